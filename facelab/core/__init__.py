@@ -1,0 +1,1 @@
+"""Everything FaceLab computes and stores. No Qt, no rendering; lengths are millimetres unless stated."""

@@ -1,0 +1,1 @@
+"""From scores to curves, figures and the report."""

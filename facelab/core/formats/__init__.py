@@ -1,0 +1,1 @@
+"""Scan files, landmark files and manifests."""

@@ -1,0 +1,1 @@
+"""Meshes, transforms, splines, geodesics and depth maps."""

@@ -1,0 +1,68 @@
+"""The triangle mesh that all computing uses, and the colour that goes with it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """A welded surface: `vertices` (n, 3) float64 and `faces` (m, 3) int32. Never changed in place."""
+
+    vertices: np.ndarray
+    faces: np.ndarray
+
+    def __post_init__(self) -> None:
+        # One layout, so that each compiled loop is compiled once.
+        object.__setattr__(self, "vertices", np.require(self.vertices, np.float64, ["C", "W"]))
+        object.__setattr__(self, "faces", np.require(self.faces, np.int32, ["C", "W"]))
+
+    @cached_property
+    def vertex_normals(self) -> np.ndarray:
+        """(n, 3) unit normals, weighted by area, on the side that the winding gives."""
+        return _vertex_normals(self.vertices, self.faces)
+
+    def with_vertices(self, vertices: np.ndarray) -> "Mesh":
+        return Mesh(vertices, self.faces)
+
+    def select(self, faces: np.ndarray) -> tuple["Mesh", np.ndarray]:
+        """The part made of some faces (a mask or indices), and where its vertices stand in this mesh."""
+        kept = self.faces[faces]
+        used = np.zeros(len(self.vertices), bool)
+        used[kept] = True
+        return Mesh(self.vertices[used], (np.cumsum(used) - 1)[kept]), np.flatnonzero(used)
+
+
+@dataclass(frozen=True, eq=False)
+class Appearance:
+    """How a mesh looks. Texture coordinates belong to corners, so seams do not split the surface.
+
+    `vertex_colours` (n, 3) uint8; `corner_uv` (m, 3, 2) float32 with v upward; `textures` as encoded
+    PNG or JPEG files; `face_texture` (m,) int16 indexes them, -1 where a face has none.
+    """
+
+    vertex_colours: np.ndarray | None = None
+    corner_uv: np.ndarray | None = None
+    face_texture: np.ndarray | None = None
+    textures: tuple[bytes, ...] = ()
+
+
+@njit(cache=True, nogil=True)
+def _vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    normals = np.zeros_like(vertices)
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        for axis in range(3):
+            j, k = (axis + 1) % 3, (axis + 2) % 3
+            cross = (vertices[b, j] - vertices[a, j]) * (vertices[c, k] - vertices[a, k])
+            cross -= (vertices[b, k] - vertices[a, k]) * (vertices[c, j] - vertices[a, j])
+            normals[a, axis] += cross
+            normals[b, axis] += cross
+            normals[c, axis] += cross
+    for vertex in range(len(normals)):
+        length = np.sqrt(normals[vertex, 0] ** 2 + normals[vertex, 1] ** 2 + normals[vertex, 2] ** 2)
+        for axis in range(3):
+            normals[vertex, axis] /= max(length, 1e-300)
+    return normals

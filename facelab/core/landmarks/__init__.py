@@ -1,0 +1,1 @@
+"""Landmark schemes and sets, resampling, checks and measurements."""

@@ -1,0 +1,26 @@
+"""The face frame: millimetres, the average nose tip at the origin, x to the subject's left, y up, z forward."""
+
+import json
+from functools import cache
+
+import numpy as np
+
+from facelab.core.geometry.transform import Transform, fit_rigid
+from facelab.core.landmarks.labels import MANUAL, STABLE
+from facelab.core.landmarks.sets import LandmarkSet, Source
+from facelab.core.resources import resource
+
+
+@cache
+def average_landmarks() -> LandmarkSet:
+    """The 20 manual landmarks of an average neutral face, in the face frame."""
+    table = json.loads(resource("average_landmarks.json").read_text("utf-8"))
+    return LandmarkSet.from_positions(table, np.array(list(table.values())), Source.COMPUTED)
+
+
+def face_frame(landmarks: LandmarkSet) -> Transform:
+    """The rigid motion from a scan's coordinates to the face frame. Any three manual landmarks are enough."""
+    labels = [label for label in MANUAL if landmarks.placed(label)]
+    # The mouth and chin move with expressions, so together they count about as much as one stable point.
+    weights = np.array([1.0 if label in STABLE else 0.05 for label in labels])
+    return fit_rigid(landmarks.positions(labels), average_landmarks().positions(labels), weights)

@@ -1,0 +1,93 @@
+"""Landmarks and the sets they come in."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+import numpy as np
+
+from facelab.core.errors import LandmarkError
+
+DEFAULT_OBSERVER = "default"
+DEFAULT_SITTING = "1"
+
+
+class Source(StrEnum):
+    MANUAL = "manual"
+    IMPORTED = "imported"
+    DETECTED = "detected"
+    CONFIRMED = "confirmed"  # detected, then accepted by a person
+    ESTIMATED = "estimated"  # the scan does not show it
+    COMPUTED = "computed"
+
+
+@dataclass(frozen=True, slots=True)
+class Landmark:
+    """One point. With no position it was skipped on purpose; an unplaced point is simply not in its set.
+
+    `uncertainty` is the error in mm that the detector expects of it.
+    """
+
+    position: tuple[float, float, float] | None
+    source: Source = Source.MANUAL
+    locked: bool = False
+    uncertainty: float | None = None
+
+    @classmethod
+    def at(
+        cls, point: Iterable[float], source: Source = Source.MANUAL, uncertainty: float | None = None
+    ) -> "Landmark":
+        x, y, z = map(float, point)
+        return cls((x, y, z), source, uncertainty=uncertainty)
+
+    @property
+    def settled(self) -> bool:
+        """A person or an import decided this point, so no algorithm may move it."""
+        return self.locked or self.source in (Source.MANUAL, Source.IMPORTED, Source.CONFIRMED)
+
+
+@dataclass(frozen=True, slots=True)
+class LandmarkSet:
+    """One observer's points on one scan at one sitting, in the coordinates of the scan's mesh."""
+
+    points: Mapping[str, Landmark] = field(default_factory=dict)
+    observer: str = DEFAULT_OBSERVER
+    sitting: str = DEFAULT_SITTING
+
+    @classmethod
+    def from_positions(cls, labels: Iterable[str], positions: np.ndarray, source: Source) -> "LandmarkSet":
+        """Rows of (n, 3) `positions` that hold NaN are left unplaced."""
+        rows = zip(labels, positions, strict=True)
+        return cls({label: Landmark.at(row, source) for label, row in rows if np.isfinite(row).all()})
+
+    def placed(self, label: str) -> bool:
+        return label in self.points and self.points[label].position is not None
+
+    def positions(self, labels: Iterable[str]) -> np.ndarray:
+        """(n, 3), with NaN for unplaced and skipped points."""
+        rows = [self.points[label].position if self.placed(label) else (np.nan,) * 3 for label in labels]
+        return np.array(rows, float).reshape(-1, 3)
+
+    def require(self, labels: Iterable[str]) -> np.ndarray:
+        """As `positions`, for a job that cannot do without any of them."""
+        labels = tuple(labels)
+        if missing := [label for label in labels if not self.placed(label)]:
+            raise LandmarkError(f"These landmarks are missing: {', '.join(missing)}. Place or detect them first.")
+        return self.positions(labels)
+
+    def updated(self, changes: Mapping[str, Landmark | None]) -> "LandmarkSet":
+        """A copy with some points replaced; None makes a point unplaced."""
+        merged = {**self.points, **changes}
+        return replace(self, points={label: point for label, point in merged.items() if point is not None})
+
+    def settled(self) -> "LandmarkSet":
+        return replace(self, points={label: point for label, point in self.points.items() if point.settled})
+
+    def scaled(self, factor: float) -> "LandmarkSet":
+        def scale(point: Landmark) -> Landmark:
+            if point.position is None:
+                return point
+            x, y, z = point.position
+            return replace(point, position=(x * factor, y * factor, z * factor))
+
+        return self if factor == 1 else replace(self, points={label: scale(p) for label, p in self.points.items()})

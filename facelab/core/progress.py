@@ -1,0 +1,47 @@
+"""Progress, cancelling, and batches on all cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Progress = Callable[[str, int, int], None]
+"""Told the stage, the steps done and the steps in all. It cancels the job by raising `Cancelled`."""
+
+
+def silent(stage: str, done: int, total: int) -> None:
+    """The default `Progress`: reports nothing."""
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def parallel_map(
+    work: Callable[[Item], Result], items: Sequence[Item], progress: Progress = silent, stage: str = ""
+) -> Iterator[Result]:
+    """`work` on each item, in order. It runs on threads, so its hot loops must release the GIL.
+
+    Only a few items run ahead of the consumer, which bounds memory and makes cancelling quick.
+    """
+    workers = core_count()
+    waiting = iter(items)
+    running: deque[Future[Result]] = deque()
+    # BLAS's own threads would fight ours for the same cores.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
+        try:
+            for done in range(len(items)):
+                progress(stage, done, len(items))
+                while len(running) < min(2 * workers, len(items) - done):
+                    running.append(pool.submit(work, next(waiting)))
+                yield running.popleft().result()
+        finally:
+            for future in running:
+                future.cancel()
+    progress(stage, len(items), len(items))

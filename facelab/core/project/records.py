@@ -1,0 +1,90 @@
+"""What a project says of its scans and runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from facelab.core.digest import digest
+from facelab.core.geometry.transform import Transform
+from facelab.core.landmarks.sets import DEFAULT_OBSERVER, DEFAULT_SITTING
+
+NEUTRAL = "neutral"
+
+
+class Role(StrEnum):
+    NONE = ""
+    CONTROL = "control"
+    GALLERY = "gallery"
+    PROBE = "probe"
+
+
+@dataclass(frozen=True, slots=True)
+class ScanInfo:
+    """All that is known of a scan without reading its mesh."""
+
+    name: str
+    subject: str = ""
+    expression: str = ""
+    role: Role = Role.NONE
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    units: str = "mm"  # of the scan's file: mm, cm, m, in, or "arbitrary" when the face's size gave the scale
+    mm_per_unit: float = 1.0
+    file_name: str = ""  # without its folder
+    origin: str = ""  # a digest of the file's full path: tells a second import from a namesake, and leaks nothing
+    space: str = ""  # RAS or LPS, if the file's header says so
+    found_frame: tuple[float, ...] | None = None  # rows of the 3 x 4 matrix from file coordinates to the face frame
+    observer: str = DEFAULT_OBSERVER  # with `sitting`, names the landmark set in use
+    sitting: str = DEFAULT_SITTING
+
+    # The project fills in the rest.
+    id: int = -1
+    vertices: int = 0
+    triangles: int = 0
+    geometry_key: str = ""  # equal for two scans with the same surface
+    landmarks_key: str = ""  # of the positions in the set in use
+    settled: tuple[str, ...] = ()  # labels in that set that a person or an import decided, skipped ones too
+    proposed: tuple[str, ...] = ()  # labels in that set that nobody has reviewed
+    doubt: float = 0.0  # the largest uncertainty among `proposed`, mm
+
+    @property
+    def key(self) -> str:
+        """Changes when the surface, its scale or the landmarks in use do: what derived data is keyed by."""
+        return digest(self.geometry_key, self.mm_per_unit, self.landmarks_key)
+
+    @property
+    def frame(self) -> Transform | None:
+        """The rigid motion from the mesh (mm) to the face frame as found at import; None if no face was found."""
+        if self.found_frame is None:
+            return None
+        found = Transform.from_matrix(np.reshape(self.found_frame, (3, 4)))
+        return Transform(found.rotation, found.translation * self.mm_per_unit / found.scale)
+
+
+@dataclass(frozen=True, slots=True)
+class RunInfo:
+    """One stored matching of probes against a gallery. Scans are given by id."""
+
+    method: str
+    settings: Mapping[str, Any]
+    probes: tuple[int, ...]
+    gallery: tuple[int, ...]
+    key: str  # of all that the scores were made from; the run is outdated once the project gives another
+    controls: tuple[int, ...] = ()  # the control scans it learned from; none if it used a library
+    failures: Mapping[str, str] = field(default_factory=dict)  # why, by scan id as text
+    notes: Mapping[str, Any] = field(default_factory=dict)  # anything else JSON can hold
+
+    # The project fills in the rest.
+    id: int = -1
+    created: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """`scores` (probes, gallery) float64, lower is more alike, NaN for a failure; `fits`, such as poses and weights."""
+
+    info: RunInfo
+    scores: np.ndarray
+    fits: Mapping[str, np.ndarray] = field(default_factory=dict)

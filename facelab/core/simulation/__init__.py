@@ -1,0 +1,1 @@
+"""FaceLab's own parametric face, a simulated scanner and degradations."""
