@@ -1,0 +1,203 @@
+"""Depth maps: a face as heights over a grid, cleaned of spikes, holes and noise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.raster import rasterize
+from facelab.core.geometry.transform import Transform
+
+BEHIND_THE_FACE = -110.0
+"""Surface further back than this z (mm, face frame) is ears, neck, or the skull seen through a hole."""
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """Pixel [row, column] lies at x = left + column * spacing, y = bottom + row * spacing."""
+
+    left: float
+    bottom: float
+    spacing: float
+    rows: int
+    columns: int
+
+    def points(self) -> np.ndarray:
+        """(rows, columns, 2): x and y of each pixel."""
+        row, column = np.indices((self.rows, self.columns))
+        return np.dstack([self.left + column * self.spacing, self.bottom + row * self.spacing])
+
+    @property
+    def place(self) -> tuple[float, float, float]:
+        """Left, bottom and pixels per mm, as compiled loops take them."""
+        return float(self.left), float(self.bottom), 1 / self.spacing
+
+
+FACE_GRID = Grid(left=-80, bottom=-100, spacing=1, rows=196, columns=161)
+"""From below an open jaw to the hairline, in the face frame."""
+
+
+@dataclass(frozen=True, eq=False)
+class DepthMap:
+    """`depth` (rows, columns) float32, NaN where there is none; `measured` is False there and in filled holes."""
+
+    depth: np.ndarray
+    measured: np.ndarray
+    grid: Grid
+
+    @cached_property
+    def planes(self) -> np.ndarray:
+        """(rows, columns, 4) float32: each measured pixel's tangent plane n . p = d as (n, d); zeros elsewhere."""
+        return _tangent_planes(self.depth, self.measured, self.grid.place)
+
+    def sample(self, places: np.ndarray, *, filled: bool = False) -> np.ndarray:
+        """(n, 3) surface points over (n, 2) places. z is NaN off the surface and, unless `filled`, in its holes."""
+        places = np.ascontiguousarray(places[:, :2], np.float64)
+        usable = np.isfinite(self.depth) if filled else self.measured
+        return np.column_stack([places, _interpolate(self.depth, usable, self.grid.place, places)])
+
+    def mesh(self) -> Mesh:
+        """The surface as triangles that face +z."""
+        index = np.arange(self.depth.size).reshape(self.depth.shape)
+        a, b, c, d = (part.ravel() for part in (index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]))
+        faces = np.concatenate([np.column_stack([a, b, c]), np.column_stack([a, c, d])])
+        whole = Mesh(np.dstack([self.grid.points(), self.depth]).reshape(-1, 3), faces)
+        return whole.select(np.isfinite(self.depth).ravel()[faces].all(1))[0]
+
+
+def face_depth(mesh: Mesh, frame: Transform, *, smoothing: float = 1.0, grid: Grid = FACE_GRID) -> DepthMap:
+    """The scan from the front of its `frame`: despiked, holes filled, smoothed by a Gaussian of `smoothing` mm."""
+    points = _without_spikes(frame(mesh.vertices), mesh.faces)
+    depth, _ = rasterize(points, mesh.faces, (grid.left, grid.bottom), grid.spacing, (grid.rows, grid.columns))
+    measured = depth > BEHIND_THE_FACE
+    depth = _fill_holes(depth, measured)
+    if smoothing > 0:
+        depth = smooth(depth, smoothing / grid.spacing)
+    return DepthMap(depth, measured & np.isfinite(depth), grid)
+
+
+def smooth(depth: np.ndarray, sigma: float) -> np.ndarray:
+    """A Gaussian blur of `sigma` pixels. The rim becomes NaN: a lopsided average would shift a slope."""
+    known = np.isfinite(depth)
+    taps = gaussian_taps(sigma)
+    weight = blur(known.astype(np.float32), taps)
+    total = blur(np.where(known, depth, np.float32(0)), taps)
+    return total / np.where(weight > 0.9, weight, np.float32(np.nan))
+
+
+def gaussian_taps(sigma: float) -> np.ndarray:
+    reach = int(np.ceil(2.5 * sigma))
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    return (taps / taps.sum()).astype(np.float32)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def blur(image: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """A finite float32 image convolved with `taps` along both axes, taking zeros beyond its edge."""
+    rows, columns = image.shape
+    reach = len(taps) // 2
+    blurred = np.zeros((rows, columns), np.float32)
+    line = np.zeros(columns + 2 * reach, np.float32)
+    middle = line[reach:]
+    for row in range(rows):
+        for column in range(columns):
+            middle[column] = 0
+        for other in range(max(0, row - reach), min(rows, row + reach + 1)):
+            tap, source = taps[other - row + reach], image[other]
+            for column in range(columns):
+                middle[column] += tap * source[column]
+        target = blurred[row]
+        for shift in range(len(taps)):
+            tap, source = taps[shift], line[shift:]
+            for column in range(columns):
+                target[column] += tap * source[column]
+    return blurred
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _without_spikes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Moves each vertex that stands further from its ring of neighbours than the ring is wide into the ring."""
+    rings = np.zeros((len(points), 5))  # sums of x, y, z and squared length, and the count
+    for face in range(len(faces)):
+        for corner in range(3):
+            # Each neighbour of an inner vertex follows it in exactly one triangle.
+            vertex, neighbour = faces[face, corner], faces[face, (corner + 1) % 3]
+            x, y, z = points[neighbour, 0], points[neighbour, 1], points[neighbour, 2]
+            rings[vertex, 0] += x
+            rings[vertex, 1] += y
+            rings[vertex, 2] += z
+            rings[vertex, 3] += x * x + y * y + z * z
+            rings[vertex, 4] += 1
+    for vertex in range(len(points)):
+        if rings[vertex, 4] >= 4:
+            share = 1 / rings[vertex, 4]
+            x, y, z = rings[vertex, 0] * share, rings[vertex, 1] * share, rings[vertex, 2] * share
+            offset = (points[vertex, 0] - x) ** 2 + (points[vertex, 1] - y) ** 2 + (points[vertex, 2] - z) ** 2
+            if offset > rings[vertex, 3] * share - x * x - y * y - z * z:
+                points[vertex, 0], points[vertex, 1], points[vertex, 2] = x, y, z
+    return points
+
+
+@njit(cache=True, nogil=True)
+def _fill_holes(depth: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Bridges each gap along its row and its column, the shorter bridge counting more. The outside stays NaN."""
+    rows, columns = depth.shape
+    total, weight = np.zeros(rows * columns, np.float32), np.zeros(rows * columns, np.float32)
+    heights, known = depth.reshape(-1), measured.reshape(-1)
+    for lines, line_step, length, step in ((rows, columns, columns, 1), (columns, 1, rows, columns)):
+        for line in range(lines):
+            last = -1
+            for pixel in range(line * line_step, line * line_step + length * step, step):
+                if known[pixel]:
+                    if 0 <= last < pixel - step:
+                        trust = (step / (pixel - last)) ** 2
+                        slope = (heights[pixel] - heights[last]) / (pixel - last)
+                        for gap in range(last + step, pixel, step):
+                            total[gap] += trust * (heights[last] + slope * (gap - last))
+                            weight[gap] += trust
+                    last = pixel
+    for pixel in range(rows * columns):
+        if known[pixel]:
+            total[pixel] = heights[pixel]
+        else:
+            total[pixel] = total[pixel] / weight[pixel] if weight[pixel] > 0 else np.nan
+    return total.reshape(rows, columns)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _tangent_planes(depth: np.ndarray, measured: np.ndarray, place: tuple[float, float, float]) -> np.ndarray:
+    left, bottom, density = place
+    rows, columns = depth.shape
+    planes = np.zeros((rows, columns, 4), np.float32)
+    for row in range(1, rows - 1):
+        for column in range(1, columns - 1):
+            if measured[row, column]:
+                across = (depth[row, column - 1] - depth[row, column + 1]) * 0.5 * density
+                upward = (depth[row - 1, column] - depth[row + 1, column]) * 0.5 * density
+                forward = 1 / np.sqrt(across * across + upward * upward + 1)
+                # A cliff is an overhang or the edge of a shadow, not a surface. NaN fails the test too.
+                if forward > 0.2:
+                    x, y = left + column / density, bottom + row / density
+                    planes[row, column, 0], planes[row, column, 1] = across * forward, upward * forward
+                    planes[row, column, 2] = forward
+                    planes[row, column, 3] = (across * x + upward * y + depth[row, column]) * forward
+    return planes
+
+
+@njit(cache=True, nogil=True)
+def _interpolate(
+    depth: np.ndarray, usable: np.ndarray, place: tuple[float, float, float], places: np.ndarray
+) -> np.ndarray:
+    left, bottom, density = place
+    heights = np.full(len(places), np.nan)
+    for point in range(len(places)):
+        x, y = (places[point, 0] - left) * density, (places[point, 1] - bottom) * density
+        if 0 <= x < depth.shape[1] - 1 and 0 <= y < depth.shape[0] - 1 and usable[int(y + 0.5), int(x + 0.5)]:
+            row, column = int(y), int(x)
+            right, up = x - column, y - row
+            below = depth[row, column] * (1 - right) + depth[row, column + 1] * right
+            above = depth[row + 1, column] * (1 - right) + depth[row + 1, column + 1] * right
+            heights[point] = below * (1 - up) + above * up
+    return heights

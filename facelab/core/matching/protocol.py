@@ -1,0 +1,153 @@
+"""What a matching method is given, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from facelab.core.geometry.depth import DepthMap, face_depth
+from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.geometry.transform import Transform
+from facelab.core.landmarks.frame import face_frame
+from facelab.core.landmarks.sets import LandmarkSet
+
+Arrays = Mapping[str, np.ndarray]
+Motions = Callable[[np.ndarray], Arrays]
+"""From (n, 3) points of a face to each expression's (controls, n, 3) displacements, all in the mesh's coordinates."""
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """One scan as a method sees it: in mm, with its landmarks, and without its name, subject or expression.
+
+    `sized` is False if the file had no known unit, so that the size is only an estimate. `appearance` reads the
+    colours when called. `motions` is there for the gallery scans of a method that `uses_controls`.
+    """
+
+    mesh: Mesh
+    landmarks: LandmarkSet
+    sized: bool = True
+    appearance: Callable[[], Appearance] = Appearance
+    motions: Motions | None = None
+
+    @cached_property
+    def frame(self) -> Transform:
+        """From the mesh's coordinates to the face frame."""
+        return face_frame(self.landmarks)
+
+    @cached_property
+    def depth(self) -> DepthMap:
+        """The despiked, hole-filled and lightly smoothed surface, in the face frame."""
+        return face_depth(self.mesh, self.frame)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One probe against a gallery of g scans. `scores` (g,) are lower for faces more alike, NaN if not comparable.
+
+    `fits` are stored with the run, each (g, ...). Three names have a fixed meaning: `pose` (g, 3, 4) takes the
+    gallery scan's mesh to the probe's, `weights` (g, k) deform it, and `expression` (g,) indexes `expressions`.
+    """
+
+    scores: np.ndarray
+    fits: Arrays = field(default_factory=dict)
+    expressions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """One moment of a fit, in the overlay's frame, which is a face frame.
+
+    `pose` brings the probe's mesh there. `points` (n, 3) are the control points and `residuals` (n,) how far the
+    probe lies in front of the model at each, in mm (NaN where unseen). `distance` is their root mean square.
+    """
+
+    model: Mesh
+    pose: Transform
+    points: np.ndarray
+    residuals: np.ndarray
+    distance: float
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """Why a pair got its score: the probe on the model before it deforms, and at each iteration of the fit.
+
+    `probe` is in its own coordinates. `arrows` (n, 2, 3) are starts and vectors in the overlay's frame.
+    """
+
+    probe: Mesh
+    neutral: Stage
+    iterations: tuple[Stage, ...]
+    expression: str = ""
+    arrows: np.ndarray | None = None
+
+    @property
+    def fitted(self) -> Stage:
+        return self.iterations[-1]
+
+
+def setting(default: Any, description: str, *, choices: tuple[str, ...] = (), limits: tuple[float, ...] = ()) -> Any:
+    """A field of a method that users can set: a bool, a number between two `limits`, or one of `choices`."""
+    return field(default=default, metadata={"description": description, "choices": choices, "limits": limits})
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A way to match faces: a frozen dataclass whose fields are its settings.
+
+    Only `enrol` and `compare` must be written. All calls may come from several threads at once.
+    A method raises a `FaceLabError` for a scan that it cannot use; the batch records it and goes on.
+    """
+
+    normalised: ClassVar[bool] = False
+    """Whether a pair's score depends on who else is in the gallery."""
+    uses_controls: ClassVar[bool] = False
+    """Whether it needs `Face.motions`."""
+    packed: ClassVar[bool] = False
+    """Whether enrolled scans are small enough to be kept in the project, for a quick start."""
+    unit: ClassVar[str] = ""
+    """Of the scores."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {setting.name: getattr(self, setting.name) for setting in fields(self)}
+
+    @property
+    def version(self) -> str:
+        """Changes when the same scans and settings would give other scores, which outdates stored runs."""
+        return "1"
+
+    @abstractmethod
+    def enrol(self, face: Face) -> Arrays:
+        """What is kept of a gallery scan. Each array has the same shape for every scan."""
+
+    def index(self, enrolled: Arrays) -> Any:
+        """Learns from the whole gallery, whose arrays are stacked as (g, ...). `compare` is given the result."""
+        return enrolled
+
+    def prepare(self, face: Face) -> Any:
+        """What `compare` needs of a probe."""
+        return self.enrol(face)
+
+    @abstractmethod
+    def compare(self, probe: Any, gallery: Any) -> Comparison:
+        """A prepared probe against the indexed gallery."""
+
+    def search(self, probe: Any, gallery: Any, wanted: int) -> Comparison:
+        """As `compare`, when only the best `wanted` matter: the rest may get rough scores."""
+        return self.compare(probe, gallery)
+
+    def threshold(self, false_accept_rate: float) -> float | None:
+        """The score below which that share of pairs of different people fall, if the method comes calibrated."""
+        return None
+
+    def explain(self, probe: Face, gallery: Face, fit: Arrays) -> Overlay:
+        """`fit` is this pair's row of `Comparison.fits`, or empty. By default, the two faces aligned rigidly."""
+        # Imported here because that method is itself written to this protocol.
+        from facelab.core.matching.rigid import Rigid
+
+        return Rigid().explain(probe, gallery, {})
