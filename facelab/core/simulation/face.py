@@ -12,6 +12,7 @@ from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.simulation.outlines import ramp
 from facelab.core.simulation.paint import Complexion, paint
+from facelab.core.simulation.scanner import shares
 from facelab.core.simulation.sculpt import Head, average_head
 from facelab.core.simulation.variation import ACTIONS, EXPRESSIONS, TRAITS, drift, motion, pushed
 
@@ -48,14 +49,14 @@ def make_face(
         points += motion(head, actions)
         _line_mouth(shut, points[head.seam], colours[head.seam])
 
-    faces, corners, shares = _topology(spacing)
+    faces, corners, parts = _topology(spacing)
     vertices = points.reshape(-1, 3)
-    landmarks = LandmarkSet.from_positions(MANUAL, np.einsum("nc,nck->nk", shares, vertices[corners]), Source.IMPORTED)
+    landmarks = LandmarkSet.from_positions(MANUAL, np.einsum("nc,nck->nk", parts, vertices[corners]), Source.IMPORTED)
     appearance = Appearance(colours.reshape(-1, 3).clip(0, 255).astype(np.uint8))
     return Mesh(vertices, faces.copy()), appearance, landmarks
 
 
-def grid_triangles(rows: int, columns: int) -> np.ndarray:
+def _grid_triangles(rows: int, columns: int) -> np.ndarray:
     """(m, 3) triangles over a grid whose rows go up and columns go right, facing the viewer."""
     index = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
     a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]
@@ -88,10 +89,7 @@ def _line_mouth(shut: np.ndarray, seam: np.ndarray, colours: np.ndarray) -> None
 def _topology(spacing: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The triangles, and for each landmark the corners (20, 3) of the one it lies on and its share of each."""
     points = average_head(spacing).points
-    faces, vertices = grid_triangles(*points.shape[:2]), points.reshape(-1, 3)
-    corners, shares = [], []
-    for x, y, _ in average_landmarks().positions(MANUAL):
-        triangle = faces[rasterize(vertices, faces, (x, y), 1.0, (1, 1))[1].item()]
-        corners.append(triangle)
-        shares.append(np.linalg.solve(np.c_[vertices[triangle, :2], np.ones(3)].T, [x, y, 1]))
-    return faces, np.array(corners), np.array(shares)
+    faces, vertices = _grid_triangles(*points.shape[:2]), points.reshape(-1, 3)
+    places = average_landmarks().positions(MANUAL)
+    corners = faces[[rasterize(vertices, faces, (x, y), 1.0, (1, 1))[1].item() for x, y, _ in places]]
+    return faces, corners, shares(vertices[corners], places)
