@@ -1,0 +1,1 @@
+"""Scan formats, one a module. `formats.scans` holds their table."""

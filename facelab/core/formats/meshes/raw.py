@@ -1,0 +1,84 @@
+"""A scan as a reader finds it, before it is checked and welded, and the array work that readers share."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from facelab.core.errors import BadFileError
+from facelab.core.formats.reading import MAX_TRIANGLES, cut_short, within_limit
+
+
+@dataclass(frozen=True, eq=False)
+class RawScan:
+    """`vertices` (n, 3) and `faces` (m, 3), none for a point cloud. The rest is as in `Appearance`.
+
+    `colours` run to 255 or, as fractions, to 1. A texture is None if it could not be had, and without
+    `face_texture` all faces wear the first.
+    """
+
+    vertices: np.ndarray
+    faces: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))
+    colours: np.ndarray | None = None
+    corner_uv: np.ndarray | None = None
+    face_texture: np.ndarray | None = None
+    textures: tuple[bytes | None, ...] = ()
+
+
+def take(data: bytes | np.ndarray, dtype: np.dtype | str, count: int, offset: int) -> np.ndarray:
+    """`count` binary values, if the file really holds them."""
+    if count < 0 or offset + count * np.dtype(dtype).itemsize > len(data):
+        raise cut_short()
+    return np.frombuffer(data, dtype, count, offset)
+
+
+def indices(values: np.ndarray, count: int, things: str = "vertices") -> np.ndarray:
+    """Values that must each name one of `count` things, from zero, as integers."""
+    if values.size and not (values.min() >= 0 and values.max() < count):
+        raise BadFileError(
+            f"a face has an index out of range: there are only {count:,} {things}. The file is damaged or cut short."
+        )
+    whole = values.astype(np.int64, copy=False)
+    if values.dtype.kind == "f" and (whole != values).any():
+        raise BadFileError("a face has an index that is not a whole number. The file is damaged.")
+    return whole
+
+
+def runs(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of these sizes laid end to end: each item's run, and its place in that run."""
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    return owner, np.arange(len(owner)) - (np.cumsum(sizes) - sizes)[owner]
+
+
+def triangulate(sizes: np.ndarray, *, strips: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Cuts polygons, or strips, of these sizes into triangles: their corners' places (m, 3), and their polygon."""
+    counts = np.maximum(sizes - 2, 0)
+    within_limit(int(counts.sum()), MAX_TRIANGLES, "triangles")
+    if (sizes == 3).all():
+        return np.arange(3 * len(sizes)).reshape(-1, 3), np.arange(len(sizes))
+    owner, step = runs(counts)
+    first = (np.cumsum(sizes) - sizes)[owner]
+    if strips:
+        odd = step % 2
+        return np.column_stack([first + step + odd, first + step + 1 - odd, first + step + 2]), owner
+    return np.column_stack([first, first + step + 1, first + step + 2]), owner
+
+
+def split_at_negatives(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lists that each end in -1: their items and their sizes."""
+    ends = np.append(np.flatnonzero(values == -1), len(values))
+    return values[values != -1], np.diff(ends, prepend=-1) - 1
+
+
+def from_grid(points: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """The faces (m, 3) of a range image, `points` (rows, columns, 3), top row first. None spans a jump in depth."""
+    index = np.arange(valid.size).reshape(valid.shape)
+    a, b, c, d = index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]
+    seen, flat = valid.ravel(), points.reshape(-1, 3)
+    # A cell that lacks a corner on the usual diagonal is cut along the other.
+    other = ~(seen[a] & seen[c])
+    faces = np.stack([a, b, np.where(other, d, c), np.where(other, b, a), c, d], axis=-1).reshape(-1, 3)
+    faces = faces[seen[faces].all(axis=1)]
+    if len(faces) == 0:
+        raise BadFileError("the range image has no valid points.")
+    longest = np.linalg.norm(flat[faces] - flat[np.roll(faces, 1, axis=1)], axis=2).max(axis=1)
+    return faces[~(longest > 8 * np.median(longest))]

@@ -1,0 +1,1 @@
+"""Landmark formats, one a module. `formats.landmark_files` holds their table."""

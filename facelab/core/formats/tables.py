@@ -1,0 +1,133 @@
+"""CSV as people save it, and CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from facelab.core.errors import BadFileError
+from facelab.core.formats.reading import MAX_COORDINATE, read_text, reading
+
+_DELIMITERS = ",;\t|"
+_MAX_TITLE_ROWS = 50
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "missing", "-", "–", "—", "?", "."}
+_NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[-+]?\d{1,3}([.,' ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+", re.ASCII)
+_TYPOGRAPHY = str.maketrans("−–’\u00a0\u202f", "--'  ")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The `header` as written, and `rows` with a cell for each of its columns."""
+
+    header: list[str]
+    rows: list[Row]
+
+    def column(self, *names: str) -> int | None:
+        """The column with the first of these names (as `name_key` gives them) that the table has."""
+        keys = [name_key(heading) for heading in self.header]
+        name = next((name for name in names if name in keys), None)
+        if name is not None and keys.count(name) > 1:
+            raise BadFileError(f"it has two columns named {name}. Remove or rename one.")
+        return None if name is None else keys.index(name)
+
+
+def name_key(name: str) -> str:
+    """A name without its case, punctuation or bracketed remark: "X (mm)" is "x", "File name" is "file_name"."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"[(\[][^()\[\]]*[)\]]", "", name.casefold())))
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in _MISSING
+
+
+def parse_number(cell: str) -> float:
+    """A coordinate with a decimal point or comma; NaN if it is marked as missing."""
+    text = cell.strip().lower()
+    if not _NUMBER.fullmatch(text := text[:64]):
+        if text in _MISSING:
+            return math.nan
+        text = text.translate(_TYPOGRAPHY).removeprefix("'")
+        if grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped[1], "")
+    if not _NUMBER.fullmatch(text) or not abs(value := float(text.replace(",", "."))) < MAX_COORDINATE:
+        raise BadFileError(f"{cell[:40]!r} is not a coordinate.")
+    return value
+
+
+def split_rows(text: str, delimiter: str) -> Iterator[Row]:
+    """The rows that are not blank, with their cells trimmed and the guard that `table_text` adds removed."""
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    try:
+        for cells in reader:
+            cells = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in map(str.strip, cells)]
+            if any(cells):
+                yield Row(reader.line_num, cells)
+    except csv.Error:
+        raise BadFileError(f"near line {reader.line_num} a cell has no end. Look for a stray quotation mark.") from None
+
+
+def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
+    """The table under the first row whose `name_key`s pass `is_header`, whatever its delimiter and title."""
+    found = []
+    for delimiter in _DELIMITERS:
+        for number, row in enumerate(islice(split_rows(text[: 1 << 22], delimiter), _MAX_TITLE_ROWS)):
+            if is_header([name_key(cell[:200]) for cell in row.cells]):
+                found.append((-len(row.cells), number, delimiter))
+    if not found:
+        return None
+    _, number, delimiter = min(found)
+    (_, header), *rows = islice(split_rows(text, delimiter), number, None)
+    table = Table(header, [])
+    for line, cells in rows:
+        if cells == header or (cells[0].startswith("#") and not any(cells[1:]) and len(header) > 1):
+            continue  # the header again, where tables were joined, or a comment
+        if any(cells[len(header) :]):
+            raise BadFileError(
+                f"line {line} has more cells than the header. Put quotes round any cell that holds {delimiter!r}."
+            )
+        if any(cell.count("\n") > 1 and delimiter in cell for cell in cells) and text.count('"') % 2:
+            raise BadFileError(f"a quotation mark before line {line} is never closed.")
+        table.rows.append(Row(line, (cells + [""] * len(header))[: len(header)]))
+    return table
+
+
+def read_table(path: Path | str, *required: str | Collection[str]) -> Table:
+    """A CSV file whose header has each required column, given as a name or as the names that it may have."""
+    choices = [(names,) if isinstance(names, str) else tuple(names) for names in required]
+    with reading(Path(path)):
+        table = find_table(read_text(Path(path)), lambda keys: all(set(names) & set(keys) for names in choices))
+        if table is None:
+            wanted = ", ".join(names[0] for names in choices)
+            raise BadFileError(f"it has no header row with these columns: {wanted}.")
+    return table
+
+
+def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Numbers are written in full; None and NaN leave the cell empty; text can never be taken for a formula."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, str):
+            return f"'{value}" if _FORMULA.match(value) else value
+        return "" if value is None or value != value else str(value)
+
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(cell, header))
+    writer.writerows(map(cell, row) for row in rows)
+    return text.getvalue()
+
+
+def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    Path(path).write_bytes(table_text(header, rows).encode())
