@@ -1,0 +1,139 @@
+"""A scan made ready for drawing. All of this is slow and needs no window, so it belongs on a worker thread."""
+
+import io
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.geometry.nearest import SurfaceLocator
+from facelab.core.geometry.transform import Transform
+
+LARGEST_TEXTURE = 4096  # pixels a side; every graphics driver takes this
+PREVIEW_TRIANGLES = 40_000
+UNTEXTURED = (200, 196, 190)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Triangles drawn in one go. `source` (k,) gives each of their points' vertex in the mesh; None means all.
+
+    They have either `uv` (k, 2) into `texture` (rows from the bottom, columns, 3), or `colours` (k, 3), or neither.
+    """
+
+    faces: np.ndarray
+    source: np.ndarray | None = None
+    colours: np.ndarray | None = None
+    uv: np.ndarray | None = None
+    texture: np.ndarray | None = None
+
+    def take(self, per_vertex: np.ndarray) -> np.ndarray:
+        return per_vertex if self.source is None else per_vertex.take(self.source, axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class DisplayScan:
+    """`frame` moves the mesh to the face frame, if a face is known. `preview` stands in while a slow view moves."""
+
+    mesh: Mesh
+    frame: Transform | None
+    parts: tuple[Part, ...]
+    preview: Part | None
+
+    @cached_property
+    def locator(self) -> SurfaceLocator:
+        return SurfaceLocator(self.mesh)
+
+    @cached_property
+    def curvature(self) -> np.ndarray:
+        """(n,) mean curvature in 1/mm at the scale of facial features, positive where the surface bulges."""
+        mesh = self.mesh
+        cell_of, _, faces = _cluster(mesh, 0.8)
+        counts = np.bincount(cell_of)
+        points, normals = (
+            np.column_stack([np.bincount(cell_of, column) / counts for column in values.T])
+            for values in (mesh.vertices, mesh.vertex_normals)
+        )
+        starts, ends = (
+            np.r_[faces.ravel(), faces[:, [1, 2, 0]].ravel()],
+            np.r_[faces[:, [1, 2, 0]].ravel(), faces.ravel()],
+        )
+        edges = points[ends] - points[starts]
+        turning = np.bincount(starts, np.einsum("ij,ij->i", normals[ends] - normals[starts], edges), len(points))
+        spread = np.bincount(starts, np.einsum("ij,ij->i", edges, edges), len(points))
+        for _ in range(int(np.clip(4 / max(spread.sum() / max(1, len(starts)), 1e-9), 1, 4))):
+            turning, spread = (each + np.bincount(starts, each[ends], len(points)) for each in (turning, spread))
+        # Whatever the winding, the outside of a head or a mask is the side that faces away from its middle.
+        outward = np.sign(np.einsum("ij,ij->", normals, points - points.mean(axis=0))) or 1
+        return (outward * turning / np.maximum(spread, 1e-12))[cell_of]
+
+
+def prepare_scan(mesh: Mesh, appearance: Appearance | None = None, frame: Transform | None = None) -> DisplayScan:
+    """Decodes textures, splits seams, and makes normals and a preview. Call it off the GUI thread."""
+    appearance = appearance or Appearance()
+    mesh.vertex_normals  # noqa: B018 - cached, so that drawing need not wait for them
+    parts = _parts(mesh, appearance)
+    preview = _preview(mesh, parts) if len(mesh.faces) > 2 * PREVIEW_TRIANGLES else None
+    return DisplayScan(mesh, frame, parts, preview)
+
+
+def _parts(mesh: Mesh, appearance: Appearance) -> tuple[Part, ...]:
+    colours = appearance.vertex_colours
+    if appearance.corner_uv is None or not appearance.textures:
+        return (Part(mesh.faces, colours=colours),)
+    face_texture = np.zeros(len(mesh.faces), int) if appearance.face_texture is None else appearance.face_texture
+    parts = []
+    for index in np.unique(face_texture):
+        chosen = face_texture == index
+        piece, source = mesh.select(chosen)
+        if index < 0:
+            parts.append(Part(piece.faces, source, None if colours is None else colours[source]))
+        else:
+            parts.append(_textured(piece.faces, source, appearance.corner_uv[chosen], appearance.textures[index]))
+    return tuple(parts)
+
+
+def _textured(faces: np.ndarray, source: np.ndarray, corner_uv: np.ndarray, encoded: bytes) -> Part:
+    """A vertex takes the texture coordinates of one of its corners; corners that differ get points of their own."""
+    corners = faces.ravel().copy()
+    wanted = np.ascontiguousarray(corner_uv, np.float32).view(np.complex64).ravel()
+    uv = np.zeros(len(source), np.complex64)
+    uv[corners] = wanted
+    seam = np.flatnonzero(uv[corners] != wanted)
+    with_seams = np.r_[source, source[corners[seam]]]
+    corners[seam] = len(source) + np.arange(len(seam))
+    image = Image.open(io.BytesIO(encoded))
+    image.thumbnail((LARGEST_TEXTURE, LARGEST_TEXTURE))
+    pixels = np.asarray(image.convert("RGB").transpose(Image.Transpose.FLIP_TOP_BOTTOM))
+    uv_pairs = np.r_[uv, wanted[seam]].view(np.float32).reshape(-1, 2)
+    return Part(corners.reshape(-1, 3), with_seams, uv=uv_pairs, texture=pixels)
+
+
+def _cluster(mesh: Mesh, cell: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Merges the vertices in each cube of a grid: each vertex's cube, a vertex of each cube, and the faces left."""
+    cubes = ((mesh.vertices - mesh.vertices.min(axis=0)) / cell).astype(np.int64)
+    _, members, cell_of = np.unique(cubes @ np.array([1 << 42, 1 << 21, 1]), return_index=True, return_inverse=True)
+    faces = cell_of.astype(np.int32)[mesh.faces]
+    a, b, c = faces.T
+    return cell_of, members, faces[(a != b) & (b != c) & (c != a)]
+
+
+def _preview(mesh: Mesh, parts: tuple[Part, ...]) -> Part:
+    """A coarse surface on some of the mesh's own vertices, so that it follows their motions and colours."""
+    a, b, c = mesh.vertices[mesh.faces[:: len(mesh.faces) // 5000]].transpose(1, 0, 2)
+    area = np.linalg.norm(np.cross(b - a, c - a), axis=1).mean() / 2 * len(mesh.faces)
+    _, members, faces = _cluster(mesh, max(np.sqrt(2.6 * area / PREVIEW_TRIANGLES), 1e-9))
+    if all(part.colours is None and part.texture is None for part in parts):
+        return Part(faces, members)
+    colours = np.full(mesh.vertices.shape, UNTEXTURED, np.uint8)
+    for part in parts:
+        where = slice(None) if part.source is None else part.source
+        if part.texture is not None and part.uv is not None:
+            height, width = part.texture.shape[:2]
+            columns, rows = (np.nan_to_num(part.uv) % 1 * (width - 1, height - 1)).astype(int).T
+            colours[where] = part.texture[rows, columns]
+        elif part.colours is not None:
+            colours[where] = part.colours
+    return Part(faces, members, colours[members])

@@ -1,0 +1,344 @@
+"""The 3D view of one scan."""
+
+import time
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, QRect, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QNativeGestureEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from facelab.core.errors import FaceLabError
+from facelab.core.geometry.transform import Transform
+from facelab.gui.view import canvas
+from facelab.gui.view.camera import Camera
+from facelab.gui.view.display import DisplayScan
+from facelab.gui.view.overlays import Drawn, ScalarMap, Shading, Solid
+from facelab.gui.view.painting import Sheet, paint_note, paint_overlays, paint_scale
+from facelab.gui.view.scene import Scene
+
+CLICK_SLACK = 4  # pixels that the pointer may stray in a click
+DEGREES_PER_PIXEL = 0.4
+SMOOTH_FRAME = 0.045  # seconds; a slower view shows its preview while it moves
+SETTLE_MS = 160
+TILE = 2048
+LARGEST_PICTURE = 16_384
+
+
+class ScanView(QWidget):
+    """Dragging with the left or right button turns; with the middle one or Shift, pans; with Ctrl, moves the light.
+
+    Points given to it and by it are in the coordinates of the scan's mesh. Every setter is cheap: changes are drawn
+    together at the next paint.
+    """
+
+    camera_changed = Signal(object)
+    clicked = Signal(QPointF)
+
+    def __init__(self, parent: QWidget | None = None, *, placeholder: str = "") -> None:
+        super().__init__(parent)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setMinimumSize(80, 80)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self._scene = Scene()
+        self._camera = Camera()
+        self._frame: Transform | None = None
+        self._drawn: dict[str, Drawn] = {}
+        self._placeholder, self._caption = placeholder, ""
+        self._rendered: canvas.Frame | None = None
+        self._rendered_roughly = False
+        self._seconds_per_triangle = 3e-7
+        self._settling = QTimer(self, singleShot=True, interval=SETTLE_MS)
+        self._settling.timeout.connect(self._settle)
+        self._pressed_at: QPointF | None = None
+        self._dragged_to: QPointF | None = None
+        self._pivot = self._camera.target
+        self.destroyed.connect(partial(canvas.release, self._scene.renderer))
+
+    # What is shown
+
+    @property
+    def scan(self) -> DisplayScan | None:
+        return self._scene.scan
+
+    @property
+    def shading(self) -> Shading:
+        return self._scene.shading
+
+    def set_scan(self, scan: DisplayScan | None, *, keep_camera: bool = True) -> None:
+        """Shows a scan from `prepare_scan`, without scalars. Overlays stay, and so does the view of the face."""
+        had_face = self.scan is None or self._frame is not None
+        self._scene.scan, self._scene.mesh, self._scene.scalars = scan, scan.mesh if scan else None, None
+        self._frame = scan.frame if scan else None
+        if not (keep_camera and had_face) or (scan and scan.frame is None):
+            self.look_from("front")
+        self._redraw(moving=True)
+
+    def set_frame(self, frame: Transform) -> None:
+        """Tells the view how the face lies, once that is known, without moving the picture."""
+        seen = self._mesh_camera()
+        self._frame = frame
+        self.set_camera(seen.moved(frame))
+
+    def move_vertices(self, vertices: np.ndarray) -> None:
+        """Deforms the scan to `vertices` (n, 3); its texture and colours follow."""
+        if self.scan is not None:
+            self._scene.mesh = self.scan.mesh.with_vertices(vertices)
+            self._redraw(moving=True)
+
+    def set_shading(self, shading: Shading) -> None:
+        self._scene.shading = shading
+        self._redraw()
+
+    def set_scalars(self, scalars: ScalarMap | None) -> None:
+        """Colours the scan by a value for each vertex, in place of its shading."""
+        self._scene.scalars = scalars
+        self._redraw()
+
+    def set_opacity(self, opacity: float) -> None:
+        """Of the scan; 0 leaves only the overlays."""
+        self._scene.opacity = opacity
+        self._redraw()
+
+    def overlay(self, name: str) -> Solid | Drawn | None:
+        return self._drawn.get(name) or self._scene.solids.get(name)
+
+    def set_overlay(self, name: str, overlay: Solid | Drawn | None) -> None:
+        """Shows an overlay in place of the one of that name; None removes it."""
+        if self._scene.solids.pop(name, None) or isinstance(overlay, Solid):
+            self._redraw()
+        if isinstance(overlay, Drawn):
+            self._drawn[name] = overlay
+        else:
+            self._drawn.pop(name, None)
+            if overlay is not None:
+                self._scene.solids[name] = overlay
+        self.update()
+
+    def clear_overlays(self) -> None:
+        for name in [*self._drawn, *self._scene.solids]:
+            self.set_overlay(name, None)
+
+    def set_caption(self, text: str) -> None:
+        """A line in the top left corner."""
+        self._caption = text
+        self.update()
+
+    def set_placeholder(self, text: str) -> None:
+        """What the view says while it has no scan."""
+        self._placeholder = text
+        self.update()
+
+    # The camera
+
+    @property
+    def camera(self) -> Camera:
+        return self._camera
+
+    def set_camera(self, camera: Camera, moving: bool = True) -> None:
+        if camera is not self._camera:
+            self._camera = camera
+            self._redraw(moving)
+            self.camera_changed.emit(camera)
+
+    def look_from(self, viewpoint: str) -> None:
+        """Shows the whole face from one of `camera.VIEWPOINTS`; the whole scan, if no face is known."""
+        camera = Camera(orthographic=self._camera.orthographic)
+        if self._frame is None and self.scan is not None:
+            vertices = self.scan.mesh.vertices
+            low, high = np.percentile(vertices[:: 1 + len(vertices) // 20_000], [0.1, 99.9], axis=0)
+            camera = replace(camera, target=(low + high) / 2, radius=max(0.6 * float((high - low).max()), 1e-6))
+        self.set_camera(camera.facing(viewpoint))
+
+    def look_at(self, point: np.ndarray) -> None:
+        """Brings a point to the middle of the view."""
+        self.set_camera(replace(self._camera, target=(self._frame or Transform())(point)))
+
+    def set_orthographic(self, orthographic: bool) -> None:
+        self.set_camera(replace(self._camera, orthographic=orthographic))
+
+    def link(self, *others: "ScanView") -> None:
+        """From now on these views look at their faces from the same place."""
+        for other in others:
+            other.set_camera(self._camera)
+            self.camera_changed.connect(other.set_camera)
+            other.camera_changed.connect(self.set_camera)
+
+    # Between the screen and the scan. Positions are Qt's logical pixels, at any display scale.
+
+    def pick(self, position: QPointF) -> np.ndarray | None:
+        """The point of the scan's original surface under a position, if there is one."""
+        if self.scan is None:
+            return None
+        camera = self._mesh_camera()
+        near, far = (camera.unproject((position.x(), position.y()), depth, self._size()) for depth in (0, 1))
+        point = self.scan.locator.cast(near[None], (far - near)[None] / np.linalg.norm(far - near)).points[0]
+        return point if np.isfinite(point).all() else None
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """(n, 2) positions of points (n, 3)."""
+        return self._mesh_camera().project(points, self._size())[0]
+
+    def shows(self, points: np.ndarray) -> np.ndarray:
+        """(n,) whether each point is in front of the surface."""
+        return self._current_frame().shows(points)
+
+    def picture(self, width: int, height: int | None = None, background: QColor | None = None) -> QImage:
+        """What the view shows, in full detail, at any size. Without a height it has the view's proportions."""
+        height = height or max(1, round(width * self.height() / self.width()))
+        if not 0 < min(width, height) <= max(width, height) <= LARGEST_PICTURE:
+            raise FaceLabError(f"A picture can be 1 to {LARGEST_PICTURE:,} pixels a side. Choose another size.")
+        image = QImage(width, height, QImage.Format.Format_RGB32)
+        scale = min(width, height) / min(self._size())
+        size = (width / scale, height / scale)
+        fine = 2 if max(width, height) <= 2 * TILE else 1  # rendering larger and shrinking smooths the edges
+        whole = QRect(0, 0, width * fine, height * fine)
+        self._scene.synchronise(background or self._background(), rough=False)
+        with QPainter(image) as painter:
+            for left, top in product(range(0, whole.width(), TILE), range(0, whole.height(), TILE)):
+                region = QRect(left, top, TILE, TILE) & whole
+                tile = canvas.render(self._scene.renderer, self._mesh_camera(), (width * fine, height * fine), region)
+                smooth = Qt.TransformationMode.SmoothTransformation
+                painter.drawImage(left // fine, top // fine, tile.image.scaledToWidth(region.width() // fine, smooth))
+            painter.scale(scale, scale)
+            painter.setFont(self.font())
+            depths = canvas.render(self._scene.renderer, self._mesh_camera(), (round(size[0]), round(size[1])))
+            self._paint_over(Sheet(painter, depths, size))
+        return image
+
+    def enlarged(self, region: QRect, factor: int) -> QImage:
+        """A region of the view rendered `factor` times as large, without markers."""
+        self._scene.synchronise(self._background(), rough=False)
+        size = (self.width() * factor, self.height() * factor)
+        large = QRect(region.topLeft() * factor, region.size() * factor)
+        return canvas.render(self._scene.renderer, self._mesh_camera(), size, large).image
+
+    # Drawing
+
+    def sizeHint(self) -> QSize:
+        return QSize(420, 420)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        frame, message = None, self._placeholder
+        if self.scan is not None or self._scene.solids:
+            try:
+                frame = self._current_frame()
+            except FaceLabError as error:
+                message = str(error)
+        with QPainter(self) as painter:
+            if frame is None:
+                painter.fillRect(self.rect(), self._background())
+                painter.setPen(self.palette().placeholderText().color())
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(self.rect().adjusted(16, 8, -16, -8), flags, message)
+            else:
+                painter.drawImage(0, 0, frame.image)
+                sheet = Sheet(painter, frame, self._size())
+                self._paint_over(sheet)
+                self.paint_tools(sheet)
+
+    def paint_tools(self, sheet: Sheet) -> None:
+        """For subclasses: what belongs on the screen but not in a picture."""
+
+    def _paint_over(self, sheet: Sheet) -> None:
+        paint_overlays(sheet, self._drawn.values())
+        scales = [self._scene.colouring(), *(solid.scalars for solid in self._scene.solids.values())]
+        if scale := next((scale for scale in scales if scale and scale.title), None):
+            paint_scale(sheet.painter, scale, sheet.size)
+        if self._caption:
+            paint_note(sheet.painter, self._caption, QPointF(8, 8))
+
+    def _current_frame(self) -> canvas.Frame:
+        ratio = self.devicePixelRatioF()
+        size = (round(self.width() * ratio), round(self.height() * ratio))
+        if self._rendered is not None and self._rendered.size != size:
+            self._redraw(moving=True)
+        if self._rendered is None:
+            triangles = len(self.scan.mesh.faces) if self.scan and self.scan.preview else 0
+            rough = self._settling.isActive() and triangles * self._seconds_per_triangle > SMOOTH_FRAME
+            started = time.perf_counter()
+            self._scene.synchronise(self._background(), rough)
+            self._rendered = canvas.render(self._scene.renderer, self._mesh_camera(), size)
+            self._rendered.image.setDevicePixelRatio(ratio)
+            self._rendered_roughly = rough
+            if rough:
+                self._settling.start()
+            elif triangles:
+                self._seconds_per_triangle = (time.perf_counter() - started) / triangles
+        return self._rendered
+
+    def _redraw(self, moving: bool = False) -> None:
+        self._rendered = None
+        if moving:
+            self._settling.start()
+        self.update()
+
+    def _settle(self) -> None:
+        if self._dragged_to is not None:
+            self._settling.start()  # a slow full frame in mid-turn would feel like a stall
+        elif self._rendered_roughly:
+            self._redraw()
+
+    def _size(self) -> tuple[int, int]:
+        return self.width(), self.height()
+
+    def _mesh_camera(self) -> Camera:
+        return self._camera.moved(self._frame.inverse()) if self._frame else self._camera
+
+    def _background(self) -> QColor:
+        return QColor("#20242a" if self.palette().window().color().lightness() < 128 else "#dfe3e8")
+
+    # The pointer
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.PaletteChange:
+            self._redraw()
+        elif isinstance(event, QNativeGestureEvent) and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture:
+            self._zoom(1 + event.value(), event.position())
+        return super().event(event)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self._zoom(1.2 ** (event.angleDelta().y() / 120), event.position())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed_at, self._dragged_to = event.position(), None
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._pressed_at is None or not event.buttons():
+            return
+        if self._dragged_to is None:
+            if (event.position() - self._pressed_at).manhattanLength() <= CLICK_SLACK:
+                return
+            self._dragged_to, self._pivot = self._pressed_at, self._turning_point()
+        step, self._dragged_to = event.position() - self._dragged_to, event.position()
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier and self.shading == Shading.LIGHT:
+            x, y = 2 * event.position().x() / self.width() - 1, 1 - 2 * event.position().y() / self.height()
+            self._scene.light = (x, y, max(0.1, 1 - float(np.hypot(x, y))))
+            self._redraw(moving=True)
+        elif event.buttons() & Qt.MouseButton.MiddleButton or event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self.set_camera(self._camera.panned(step.x(), step.y(), self._size()))
+        else:
+            yaw, pitch = step.x() * DEGREES_PER_PIXEL, step.y() * DEGREES_PER_PIXEL
+            self.set_camera(self._camera.turned(yaw, pitch, self._pivot, upright=self._frame is not None))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        pressed_at, dragged = self._pressed_at, self._dragged_to is not None
+        self._pressed_at = self._dragged_to = None
+        if pressed_at is None or dragged or event.button() != Qt.MouseButton.LeftButton:
+            return
+        if (event.position() - pressed_at).manhattanLength() <= CLICK_SLACK:
+            self.clicked.emit(pressed_at)
+
+    def _zoom(self, factor: float, position: QPointF) -> None:
+        self.set_camera(self._camera.zoomed(factor, (position.x(), position.y()), self._size()))
+
+    def _turning_point(self) -> np.ndarray:
+        """Close up, the view turns about the skin in its middle, which would otherwise swing out of sight."""
+        if self._rendered is not None and self._camera.radius < 0.7 * Camera().radius:
+            depth = float(self._rendered.depths(np.array(self._rendered.size) / 2))
+            if np.isfinite(depth):
+                return self._camera.eye - depth * self._camera.axes[2]
+        return self._camera.target
