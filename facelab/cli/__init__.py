@@ -1,0 +1,71 @@
+"""The `facelab` command. Each module gives some commands, and imports the core only inside them."""
+
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from facelab.cli.console import note
+from facelab.core.errors import FaceLabError
+
+AREAS = ("project", "demo", "files", "detection", "landmarks", "expressions", "matching", "compare", "evaluation")
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    for area in AREAS:
+        if find_spec(f"facelab.cli.{area}"):
+            app.add_typer(import_module(f"facelab.cli.{area}").commands)
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"FaceLab {version('facelab')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Landmark, animate, match and evaluate 3D face scans.
+
+    With no command, opens the window: facelab [PROJECT or SCAN...]
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    command = typer.main.get_command(build_app())
+    # What is not a command, but looks like a path, is something to open. Anything else is a misspelt command.
+    is_command = bool(arguments) and arguments[0] in command.commands  # type: ignore[attr-defined]
+    if not arguments or (not is_command and ("." in arguments[0] or os.path.lexists(arguments[0]))):
+        arguments = ["open", *arguments]
+    try:
+        command(arguments, prog_name="facelab")
+    except FaceLabError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    except MemoryError:
+        _fail("There is not enough memory for this job.")
+    except Exception as error:
+        if os.environ.get("FACELAB_DEBUG"):
+            raise
+        _fail(f"FaceLab met a fault of its own ({type(error).__name__}: {error}). Set FACELAB_DEBUG=1 to see where.")
+
+
+def _fail(message: str) -> None:
+    note(f"Error: {message}")
+    sys.exit(1)

@@ -1,0 +1,127 @@
+"""How values are laid out as HDF5 datasets.
+
+Every dataset carries a checksum, so damage is reported rather than read as data. Text is fixed-length UTF-8:
+damaged variable-length strings can hang the HDF5 library.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import h5py
+import numpy as np
+
+from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
+
+_CHUNK_BYTES = 1 << 22
+_TEXT_BLOCK = 2048
+_APPEARANCE_ARRAYS = ("vertex_colours", "corner_uv", "face_texture")
+
+
+def write_array(group: h5py.Group, name: str, array: np.ndarray) -> h5py.Dataset:
+    array = np.asarray(array)
+    if array.dtype.kind == "U":
+        array = np.char.encode(array, "utf-8")
+    if name in group:
+        del group[name]
+    if array.size == 0 or array.ndim == 0:
+        return group.create_dataset(name, data=array)
+    # Equal chunks, since the last one takes up a whole chunk's space however little it holds.
+    rows = -(-len(array) // -(-array.nbytes // _CHUNK_BYTES))
+    return group.create_dataset(name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True)
+
+
+def read_array(dataset: h5py.Dataset) -> np.ndarray:
+    array = np.asarray(dataset[()])
+    return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
+
+
+def write_arrays(group: h5py.Group, name: str, arrays: Mapping[str, np.ndarray]) -> h5py.Group:
+    if name in group:
+        del group[name]
+    inner = group.create_group(name)
+    for key, array in arrays.items():
+        write_array(inner, key, array)
+    return inner
+
+
+def read_arrays(group: h5py.Group) -> dict[str, np.ndarray]:
+    return {name: read_array(dataset) for name, dataset in group.items()}
+
+
+def write_bytes(group: h5py.Group, name: str, data: bytes) -> None:
+    write_array(group, name, np.frombuffer(data, np.uint8))
+
+
+def read_bytes(group: h5py.Group, name: str) -> bytes:
+    return group[name][()].tobytes()
+
+
+def write_json(group: h5py.Group, name: str, value: object) -> None:
+    """Padded with spaces, so that most edits overwrite the dataset where it lies and the file does not grow."""
+    text = json.dumps(value, separators=(",", ":")).encode()
+    padded = np.frombuffer(text.ljust(-(-len(text) // _TEXT_BLOCK) * _TEXT_BLOCK), np.uint8)
+    if (old := group.get(name)) is not None and len(old) == len(padded):
+        old[:] = padded
+    else:
+        write_array(group, name, padded)
+
+
+def read_json(group: h5py.Group, name: str) -> Any:
+    return json.loads(read_bytes(group, name))
+
+
+def write_text(node: h5py.HLObject, name: str, text: str) -> None:
+    node.attrs[name] = np.bytes_(text.encode())
+
+
+def read_text(node: h5py.HLObject, name: str) -> str:
+    return bytes(node.attrs[name]).decode()
+
+
+def write_scan(group: h5py.Group, mesh: Mesh, appearance: Appearance) -> None:
+    """In the narrowest types that lose nothing."""
+    single = mesh.vertices.astype(np.float32)
+    write_array(group, "vertices", single if np.array_equal(single, mesh.vertices) else mesh.vertices)
+    write_array(group, "faces", mesh.faces.astype(np.uint16 if len(mesh.vertices) <= 1 << 16 else np.int32))
+    for name in _APPEARANCE_ARRAYS:
+        if (array := getattr(appearance, name)) is not None:
+            write_array(group, name, array)
+    for number, image in enumerate(appearance.textures):
+        write_bytes(group, f"textures/{number}", image)
+
+
+def read_mesh(group: h5py.Group, mm_per_unit: float) -> Mesh:
+    return Mesh(np.multiply(group["vertices"][()], mm_per_unit, dtype=np.float64), group["faces"][()])
+
+
+def read_appearance(group: h5py.Group) -> Appearance:
+    textures = tuple(read_bytes(group, f"textures/{number}") for number in range(len(group.get("textures", ()))))
+    return Appearance(**{name: group[name][()] for name in _APPEARANCE_ARRAYS if name in group}, textures=textures)
+
+
+def write_landmarks(group: h5py.Group, name: str, landmarks: LandmarkSet) -> None:
+    labels = [label.encode() for label in landmarks.points]
+    columns = [("label", f"S{max(map(len, labels), default=0) or 1}"), ("position", "f8", 3), ("source", "S9")]
+    table = np.empty(len(labels), [*columns, ("locked", "u1"), ("uncertainty", "f8")])
+    points = landmarks.points.values()
+    table["label"], table["position"] = labels, landmarks.positions(landmarks.points)
+    table["source"], table["locked"] = [str(point.source) for point in points], [point.locked for point in points]
+    table["uncertainty"] = [np.nan if point.uncertainty is None else point.uncertainty for point in points]
+    dataset = write_array(group, name, table)
+    write_text(dataset, "observer", landmarks.observer)
+    write_text(dataset, "sitting", landmarks.sitting)
+
+
+def read_landmarks(dataset: h5py.Dataset) -> LandmarkSet:
+    points = {
+        label.decode(): Landmark(
+            None if np.isnan(position[0]) else tuple(position.tolist()),
+            Source(source.decode()),
+            bool(locked),
+            None if np.isnan(uncertainty) else uncertainty,
+        )
+        for label, position, source, locked, uncertainty in dataset[()].tolist()
+    }
+    return LandmarkSet(points, read_text(dataset, "observer"), read_text(dataset, "sitting"))

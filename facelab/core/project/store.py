@@ -1,0 +1,381 @@
+"""A project: scans, landmark sets, settings, runs and derived data in one crash-safe HDF5 file."""
+
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import h5py
+import numpy as np
+
+from facelab.core.digest import digest
+from facelab.core.errors import LandmarkError, ProjectError
+from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.progress import Progress, silent
+from facelab.core.project import catalog, encoding
+from facelab.core.project.compaction import copy_project
+from facelab.core.project.file import DAMAGE, ProjectFile
+from facelab.core.project.records import NEUTRAL, Role, Run, RunInfo, ScanInfo
+
+Value = TypeVar("Value")
+_READ_ATTEMPTS = 50
+
+
+@dataclass
+class Change:
+    """What one transaction did. Scans are given by id."""
+
+    scans: set[int] = field(default_factory=set)  # added, removed, or with a new `ScanInfo`
+    landmarks: set[int] = field(default_factory=set)
+    settings: set[str] = field(default_factory=set)
+    runs: bool = False
+
+
+class Project:
+    """Safe to use from several threads. Every change is on disk when its method, or its `transaction`, returns.
+
+    After a `SaveError` the change is still held in memory and visible; `save` tries again and `save_as` rescues it.
+    """
+
+    def __init__(self, file: ProjectFile) -> None:
+        self._file = file
+        self._lock = threading.RLock()
+        self._change: Change | None = None
+        self._scans: dict[int, ScanInfo] = {}  # replaced, never changed, so that reading it needs no lock
+        self._runs: dict[int, RunInfo] = {}
+        self.listeners: list[Callable[[Change], None]] = []  # called on the thread that made the change
+
+    @classmethod
+    def open(cls, path: str | PathLike[str], *, create: bool = False, read_only: bool = False) -> "Project":
+        """Raises `ProjectBusyError` if another program is writing to it; `read_only` still works then."""
+        project = cls(ProjectFile(Path(path), create=create, read_only=read_only))
+        try:
+            project._read(project._load_lists)
+        except BaseException:
+            project.close()
+            raise
+        return project
+
+    def close(self) -> None:
+        with self._lock:
+            self._file.close()
+
+    def __enter__(self) -> "Project":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def path(self) -> Path:
+        return self._file.path
+
+    @property
+    def read_only(self) -> bool:
+        return self._file.read_only
+
+    @property
+    def unsaved(self) -> bool:
+        return self._file.unsaved
+
+    @contextmanager
+    def transaction(self) -> Iterator[Change]:
+        """Makes several changes as one, with one save. Other threads wait meanwhile, so compute outside it."""
+        with self._lock:
+            if self._change is not None:
+                yield self._change
+                return
+            change = self._change = Change()
+            before = self._scans, self._runs
+            try:
+                with self._file.change():
+                    yield change
+                    for page in {catalog.page_of(scan_id) for scan_id in change.scans}:
+                        catalog.write_page(self._file.root["catalog"], page, self._scans)
+            except BaseException:
+                self._scans, self._runs = before
+                raise
+            finally:
+                self._change = None
+            try:
+                self._file.save()
+            finally:
+                self._announce(change)
+
+    def save(self) -> None:
+        """Tries again to write changes whose save failed."""
+        with self.transaction():
+            pass
+
+    def save_as(self, path: str | PathLike[str], progress: Progress = silent) -> None:
+        """Writes everything, unsaved changes too, to a compact new file and carries on with that one."""
+        self._rewrite(Path(path), (), progress)
+
+    def compact(self, progress: Progress = silent) -> None:
+        """Frees the space of old and derived data."""
+        self._rewrite(self.path, (), progress)
+
+    # Scans
+
+    @property
+    def scans(self) -> list[ScanInfo]:
+        """In the order they were imported."""
+        return list(self._scans.values())
+
+    def __contains__(self, scan_id: object) -> bool:
+        return scan_id in self._scans
+
+    def info(self, scan_id: int) -> ScanInfo:
+        if (info := self._scans.get(scan_id)) is None:
+            raise ProjectError("That scan is no longer in the project.")
+        return info
+
+    def find(self, name: str) -> ScanInfo:
+        """By its name, or by its file's name if only one scan has that."""
+        found = [scan for scan in self.scans if scan.name == name]
+        found = found or [scan for scan in self.scans if scan.file_name == Path(name).name]
+        if len(found) != 1:
+            raise ProjectError(f"{self.path.name} has no scan named {name!r}. `facelab info` lists its scans.")
+        return found[0]
+
+    def add_scan(
+        self, info: ScanInfo, mesh: Mesh, appearance: Appearance | None = None, thumbnail: bytes = b""
+    ) -> ScanInfo:
+        """`mesh` is in its file's own units, which `info.mm_per_unit` turns into millimetres."""
+        geometry_key = digest(mesh.vertices, mesh.faces)
+        with self.transaction():
+            self._require_free(info.name)
+            info = replace(info, id=self._take_id("next_scan_id"), geometry_key=geometry_key)
+            group = self._file.root.create_group(f"scans/{info.id}")
+            encoding.write_scan(group, mesh, appearance or Appearance())
+            encoding.write_bytes(group, "thumbnail", thumbnail)
+            sizes = {"vertices": len(mesh.vertices), "triangles": len(mesh.faces)}
+            return self._put(replace(info, **sizes, **_summary(LandmarkSet())))
+
+    def update_scan(self, scan_id: int, **fields: Any) -> ScanInfo:
+        """Changes fields of its `ScanInfo`. Landmarks stay on the surface when `mm_per_unit` changes."""
+        with self.transaction() as change:
+            old = self.info(scan_id)
+            new = replace(old, **fields)
+            if new.name != old.name:
+                self._require_free(new.name)
+            new = self._put(new)
+            if (new.observer, new.sitting, new.mm_per_unit) != (old.observer, old.sitting, old.mm_per_unit):
+                change.landmarks.add(scan_id)
+                new = self._put(replace(new, **_summary(self.landmarks(scan_id))))
+            return new
+
+    def remove_scans(self, scan_ids: Collection[int], progress: Progress = silent) -> None:
+        """For good: the file is written anew without them, the runs they were in, and all derived data."""
+        self._rewrite(self.path, scan_ids, progress)
+
+    def runs_with(self, scan_ids: Collection[int]) -> list[RunInfo]:
+        return [run for run in self.runs if not set(scan_ids).isdisjoint((*run.probes, *run.gallery, *run.controls))]
+
+    def mesh(self, scan_id: int) -> Mesh:
+        """In millimetres, in the frame of the scan's file. Read from disk at each call."""
+        return self._read(lambda root: encoding.read_mesh(self._group(scan_id), self.info(scan_id).mm_per_unit))
+
+    def appearance(self, scan_id: int) -> Appearance:
+        return self._read(lambda root: encoding.read_appearance(self._group(scan_id)))
+
+    def thumbnail(self, scan_id: int) -> bytes:
+        """An encoded picture; empty if there is none."""
+        return self._read(lambda root: encoding.read_bytes(self._group(scan_id), "thumbnail"))
+
+    # Landmarks
+
+    def landmarks(self, scan_id: int, observer: str | None = None, sitting: str | None = None) -> LandmarkSet:
+        """The set in use, or another observer's or sitting's; empty if it has no points yet. In millimetres."""
+
+        def read(root: h5py.File) -> LandmarkSet:
+            info = self.info(scan_id)
+            empty = LandmarkSet({}, observer or info.observer, sitting or info.sitting)
+            stored = self._group(scan_id).get(_set_path(empty))
+            return empty if stored is None else encoding.read_landmarks(stored).scaled(info.mm_per_unit)
+
+        return self._read(read)
+
+    def landmark_sets(self, scan_id: int) -> list[LandmarkSet]:
+        """Every set that has points, by observer and sitting."""
+        stored = self._read(
+            lambda root: [*map(encoding.read_landmarks, self._group(scan_id).get("landmarks", {}).values())]
+        )
+        sets = [each.scaled(self.info(scan_id).mm_per_unit) for each in stored]
+        return sorted(sets, key=lambda each: (each.observer, each.sitting))
+
+    def save_landmarks(self, scan_id: int, landmarks: LandmarkSet, *, use: bool = True) -> None:
+        """Replaces that observer's and sitting's set; `use` makes it the one in use. An empty set is removed."""
+        if not np.isfinite([point.position for point in landmarks.points.values() if point.position]).all():
+            raise LandmarkError("A landmark's coordinates are not numbers.")
+        with self.transaction() as change:
+            info, group = self.info(scan_id), self._group(scan_id)
+            if landmarks.points:
+                encoding.write_landmarks(group, _set_path(landmarks), landmarks.scaled(1 / info.mm_per_unit))
+            elif _set_path(landmarks) in group:
+                del group[_set_path(landmarks)]
+            change.landmarks.add(scan_id)
+            if use or (landmarks.observer, landmarks.sitting) == (info.observer, info.sitting):
+                self._put(replace(info, observer=landmarks.observer, sitting=landmarks.sitting, **_summary(landmarks)))
+
+    # Settings and derived data
+
+    def setting(self, name: str, default: Any = None) -> Any:
+        path = f"settings/{name}"
+        return self._read(lambda root: encoding.read_json(root, path) if path in root else default)
+
+    def save_setting(self, name: str, value: object) -> None:
+        """`value` is anything JSON can hold. It outlives the removal of scans, so it must hold nothing of theirs."""
+        with self.transaction() as change:
+            encoding.write_json(self._file.root, f"settings/{name}", value)
+            change.settings.add(name)
+
+    def derived(self, name: str, key: str, scan: int | None = None) -> dict[str, np.ndarray] | None:
+        """Arrays kept by `save_derived`, if they were made from what `key` stands for."""
+
+        def read(root: h5py.File) -> dict[str, np.ndarray] | None:
+            group = root.get(_derived_path(name, scan))
+            return (
+                encoding.read_arrays(group) if group is not None and encoding.read_text(group, "key") == key else None
+            )
+
+        return self._read(read)
+
+    def save_derived(self, name: str, key: str, arrays: Mapping[str, np.ndarray], scan: int | None = None) -> None:
+        """Keeps what can be computed again, replacing the last of that name. Does nothing in a read-only project."""
+        if self.read_only:
+            return
+        with self.transaction():
+            encoding.write_text(encoding.write_arrays(self._file.root, _derived_path(name, scan), arrays), "key", key)
+
+    # Runs
+
+    @property
+    def runs(self) -> list[RunInfo]:
+        """Oldest first."""
+        return list(self._runs.values())
+
+    def run(self, run_id: int, *, fits: bool = True) -> Run:
+        def read(root: h5py.File) -> Run:
+            if run_id not in self._runs:
+                raise ProjectError("That run is no longer in the project.")
+            group = root[f"runs/{run_id}"]
+            return Run(self._runs[run_id], group["scores"][()], encoding.read_arrays(group["fits"]) if fits else {})
+
+        return self._read(read)
+
+    def add_run(self, run: Run) -> Run:
+        with self.transaction() as change:
+            for scan_id in (*run.info.probes, *run.info.gallery, *run.info.controls):
+                self.info(scan_id)  # one that was removed during the run must leave no trace
+            created = datetime.now(UTC).isoformat(timespec="seconds")
+            info = replace(run.info, id=self._take_id("next_run_id"), created=created)
+            group = self._file.root.create_group(f"runs/{info.id}")
+            encoding.write_json(group, "info", catalog.as_row(info))
+            encoding.write_array(group, "scores", run.scores)
+            encoding.write_arrays(group, "fits", run.fits)
+            self._runs, change.runs = self._runs | {info.id: info}, True
+        return replace(run, info=info)
+
+    def remove_run(self, run_id: int) -> None:
+        with self.transaction() as change:
+            del self._file.root[f"runs/{run_id}"]
+            self._runs, change.runs = {key: run for key, run in self._runs.items() if key != run_id}, True
+
+    def _read(self, read: Callable[[h5py.File], Value]) -> Value:
+        """A read-only project may be written to by another program meanwhile; the read is then done again."""
+        with self._lock:
+            if not self._file.root and not self._file.changed_elsewhere():
+                raise ProjectError(f"{self.path.name} is closed.")
+            for _ in range(_READ_ATTEMPTS):
+                try:
+                    if self._file.changed_elsewhere():
+                        self._reload()
+                    value = read(self._file.root)
+                except (*DAMAGE, ProjectError) as error:
+                    if self._file.changed_elsewhere():
+                        continue
+                    if isinstance(error, ProjectError):
+                        raise
+                    raise self._file.damaged(error) from error
+                if not self._file.changed_elsewhere():
+                    return value
+            raise ProjectError(f"Another program keeps changing {self.path.name}. Try again when it has finished.")
+
+    def _load_lists(self, root: h5py.File) -> None:
+        self._scans = catalog.read_catalog(root["catalog"])
+        if set(map(str, self._scans)) != set(root["scans"]):
+            raise ValueError("its list of scans does not match the scans it holds")
+        self._runs = {
+            run.id: run for run in sorted(map(catalog.read_run_info, root["runs"].values()), key=lambda run: run.id)
+        }
+
+    def _reload(self, *, reopen: bool = True) -> None:
+        scans, runs = self._scans, self._runs
+        if reopen:
+            self._file.reopen()
+        self._load_lists(self._file.root)
+        changed = {key for key in scans.keys() | self._scans.keys() if scans.get(key) != self._scans.get(key)}
+        self._announce(Change(changed, changed & self._scans.keys(), set(), runs.keys() != self._runs.keys()))
+
+    def _rewrite(self, path: Path, without: Collection[int], progress: Progress) -> None:
+        with self._lock:
+            dropped = {run.id for run in self.runs_with(without)}
+            scans = {key: scan for key, scan in self._scans.items() if key not in set(without)}
+            runs = [key for key in self._runs if key not in dropped]
+            self._file.rewrite(path, lambda new: copy_project(self._file.root, new, scans, runs, progress))
+            self._reload(reopen=False)
+
+    def _group(self, scan_id: int) -> h5py.Group:
+        return self._file.root[f"scans/{self.info(scan_id).id}"]
+
+    def _put(self, info: ScanInfo) -> ScanInfo:
+        assert self._change is not None
+        if not info.name.strip():
+            raise ProjectError("A scan needs a name.")
+        if not 0 < info.mm_per_unit < np.inf:
+            raise ProjectError(f"The scale of {info.name} must be a positive number.")
+        expression = NEUTRAL if info.expression.strip().casefold() == NEUTRAL else info.expression.strip()
+        info = replace(info, subject=info.subject.strip(), expression=expression, role=Role(info.role))
+        self._scans = self._scans | {info.id: info}
+        self._change.scans.add(info.id)
+        return info
+
+    def _require_free(self, name: str) -> None:
+        if any(scan.name == name for scan in self._scans.values()):
+            raise ProjectError(f"There is already a scan named {name!r}.")
+
+    def _take_id(self, counter: str) -> int:
+        number = int(self._file.root.attrs[counter])
+        self._file.root.attrs.modify(counter, number + 1)
+        return number
+
+    def _announce(self, change: Change) -> None:
+        for listener in list(self.listeners):
+            listener(change)
+
+
+def _summary(landmarks: LandmarkSet) -> dict[str, Any]:
+    """The fields of `ScanInfo` that describe the set in use."""
+    placed = sorted(filter(landmarks.placed, landmarks.points))
+    proposed = {label: point for label, point in landmarks.points.items() if not point.settled}
+    return {
+        # Rounded, so that a round trip through the file's units keeps the key.
+        "landmarks_key": digest(placed, landmarks.positions(placed).round(6) + 0.0),
+        "settled": tuple(landmarks.settled().points),
+        "proposed": tuple(proposed),
+        "doubt": max((float(point.uncertainty or 0) for point in proposed.values()), default=0.0),
+    }
+
+
+def _set_path(landmarks: LandmarkSet) -> str:
+    return f"landmarks/{digest(landmarks.observer, landmarks.sitting)[:12]}"
+
+
+def _derived_path(name: str, scan: int | None) -> str:
+    return f"derived/{name}/{'project' if scan is None else scan}"
