@@ -1,0 +1,123 @@
+"""The menu bar."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSettings
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMenu
+
+from facelab.gui import help, theme
+from facelab.gui.commands import Command
+from facelab.gui.start import recent_projects
+
+if TYPE_CHECKING:
+    from facelab.gui.window import MainWindow
+
+
+class Menus:
+    def __init__(self, window: "MainWindow") -> None:
+        self._window = window
+        self._need_project: list[QAction] = []
+        self._workspace_menu: QAction | None = None
+        bar = window.menuBar()
+        file, self._edit, view, self._help = (bar.addMenu(name) for name in ("&File", "&Edit", "&View", "&Help"))
+        self.offers = self._fill_file(file)
+        self._fill_edit()
+        self._fill_view(view)
+        self._add(self._help, Command("Keyboard and mouse", lambda: help.show_shortcuts(window), "F1, ?"))
+        self._add(self._help, Command("Show the log", lambda: help.show_log(window)))
+        self._add(self._help, Command("About FaceLab", lambda: help.show_about(window)))
+
+    def refresh(self) -> None:
+        """Follows the open project and the workspace on show."""
+        desk, bar = self._window.desk, self._window.menuBar()
+        for action in self._need_project:
+            action.setEnabled(desk is not None)
+        workspace = desk.built.get(desk.current_name) if desk else None
+        wanted = workspace.menu.menuAction() if workspace and not workspace.menu.isEmpty() else None
+        if wanted is not self._workspace_menu:
+            if self._workspace_menu:
+                bar.removeAction(self._workspace_menu)
+            if wanted:
+                bar.insertAction(self._help.menuAction(), wanted)
+            self._workspace_menu = wanted
+
+    def _add(self, menu: QMenu, command: Command, *, needs_project: bool = False) -> QAction:
+        action = command.action(self._window)
+        menu.addAction(action)
+        if needs_project:
+            self._need_project.append(action)
+        return action
+
+    def _fill_file(self, menu: QMenu) -> list[tuple[QAction, str]]:
+        window = self._window
+        add = partial(self._add, menu)
+        add(Command("New project…", window.new_project, "Ctrl+N", "mdi6.file-plus-outline"))
+        open_ = add(Command("Open a project…", window.choose_project, "Ctrl+O", "mdi6.folder-open-outline"))
+        recent = menu.addMenu("Open recent")
+        recent.aboutToShow.connect(lambda: self._fill_recent(recent))
+        demo = add(Command("Try the demo", window.open_demo, icon="mdi6.play-circle-outline"))
+        menu.addSeparator()
+        import_ = add(Command("Import scans…", window.import_scans, "Ctrl+I", "mdi6.import"))
+        add = partial(add, needs_project=True)
+        add(Command("Import landmarks…", self._dialog("landmarks", "import_landmarks_dialog"), "Ctrl+Shift+I"))
+        add(Command("Export landmarks…", self._dialog("exporting", "export_dialog"), "Ctrl+E", "mdi6.export"))
+        menu.addSeparator()
+        add(Command("Save as…", window.save_as, "Ctrl+Shift+S", tip="Every edit is saved at once; this makes a copy"))
+        add(Command("Compact the project", window.compact, tip="Free the space of old and derived data"))
+        add(Command("Close project", window.close_project, "Ctrl+W"))
+        self._add(menu, Command("Quit", window.close, "Ctrl+Q"))
+        return [
+            (demo, "A sample project to click around in"),
+            (import_, "Files, folders or a manifest, into a new project"),
+            (open_, "Carry on with a project's .h5 file"),
+        ]
+
+    def _fill_recent(self, menu: QMenu) -> None:
+        menu.clear()
+        for path in recent_projects():
+            menu.addAction(str(path).replace("&", "&&"), partial(self._window.open_project, path))
+        if menu.isEmpty():
+            menu.addAction("None yet").setEnabled(False)
+
+    def _fill_edit(self) -> None:
+        window = self._window
+        undo, redo = window.undo_group.createUndoAction(window), window.undo_group.createRedoAction(window)
+        undo.setShortcut(QKeySequence("Ctrl+Z"))
+        redo.setShortcuts([QKeySequence("Ctrl+Shift+Z"), QKeySequence("Ctrl+Y")])
+        for action, icon in ((undo, "mdi6.undo"), (redo, "mdi6.redo")):
+            action.setIcon(theme.icon(icon))
+            window.addAction(action)
+            self._edit.addAction(action)
+        self._edit.addSeparator()
+        add = partial(self._add, self._edit, needs_project=True)
+        add(Command("Find a scan", lambda: window.desk and window.desk.browser.search.setFocus(), "Ctrl+F"))
+        add(Command("Edit selected scans…", lambda: window.desk and window.desk.browser.edit_selected(), "F2"))
+        add(Command("Erase selected scans…", lambda: window.desk and window.desk.browser.erase_selected()))
+
+    def _fill_view(self, menu: QMenu) -> None:
+        window = self._window
+        for number, name in enumerate(("Annotate", "Expressions", "Match", "Evaluate"), 1):
+            self._add(menu, Command(name, partial(self._show_workspace, name), f"Ctrl+{number}"), needs_project=True)
+        menu.addSeparator()
+        themes, group = menu.addMenu("Theme"), QActionGroup(window)
+        for choice, text in (("system", "As the system"), ("light", "Light"), ("dark", "Dark")):
+            chosen = QSettings().value("theme", "system") == choice
+            group.addAction(self._add(themes, Command(text, partial(_choose_theme, choice), checked=chosen)))
+
+    def _show_workspace(self, name: str) -> None:
+        if self._window.desk:
+            self._window.desk.show_workspace(name)
+
+    def _dialog(self, module: str, name: str) -> Callable[[], object]:
+        """Imported when asked for, since the file formats are slow to load."""
+        return lambda: getattr(import_module(f"facelab.gui.files.{module}"), name)(self._window.document, self._window)
+
+
+def _choose_theme(choice: str, chosen: bool) -> None:
+    if chosen:
+        QSettings().setValue("theme", choice)
+        theme.apply(choice)

@@ -1,0 +1,107 @@
+"""Small pieces that every workspace uses. Users' text is always shown as plain text."""
+
+import html
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtWidgets import QFileDialog, QLabel, QMessageBox, QPushButton, QVBoxLayout, QWidget
+
+
+def label(text: str = "", kind: str = "", *, wrap: bool = False) -> QLabel:
+    """`kind` is one of the style sheet's: muted, heading, title, good, warning or bad."""
+    widget = QLabel()
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setText(text)
+    widget.setWordWrap(wrap)
+    widget.setProperty("kind", kind)
+    return widget
+
+
+def set_kind(widget: QLabel, kind: str) -> None:
+    widget.setProperty("kind", kind)
+    widget.style().polish(widget)
+
+
+def tooltip(text: str) -> str:
+    """Qt reads a tooltip as HTML if it looks like it; this keeps it text, and lets long ones wrap."""
+    wrapping = "pre-wrap" if len(text) > 60 else "pre"
+    return f'<p style="white-space:{wrapping}">{html.escape(text)}</p>' if text else ""
+
+
+def button(text: str, run: Callable[[], object], tip: str = "", *, primary: bool = False) -> QPushButton:
+    widget = QPushButton(text)
+    widget.setToolTip(tooltip(tip))
+    widget.setProperty("primary", primary)
+    widget.setAutoDefault(False)
+    widget.clicked.connect(lambda: run())
+    return widget
+
+
+class EmptyState(QWidget):
+    """Stands in for content that is not there yet, and says what to do next."""
+
+    def __init__(self, title: str = "", advice: str = "", action: QPushButton | None = None) -> None:
+        super().__init__()
+        self.title, self.advice = label(title, "title", wrap=True), label(advice, "muted", wrap=True)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(32, 16, 32, 16)
+        layout.setSpacing(10)
+        layout.addStretch(2)
+        for text in (self.title, self.advice):
+            text.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            layout.addWidget(text)
+        if action:
+            layout.addWidget(action, alignment=Qt.AlignmentFlag.AlignCenter)
+        layout.addStretch(3)
+
+    def say(self, title: str, advice: str = "") -> None:
+        self.title.setText(title)
+        self.advice.setText(advice)
+
+
+def confirm(parent: QWidget, question: str, consequence: str, verb: str) -> bool:
+    box = QMessageBox(QMessageBox.Icon.Warning, "FaceLab", "", QMessageBox.StandardButton.Cancel, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(f"{question}\n\n{consequence}")
+    agree = box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole)
+    box.setDefaultButton(QMessageBox.StandardButton.Cancel)
+    box.exec()
+    return box.clickedButton() is agree
+
+
+def ask_open_paths(parent: QWidget, title: str, filters: str, *, several: bool = True) -> list[Path]:
+    mode = QFileDialog.FileMode.ExistingFiles if several else QFileDialog.FileMode.ExistingFile
+    return _ask(QFileDialog(parent, title, _last_folder(), filters), mode)
+
+
+def ask_folder(parent: QWidget, title: str) -> Path | None:
+    return next(iter(_ask(QFileDialog(parent, title, _last_folder()), QFileDialog.FileMode.Directory)), None)
+
+
+def ask_save_path(parent: QWidget, title: str, name: str, filters: str, *, overwrites: bool = True) -> Path | None:
+    """`filters` such as "PLY (*.ply);;OBJ (*.obj)". A name typed without an ending gets the chosen filter's."""
+    dialog = QFileDialog(parent, title, _last_folder(), filters)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not overwrites)
+    dialog.selectFile(name)
+
+    def follow(chosen: str) -> None:
+        dialog.setDefaultSuffix(chosen.partition("*.")[2].split(" ")[0].rstrip(")"))
+
+    dialog.filterSelected.connect(follow)
+    follow(filters.split(";;")[0])
+    return next(iter(_ask(dialog, QFileDialog.FileMode.AnyFile)), None)
+
+
+def _last_folder() -> str:
+    return str(QSettings().value("folder", ""))
+
+
+def _ask(dialog: QFileDialog, mode: QFileDialog.FileMode) -> list[Path]:
+    dialog.setFileMode(mode)
+    paths = [Path(name) for name in dialog.selectedFiles()] if dialog.exec() else []
+    if paths:
+        QSettings().setValue("folder", str(paths[0].parent))
+    dialog.deleteLater()
+    return paths

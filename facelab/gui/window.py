@@ -1,0 +1,252 @@
+"""The main window: opens and closes projects, and shows what goes wrong."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QByteArray, QSettings, QTimer, Signal
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QUndoGroup
+from PySide6.QtOpenGLWidgets import QOpenGLWidget
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QVBoxLayout, QWidget
+
+from facelab.core.errors import FaceLabError, ProjectError, SaveError
+from facelab.core.progress import Progress
+from facelab.gui.menus import Menus
+from facelab.gui.notices import Banner, JobBar
+from facelab.gui.start import StartScreen, remember_project
+from facelab.gui.tasks import Tasks
+from facelab.gui.widgets import ask_open_paths, ask_save_path, button, confirm, label
+
+if TYPE_CHECKING:  # the start screen is on show before the core is imported
+    from facelab.gui.desk import Desk
+    from facelab.gui.document import Document
+
+PROJECT_FILES = "FaceLab project (*.h5)"
+log = logging.getLogger("facelab")
+
+
+class MainWindow(QMainWindow):
+    error_raised = Signal(object)  # any thread may emit it
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.desk: Desk | None = None
+        self.tasks = Tasks(self)  # for work that belongs to no project
+        self.undo_group = QUndoGroup(self)
+        self.menus = Menus(self)
+        self.banner = Banner()
+        self.save_banner = Banner(
+            button("Try again", self._save_again), button("Save elsewhere…", self.save_as, primary=True)
+        )
+        self.read_only_banner = Banner(button("Try editing again", self._reopen), button("Edit a copy…", self.save_as))
+        self.start = StartScreen(self.menus.offers)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.start)
+        centre = QWidget()
+        layout = QVBoxLayout(centre)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for widget in (self.save_banner, self.read_only_banner, self.banner):
+            layout.addWidget(widget)
+        layout.addWidget(self._pages, 1)
+        self.setCentralWidget(centre)
+        QOpenGLWidget(self).hide()  # or Qt would close and remake the window when the first 3D view arrives
+        self._job_bar: JobBar | None = None
+        self._saved_label = label(kind="muted")
+        self.statusBar().addPermanentWidget(JobBar(self.tasks))
+        self.statusBar().addPermanentWidget(self._saved_label)
+
+        self.start.project_chosen.connect(self.open_project)
+        self.error_raised.connect(self.show_error)
+        self.tasks.failed.connect(self.show_error)
+        self.setAcceptDrops(True)
+        self.resize(1340, 800)
+        if isinstance(geometry := QSettings().value("geometry"), QByteArray):
+            self.restoreGeometry(geometry)
+        self._refresh()
+
+    @property
+    def document(self) -> "Document | None":
+        return self.desk.document if self.desk else None
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        """A project, scans to import, or both."""
+        from facelab.core.project.file import is_hdf5
+
+        projects = [path for path in paths if path.suffix.lower() == ".h5" or is_hdf5(path)]
+        if projects and not self.open_project(projects[0]):
+            return
+        if scans := [path for path in paths if path not in projects]:
+            self.import_scans(scans)
+
+    def open_project(self, path: Path, *, create: bool = False) -> bool:
+        from facelab.core.project.store import Project
+        from facelab.gui.desk import Desk
+        from facelab.gui.document import Document
+
+        if self.document and self.document.project.path == path.resolve():
+            return True
+        why_read_only = ""
+        try:
+            try:
+                project = Project.open(path, create=create)
+            except ProjectError as error:
+                if create and not path.exists():
+                    raise
+                project, why_read_only = Project.open(path, read_only=True), str(error)
+        except FaceLabError as error:
+            self.show_error(error)
+            return False
+        if not self.close_project():
+            project.close()
+            return False
+        document = Document(project)
+        document.failed.connect(self.show_error)
+        document.warned.connect(self.banner.say)
+        document.told.connect(self._tell)
+        document.saved.connect(self._refresh)
+        self.undo_group.addStack(document.undo_stack)
+        self.undo_group.setActiveStack(document.undo_stack)
+        self.desk = Desk(document)
+        document.setParent(self.desk)
+        self.desk.workspace_changed.connect(self.menus.refresh)
+        self.desk.browser.import_requested.connect(self.import_scans)
+        self._job_bar = JobBar(document.tasks)
+        self.statusBar().insertPermanentWidget(0, self._job_bar)
+        self._job_bar.hide()
+        self.banner.hide()
+        if why_read_only:
+            self.read_only_banner.say(f"Read-only. {why_read_only}")
+        remember_project(project.path)
+        self._pages.addWidget(self.desk)
+        self._pages.setCurrentWidget(self.desk)
+        self._refresh()
+        self.desk.show_workspace("Annotate")
+        return True
+
+    def close_project(self) -> bool:
+        """False if the user would rather keep it open."""
+        if self.desk is None:
+            return True
+        desk, document = self.desk, self.desk.document
+        if document.project.unsaved and not confirm(
+            self, "Some changes could not be saved.", "Closing loses them. To keep them, save elsewhere first.", "Close"
+        ):
+            return False
+        self.desk = None
+        document.tasks.close()
+        desk.release()
+        document.close()
+        for widget in (desk, self._job_bar):
+            assert widget is not None
+            widget.hide()
+            widget.deleteLater()
+        self._pages.removeWidget(desk)
+        self._refresh()
+        return True
+
+    def choose_project(self) -> None:
+        for path in ask_open_paths(self, "Open a project", f"{PROJECT_FILES};;All files (*)", several=False):
+            self.open_project(path)
+
+    def new_project(self, name: str = "Untitled") -> bool:
+        """Edits are saved as they are made, so the file is chosen first. Choosing an existing project opens it."""
+        path = ask_save_path(self, "Where to keep the new project", f"{name}.h5", PROJECT_FILES, overwrites=False)
+        return path is not None and self.open_project(path, create=True)
+
+    def import_scans(self, paths: Sequence[Path] = ()) -> None:
+        from facelab.gui.files.importing import import_dialog
+
+        if self.document or self.new_project(paths[0].stem if paths else "Untitled"):
+            assert self.document is not None
+            import_dialog(self.document, self, list(paths) or None)
+
+    def open_demo(self) -> None:
+        def build(progress: Progress) -> Path:
+            from facelab.core.jobs.demo import ready_demo
+
+            return ready_demo(progress)
+
+        self.tasks.run(build, self.open_project, title="Building the demo", key="demo")
+
+    def save_as(self) -> None:
+        from facelab.core.jobs.outputs import check_output
+
+        assert self.document is not None
+        project = self.document.project
+        if path := ask_save_path(self, "Save the project as", f"{project.path.stem} copy.h5", PROJECT_FILES):
+            self._rewrite("Saving the project", lambda progress: project.save_as(check_output(path), progress))
+
+    def compact(self) -> None:
+        assert self.document is not None
+        self._rewrite("Compacting the project", self.document.project.compact)
+
+    def _rewrite(self, title: str, work: Callable[[Progress], object]) -> None:
+        from facelab.gui.rewriting import run_alone
+
+        assert self.document is not None
+        run_alone(self.document, self, title, work)
+        remember_project(self.document.project.path)
+        self._refresh()
+
+    def show_error(self, error: BaseException) -> None:
+        if isinstance(error, SaveError) and self.document and self.document.project.unsaved:
+            self.save_banner.say(f"{error} Your changes are kept for as long as this window is open.")
+        elif isinstance(error, FaceLabError):
+            self.banner.say(str(error))
+        else:
+            log.error("Unexpected error", exc_info=error)
+            self.banner.say(
+                f"Something went wrong inside FaceLab ({type(error).__name__}). Your work is safe and you can go on."
+                f"\n{error}\n\nHelp > Show the log has the details."
+            )
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        event.setAccepted(self.close_project())
+        if event.isAccepted():
+            QSettings().setValue("geometry", self.saveGeometry())
+            self.hide()
+            self.tasks.close()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        event.acceptProposedAction()
+        workspace = self.desk.workspace(self.desk.current_name) if self.desk else None
+        on_workspace = workspace and workspace.rect().contains(workspace.mapFrom(self, event.position().toPoint()))
+        if not (workspace and on_workspace and paths[0].suffix.lower() != ".h5" and workspace.take_dropped(paths)):
+            # Later, or the file manager that dropped them would hang while a dialog is open.
+            QTimer.singleShot(0, self, lambda: self.open_paths(paths))
+
+    def _tell(self, text: str) -> None:
+        self.statusBar().showMessage(text, 8000)
+
+    def _save_again(self) -> None:
+        if self.document:
+            with self.document.reporting():
+                self.document.project.save()
+
+    def _reopen(self) -> None:
+        if self.document:
+            path = self.document.project.path
+            self.close_project()
+            self.open_project(path)
+
+    def _refresh(self) -> None:
+        project = self.document.project if self.document else None
+        self.setWindowTitle(f"{project.path.stem} – FaceLab" if project else "FaceLab")
+        if not (project and project.read_only):
+            self.read_only_banner.hide()
+        if not (project and project.unsaved):
+            self.save_banner.hide()
+        elif self.save_banner.isHidden():
+            self.show_error(SaveError(f"Could not save to {project.path}."))
+        state = (
+            "Read-only" if project and project.read_only else "Not saved" if project and project.unsaved else "Saved"
+        )
+        self._saved_label.setText(state if project else "")
+        self.menus.refresh()

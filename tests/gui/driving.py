@@ -1,0 +1,64 @@
+"""Using the window as a person does: with the mouse and keys."""
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineEdit
+
+
+def settle(window):
+    """Until no task is running and nothing is left to draw."""
+    for _ in range(3):
+        window.tasks.wait()
+        if window.document:
+            window.document.tasks.wait()
+        QTest.qWait(20)
+
+
+def click(widget, text=None):
+    """The widget, or the visible button inside it that has that text."""
+    if text is not None:
+        buttons = [each for each in widget.findChildren(QAbstractButton) if each.isVisible()]
+        (widget,) = [each for each in buttons if each.text().replace("&", "") == text]
+    QTest.mouseClick(widget, Qt.MouseButton.LeftButton)
+
+
+def show_workspace(window, name):
+    tabs = window.desk.tabs
+    index = [tabs.tabText(index) for index in range(tabs.count())].index(name)
+    QTest.mouseClick(tabs, Qt.MouseButton.LeftButton, pos=tabs.tabRect(index).center())
+    settle(window)
+    return window.desk.workspace(name)
+
+
+def on_dialog(kind, act):
+    """Calls `act(dialog)` once a modal dialog of that class is open. Set it before the click that blocks on it."""
+
+    def look():
+        dialog = QApplication.activeModalWidget()
+        if not isinstance(dialog, kind):
+            QTimer.singleShot(20, look)
+            return
+        try:
+            act(dialog)
+        except BaseException:
+            dialog.reject()
+            raise
+
+    QTimer.singleShot(0, look)
+
+
+def answer_file_dialog(path):
+    """Types the path into the next file dialog."""
+
+    def type_path(dialog):
+        field = dialog.findChild(QLineEdit, "fileNameEdit")
+        field.setText(str(path))
+        QTest.keyClick(field, Qt.Key.Key_Return)
+
+    on_dialog(QFileDialog, type_path)
+
+
+def reactivate(window):
+    """Without a window manager, nothing hands the keyboard back when a dialog closes."""
+    window.activateWindow()
+    assert QTest.qWaitForWindowActive(window, 60_000)
