@@ -1,0 +1,91 @@
+"""The FRGC baseline: principal components of range and intensity images, compared by the whitened cosine."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from facelab.core.errors import FaceLabError
+from facelab.core.geometry.colour import face_colours
+from facelab.core.geometry.depth import Grid
+from facelab.core.geometry.raster import rasterize
+from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, setting
+
+_GRID = Grid(left=-60, bottom=-70, spacing=2, rows=71, columns=61)
+_OVAL = np.linalg.norm(_GRID.points() / (60, 70), axis=2) <= 1
+_LUMA = np.array([0.299, 0.587, 0.114])
+_MOST_LEARNED = 1000  # gallery scans; more would cost seconds and change the components little
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """Images (p,) are centred on `mean`, projected on `axes` (k, p), and divided by `spreads` (k,)."""
+
+    mean: np.ndarray
+    axes: np.ndarray
+    spreads: np.ndarray
+    gallery: np.ndarray  # (g, k), of unit length
+
+    @classmethod
+    def learn(cls, images: np.ndarray, components: int) -> "Subspace":
+        """From the gallery's images (g, p), in which a missing pixel is NaN and counts as average."""
+        known = np.isfinite(images)
+        # One or two faces are no estimate of the average face: taking it off would leave nothing of them.
+        mean = np.nansum(images, 0) / np.maximum(known.sum(0), 1) * (len(images) > 2)
+        centred = np.where(known, images - mean, 0)
+        sample = centred[:: -(-len(images) // _MOST_LEARNED)].astype(float)
+        variances, mixes = np.linalg.eigh(sample @ sample.T)
+        kept = np.flatnonzero(variances > 1e-9 * variances[-1])[::-1][:components]
+        if not len(kept):
+            raise FaceLabError("The gallery's scans are all the same, so they have no principal components.")
+        spreads = np.sqrt(variances[kept])
+        axes = mixes[:, kept].T @ sample / spreads[:, None]
+        whitened = centred @ axes.T / spreads
+        lengths = np.maximum(np.linalg.norm(whitened, axis=1, keepdims=True), 1e-30)
+        return cls(np.where(known.any(0), mean, np.nan), axes, spreads, whitened / lengths)
+
+    def distances(self, image: np.ndarray) -> np.ndarray:
+        """(g,): one minus the cosine, from 0 to 2."""
+        centred = np.nan_to_num(image - self.mean)
+        projected = self.axes @ centred
+        whitened = projected / self.spreads
+        # What the components cannot describe counts too, or with few of them everybody would resemble somebody.
+        left_over = np.sum((centred - projected @ self.axes) ** 2) / self.spreads[0] ** 2
+        return np.maximum(1 - self.gallery @ whitened / np.sqrt(whitened @ whitened + left_over + 1e-30), 0)
+
+
+@dataclass(frozen=True)
+class Pca(Method):
+    components: int = setting(60, "The most principal components to keep", limits=(1, 1000))
+    intensity: bool = setting(True, "Also compare brightness, if the probe and the whole gallery have colour")
+
+    normalised: ClassVar[bool] = True
+    packed: ClassVar[bool] = True
+
+    def enrol(self, face: Face) -> Arrays:
+        heights = face.depth.sample(_GRID.points()[_OVAL], filled=True)[:, 2]
+        if np.isfinite(heights).mean() < 1 / 3:
+            raise FaceLabError("The scan shows too little of the face to compare its range image.")
+        return {"range": heights.astype(np.float32), "intensity": self._brightness(face).astype(np.float32)}
+
+    def index(self, enrolled: Arrays) -> dict[str, Subspace]:
+        return {
+            name: Subspace.learn(images, self.components)
+            for name, images in enrolled.items()
+            if name in ("range", "intensity") and np.isfinite(images).any(1).all()
+        }
+
+    def compare(self, probe: Arrays, gallery: dict[str, Subspace]) -> Comparison:
+        usable = [name for name in gallery if np.isfinite(probe[name]).any()]
+        return Comparison(np.mean([gallery[name].distances(probe[name]) for name in usable], axis=0))
+
+    def _brightness(self, face: Face) -> np.ndarray:
+        """The oval's pixels with mean 0 and spread 1; all NaN for a scan of no colour or of one."""
+        image = np.full(_OVAL.sum(), np.nan)
+        if self.intensity:
+            points, place = face.frame(face.mesh.vertices), (_GRID.left, _GRID.bottom)
+            seen = rasterize(points, face.mesh.faces, place, _GRID.spacing, _OVAL.shape)[1][_OVAL]
+            colours = face_colours(face.mesh, face.appearance(), seen[seen >= 0])
+            if colours is not None and (grey := colours @ _LUMA).std() > 1:
+                image[seen >= 0] = (grey - grey.mean()) / grey.std()
+        return image
