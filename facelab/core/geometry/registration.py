@@ -14,8 +14,9 @@ from numba import njit
 from facelab.core.geometry.depth import DepthMap
 from facelab.core.geometry.transform import Transform
 
-POSE = 6
-"""A fit's unknowns are three turns, three shifts and then the weights."""
+POSE = 7
+"""A fit's unknowns are three turns, three shifts, the size and then the weights."""
+FIXED_SIZE = 1e15
 ICP_WIDTHS = (8.0, 6.0, 4.0, 3.0, 2.0, 2.0, 1.5, 1.5, 1.0, 1.0, 1.0, 1.0)
 
 # Damping of a step, so that a pose that the surface leaves open stays where it is.
@@ -25,13 +26,15 @@ _TURN_DAMPING, _SHIFT_DAMPING = 20.0, 0.02
 class Shape(NamedTuple):
     """`points` (3, n) + sum of weight * `basis` (k, 3, n). A point counts by its `trust` (n,), 0 if it is missing.
 
-    A weight w costs as much as a residual of sqrt(`stiffness` (k,)) * w mm.
+    A weight w costs as much as a residual of sqrt(`stiffness` (k,)) * w mm, and a change of size by
+    the share s as much as one of sqrt(`size_stiffness`) * s mm.
     """
 
     points: np.ndarray
     basis: np.ndarray
     trust: np.ndarray
     stiffness: np.ndarray
+    size_stiffness: float = FIXED_SIZE
 
 
 class Surface(NamedTuple):
@@ -68,9 +71,8 @@ class Fit:
 
     @classmethod
     def of(cls, state: State) -> "Fit":
-        pose = state.pose.astype(float)
         residuals = np.where(state.seen > 0, state.residuals, np.nan).astype(float)
-        return cls(Transform(pose[:, :3], pose[:, 3]), state.weights.astype(float), residuals)
+        return cls(Transform.from_matrix(state.pose), state.weights.astype(float), residuals)
 
     @property
     def rms(self) -> float:
@@ -180,6 +182,9 @@ def linearise(shape: Shape, state: State, width: float, downhill: np.ndarray) ->
             row[point] = normal[point]
     for point in range(count):
         pull[point] *= residuals[point]
+    row = jacobian[6]
+    for point in range(count):
+        row[point] = a[point] * x[point] + b[point] * y[point] + c[point] * z[point]
     for row, u, m, v, n in ((jacobian[0], y, c, z, b), (jacobian[1], z, a, x, c), (jacobian[2], x, b, y, a)):
         for point in range(count):
             row[point] = u[point] * m[point] - v[point] * n[point]
@@ -192,6 +197,8 @@ def linearise(shape: Shape, state: State, width: float, downhill: np.ndarray) ->
         for point in range(count):
             total -= row[point] * pull[point]
         downhill[unknown] = total
+    size = np.sqrt(state.pose[0, 0] ** 2 + state.pose[1, 0] ** 2 + state.pose[2, 0] ** 2)
+    downhill[6] -= shape.size_stiffness * (size - 1)
     for mode in range(len(state.weights)):
         downhill[POSE + mode] -= shape.stiffness[mode] * state.weights[mode]
 
@@ -202,7 +209,10 @@ def factorise(shape: Shape, state: State, first: int) -> None:
     factor = state.factor
     np.dot(state.jacobian, state.jacobian.T, factor)
     for row in range(first, len(factor)):
-        prior = _TURN_DAMPING if row < 3 else _SHIFT_DAMPING if row < POSE else shape.stiffness[row - POSE]
+        if row < POSE:
+            prior = _TURN_DAMPING if row < 3 else _SHIFT_DAMPING if row < 6 else shape.size_stiffness
+        else:
+            prior = shape.stiffness[row - POSE]
         # The small share keeps the pivot positive in float32 when two modes are nearly the same.
         floor = np.float32(prior + 1e-5 * factor[row, row] + 1e-9)
         factor[row, row] += floor
@@ -230,13 +240,13 @@ def solve(factor: np.ndarray, step: np.ndarray, first: int) -> None:
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _move(pose: np.ndarray, step: np.ndarray) -> None:
-    """Puts a small turn and shift, in the shape's frame, before `pose`. Cayley's formula keeps it a rotation."""
+    """Puts a small turn (by Cayley's formula), shift and change of size, in the shape's frame, before `pose`."""
     x, y, z = step[0] / 2, step[1] / 2, step[2] / 2
-    gain = 2 / (1 + x * x + y * y + z * z)
+    gain, growth = 2 / (1 + x * x + y * y + z * z), 1 + step[6]
     for row in range(3):
         a, b, c = pose[row, 0], pose[row, 1], pose[row, 2]
         pose[row, 3] += a * step[3] + b * step[4] + c * step[5]
         u, v, w = b * z - c * y, c * x - a * z, a * y - b * x
-        pose[row, 0] = a + gain * (u + v * z - w * y)
-        pose[row, 1] = b + gain * (v + w * x - u * z)
-        pose[row, 2] = c + gain * (w + u * y - v * x)
+        pose[row, 0] = growth * (a + gain * (u + v * z - w * y))
+        pose[row, 1] = growth * (b + gain * (v + w * x - u * z))
+        pose[row, 2] = growth * (c + gain * (w + u * y - v * x))
