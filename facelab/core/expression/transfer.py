@@ -1,0 +1,147 @@
+"""Steps 2 to 5 of the transfer (Lu and Jain, section 2.2): a control's motion on another face, then on its surface."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from facelab.core.errors import LandmarkError
+from facelab.core.expression.group import AVERAGE_OUTER, MODELLED, Motion
+from facelab.core.expression.mouth import MouthLine, smoothstep
+from facelab.core.geometry.spline import ThinPlateSpline
+from facelab.core.geometry.transform import Transform, fit_similarity
+from facelab.core.landmarks.derived import carry
+from facelab.core.landmarks.frame import average_landmarks, face_frame
+from facelab.core.landmarks.labels import BOUNDARY, MANUAL
+from facelab.core.landmarks.resampling import GEODESIC
+from facelab.core.landmarks.sets import LandmarkSet
+
+# Geodesic and outer points slide a little on the skin from scan to scan, so the surface need not hit them exactly.
+_GEODESIC_SLACK, _OUTER_SLACK = 3.0, 1.0  # mm, as the spline's smoothing
+# The part of an average head that expressions move: an ellipsoid, in which motion fades towards the shell.
+_MOVING_CENTRE, _MOVING_RADII = np.array([0.0, 0, -40]), np.array([90.0, 102, 80])
+_BELOW_CHIN = 46.0  # mm from the chin point down to the shell
+_FADE_FROM = 0.72  # of the way to the shell
+_CLOSEST_PAIR = 0.2  # mm between two manual landmarks
+_MOST_UNLIKE = 15.0  # mm RMS from the average face, after scaling to its size
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A neutral face that is to wear an expression. All but `frame` is in the face frame that it leads to."""
+
+    frame: Transform
+    points: np.ndarray  # (POINT_COUNT, 3), in the order of a `Motion`
+    boundary: np.ndarray  # (up to 6, 3)
+    mouth: MouthLine
+    size: float  # 1 for the average face
+
+    @classmethod
+    def of(cls, landmarks: LandmarkSet) -> "Target":
+        """From a completed set. Boundary and split points may have been skipped."""
+        size = _plausible_size(landmarks.require(MANUAL))
+        frame = face_frame(landmarks)
+        points = frame(np.vstack([landmarks.require(MODELLED), carry(AVERAGE_OUTER, landmarks)]))
+        boundary = frame(landmarks.positions(filter(landmarks.placed, BOUNDARY)))
+        return cls(frame, points, boundary, MouthLine.of(landmarks, frame), size)
+
+    def transfer(self, motions: Sequence[Motion]) -> np.ndarray:
+        """(M, POINT_COUNT, 3): each motion as shifts of this face's points, turned and scaled to suit its shape."""
+        landmarks = self.points[: len(MODELLED)]
+        return np.array([(motion.mapping[1] - motion.mapping[0]) @ landmarks for motion in motions])
+
+    def freedom(self, points: np.ndarray) -> np.ndarray:
+        """(n,) for points in the face frame: 1 on the face, falling to 0 for hair, ears, neck and shoulders."""
+        offsets = points / self.size - _MOVING_CENTRE
+        below = _BELOW_CHIN - self.points[MANUAL.index("chin"), 1] / self.size
+        offsets[:, 1] *= np.where(offsets[:, 1] < 0, _MOVING_RADII[1] / below, 1)
+        offsets[:, 2] = np.minimum(offsets[:, 2], 0)
+        return smoothstep(np.sqrt(offsets**2 @ _MOVING_RADII**-2), 1, _FADE_FROM)
+
+
+class Deformer:
+    """The paper's spline psi, made ready for some points (n, 3) in the coordinates of the target's scan.
+
+    `heights` (n,) tells the side of the mouth line where the points alone do not (see `mouth.part_lips`).
+    Without `outer_points`, shifts are given for the 94 landmarks alone.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        points: np.ndarray,
+        heights: np.ndarray | None = None,
+        *,
+        boundary: bool = True,
+        split: bool = True,
+        outer_points: bool = True,
+    ) -> None:
+        self._target, self._split, self._count = target, split, len(points)
+        driven = target.points if outer_points else target.points[: len(MODELLED)]
+        centres = np.vstack([driven, target.boundary]) if boundary else driven
+        slack = np.full(len(centres), _OUTER_SLACK)
+        slack[: len(MODELLED)] = np.repeat([0, _GEODESIC_SLACK], [len(MANUAL), len(GEODESIC)])
+        shares = ThinPlateSpline.fit(centres, np.eye(len(centres)), slack)
+        self._solver = np.vstack([shares.weights, shares.affine])
+        self._centres = np.ascontiguousarray(centres.T, np.float32)
+        self._parting_at_centres = target.mouth.parting(centres)
+
+        points = target.frame(points)
+        freedom = target.freedom(points) if boundary else np.ones(len(points))
+        self._moving = np.flatnonzero(freedom)
+        points, heights = points[self._moving], None if heights is None else heights[self._moving]
+        columns = [points, target.mouth.parting(points, heights), freedom[self._moving]]
+        self._rows = np.ascontiguousarray(np.column_stack(columns), np.float32)
+
+    def shifts(self, motion: np.ndarray) -> np.ndarray:
+        """(n, 3) in the scan's coordinates: how the points move when the target's own shift by `motion`."""
+        return self.apply(motion, np.zeros((self._count, 3)))
+
+    def apply(self, motion: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Adds the `shifts` to (n, 3) float64 `points`, in place."""
+        opening = self._target.mouth.opening(motion) * self._split
+        # The spline is smooth, so it carries what is left once the gap between the lips is taken out.
+        smooth = -self._parting_at_centres @ opening
+        smooth[: len(motion)] += motion
+        terms = np.vstack([self._solver @ smooth, opening]) @ self._target.frame.rotation
+        _add_shifts(points, self._moving, self._rows, self._centres, np.ascontiguousarray(terms.T, np.float32))
+        return points
+
+
+def _plausible_size(manual: np.ndarray) -> float:
+    """The face's size beside the average one. Refuses landmarks that no face has."""
+    gaps = np.linalg.norm(manual[:, None] - manual, axis=2) + np.diag(np.full(len(manual), np.inf))
+    if gaps.min() < _CLOSEST_PAIR:
+        first, second = (MANUAL[index] for index in np.unravel_index(gaps.argmin(), gaps.shape))
+        raise LandmarkError(f"{first} and {second} lie on the same spot. Move one of them to its own place.")
+    average = average_landmarks().positions(MANUAL)
+    fit = fit_similarity(manual, average)
+    errors = np.linalg.norm(fit(manual) - average, axis=1)
+    if np.sqrt((errors**2).mean()) > _MOST_UNLIKE:
+        raise LandmarkError(
+            f"The landmarks do not lie as on a face; {MANUAL[errors.argmax()]} is farthest out. "
+            "Check them in Annotate, and that left and right are the subject's."
+        )
+    return 1 / fit.scale
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _add_shifts(
+    points: np.ndarray, moving: np.ndarray, rows: np.ndarray, centres: np.ndarray, terms: np.ndarray
+) -> None:
+    """A row holds a point, its parting modes and its freedom; `terms` (3, ...) the weights, the affine part, the gap."""
+    count = centres.shape[1]
+    for row in range(len(rows)):
+        px, py, pz = rows[row, 0], rows[row, 1], rows[row, 2]
+        x, y, z = terms[0, count], terms[1, count], terms[2, count]
+        for k in range(count):
+            dx, dy, dz = px - centres[0, k], py - centres[1, k], pz - centres[2, k]
+            distance = np.sqrt(dx * dx + dy * dy + dz * dz)
+            x, y, z = x + distance * terms[0, k], y + distance * terms[1, k], z + distance * terms[2, k]
+        for column in range(6):
+            value, k = rows[row, column], count + 1 + column
+            x, y, z = x + value * terms[0, k], y + value * terms[1, k], z + value * terms[2, k]
+        points[moving[row], 0] += x * rows[row, 6]
+        points[moving[row], 1] += y * rows[row, 6]
+        points[moving[row], 2] += z * rows[row, 6]

@@ -1,0 +1,67 @@
+"""Hierarchical geodesic resampling (Lu and Jain, section 2.1): two layers of points at equal steps along paths."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+from facelab.core.geometry.geodesics import GeodesicPath, GeodesicSurface
+from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
+from facelab.core.resources import resource
+
+_LONGEST_DETOUR = 2.0  # times the straight distance; a longer path is skirting a gap in the scan's edge
+
+
+@dataclass(frozen=True)
+class Route:
+    """A path of the scheme between two landmarks, and the labels of the points that divide it equally."""
+
+    start: str
+    end: str
+    labels: tuple[str, ...]
+
+
+ROUTES = tuple(
+    tuple(
+        Route(row["from"], row["to"], tuple(f"{row['name']}_{step + 1}" for step in range(row["points"])))
+        for row in layer
+    )
+    for layer in json.loads(resource("geodesic_paths.json").read_text("utf-8"))
+)
+"""By layer: the first joins fiducials, the second joins points of the first."""
+GEODESIC_LAYERS = tuple(tuple(label for route in layer for label in route.labels) for layer in ROUTES)
+GEODESIC = tuple(label for layer in GEODESIC_LAYERS for label in layer)
+
+
+@dataclass(frozen=True, eq=False)
+class Resampling:
+    """The geodesic points, and by layer the paths that they lie on."""
+
+    points: dict[str, Landmark]
+    paths: tuple[tuple[GeodesicPath, ...], ...]
+
+
+def resample(surface: GeodesicSurface, landmarks: LandmarkSet, quick: bool = False) -> Resampling:
+    """All that the placed fiducials allow. A point over a hole is `estimated`; the others are on the scan."""
+    points: dict[str, Landmark] = {}
+    layers = []
+    for routes in ROUTES:
+        known, paths = landmarks.updated(points), []
+        for route in routes:
+            if not (known.placed(route.start) and known.placed(route.end)):
+                continue
+            ends = known.positions([route.start, route.end])
+            path = surface.path(ends[0], ends[1], quick)
+            if path.length > _LONGEST_DETOUR * np.linalg.norm(ends[1] - ends[0]):
+                path = GeodesicPath(ends, crosses_hole=True)
+            paths.append(path)
+            fractions = np.linspace(0, 1, len(route.labels) + 2)[1:-1]
+            points |= computed_points(route.labels, *surface.settle(path.at(fractions)))
+        layers.append(tuple(paths))
+    return Resampling(points, tuple(layers))
+
+
+def computed_points(labels: tuple[str, ...], positions: np.ndarray, shown: np.ndarray) -> dict[str, Landmark]:
+    """Landmarks at (n, 3) `positions`, marked as estimated where the scan does not show them."""
+    rows = zip(labels, positions, shown, strict=True)
+    return {label: Landmark.at(point, Source.COMPUTED if seen else Source.ESTIMATED) for label, point, seen in rows}
