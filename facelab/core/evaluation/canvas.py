@@ -1,0 +1,51 @@
+"""Turning a drawing into a picture, in one style for the window, the report and files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from io import BytesIO
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Drawing = Callable[["Figure"], object]
+PLOT_FORMATS = ("pdf", "svg", "png")
+_IN_USE = Lock()  # matplotlib's settings are global
+
+
+@dataclass(frozen=True, slots=True)
+class Canvas:
+    """The size in inches, and the colours of text and background. The defaults suit a printed page."""
+
+    width: float = 6.0
+    height: float = 4.2
+    dpi: float = 300
+    ink: str = "#1d2329"
+    paper: str = "#ffffff"
+
+    def render(self, drawing: Drawing, file_format: str) -> bytes:
+        """The bytes of a file in one of `PLOT_FORMATS`. Safe to call from any thread."""
+        from matplotlib import rc_context
+        from matplotlib.figure import Figure
+
+        style: Any = {
+            **dict.fromkeys(
+                ["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], self.ink
+            ),
+            **dict.fromkeys(["figure.facecolor", "axes.facecolor", "legend.facecolor"], self.paper),
+            **dict.fromkeys(["axes.spines.top", "axes.spines.right", "text.parse_math", "text.usetex"], False),
+            "axes.grid": True,
+            "grid.color": self.ink,
+            "grid.alpha": 0.12,
+            "legend.edgecolor": "none",
+            "font.size": 9,
+            "axes.titlesize": 9,
+            "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+        }
+        written = BytesIO()
+        with _IN_USE, rc_context(style):
+            figure = Figure((self.width, self.height), layout="constrained")
+            drawing(figure)
+            figure.savefig(written, format=file_format, dpi=self.dpi)
+        return written.getvalue()

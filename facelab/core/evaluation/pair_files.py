@@ -1,0 +1,151 @@
+"""Files that name scans: other programs' scores, pair masks, and gallery and probe lists."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from facelab.core.errors import BadFileError
+from facelab.core.evaluation.scores import NameKey, Pairs, Sample, codes, listed, natural_order
+from facelab.core.formats.reading import read_text, reading, within_limit
+from facelab.core.formats.tables import Row, Table, find_table, name_key, parse_number
+
+MAX_PAIRS = 100_000_000
+_PROBE = ("probe", "query")
+_GALLERY = ("gallery", "target", "reference", "template")
+_VALUE = ("distance", "similarity", "score", "mask")
+_SCAN = ("scan", "name", "file", *_PROBE, *_GALLERY)
+_SWITCHES = {"true": "1", "false": "0"}
+
+
+class ScanNames:
+    """Finds scans as other programs name them: by name, file name or path, ignoring case and leading zeros."""
+
+    def __init__(self, samples: Sequence[Sample]) -> None:
+        self._exact = {sample.name: sample for sample in samples}
+        self._loose: dict[NameKey, list[Sample]] = defaultdict(list)
+        for sample in samples:
+            for key in {natural_order(sample.name), natural_order(sample.file_name)}:
+                self._loose[key].append(sample)
+
+    def find(self, name: str, source: str) -> Sample | None:
+        if name in self._exact:
+            return self._exact[name]
+        path = PureWindowsPath(name)  # which takes either kind of slash
+        found = next(filter(None, (self._loose.get(natural_order(text)) for text in (name, path.name, path.stem))), [])
+        if len(found) > 1:
+            raise BadFileError(
+                f"In {source}, '{name}' could be {listed([each.name for each in found])}. Use scan names."
+            )
+        return found[0] if found else None
+
+    def find_all(self, names: Sequence[str], source: str) -> list[Sample]:
+        """Each scan once."""
+        found = {name: self.find(name, source) for name in names}
+        if unknown := [name for name, sample in found.items() if sample is None]:
+            raise BadFileError(f"The project lacks scans named in {source}: {listed(unknown)}. Import them first.")
+        return list({sample.name: sample for sample in found.values() if sample}.values())
+
+
+@dataclass(frozen=True, eq=False)
+class PairTable:
+    """A number for pairs of named scans: `values` is (probes, gallery), NaN where none is given.
+
+    `meaning` is "distance" or "similarity" if the file says which it holds.
+    """
+
+    name: str
+    probes: Sequence[str]
+    gallery: Sequence[str]
+    values: np.ndarray
+    meaning: str = ""
+
+    def aligned(self, pairs: Pairs, names: ScanNames) -> np.ndarray:
+        """The values in the rows and columns of `pairs`."""
+        rows, columns = self._places(self.probes, pairs.probes, names), self._places(self.gallery, pairs.gallery, names)
+        values = self.values.take(rows, 0).take(columns, 1)
+        values[rows < 0], values[:, columns < 0] = np.nan, np.nan
+        return values
+
+    def distances(self, pairs: Pairs, names: ScanNames) -> tuple[np.ndarray, tuple[str, ...]]:
+        """As `aligned`, with similarities negated; and a note if they were."""
+        values = self.aligned(pairs, names)
+        scored, is_genuine = np.isfinite(values) & pairs.counted, pairs.genuine
+        genuine, impostors = values[scored & is_genuine], values[scored & ~is_genuine]
+        if not len(genuine) or not len(impostors):
+            raise BadFileError(
+                f"{self.name} has no score for any {'impostor' if len(genuine) else 'genuine'} pair of this protocol. "
+                "Its rows must be the probes and its columns the gallery, named as the project's scans or their files."
+            )
+        if self.meaning == "similarity" or (not self.meaning and np.median(genuine) > np.median(impostors)):
+            return -values, ("Its scores were read as similarities, higher for faces more alike, and negated.",)
+        return values, ()
+
+    def _places(self, written: Sequence[str], wanted: Sequence[Sample], names: ScanNames) -> np.ndarray:
+        found = [(sample.name, place) for place, name in enumerate(written) if (sample := names.find(name, self.name))]
+        if twice := [name for name, count in Counter(name for name, _ in found).items() if count > 1]:
+            raise BadFileError(f"{self.name} has two rows or columns for {listed(twice)}. Keep one.")
+        places = dict(found)
+        return np.array([places.get(sample.name, -1) for sample in wanted])
+
+
+def read_pair_table(path: Path | str) -> PairTable:
+    """A CSV matrix with a row a probe and a column a gallery scan, or a list with the columns probe and gallery."""
+    path = Path(path)
+    with reading(path):
+        table = find_table(read_text(path), lambda keys: len(keys) > 1)
+        if table is None or not table.rows:
+            raise BadFileError("it is neither a matrix under a row of gallery names nor a list of pairs.")
+        if set(_GALLERY).intersection(map(name_key, table.header[1:])) or table.column(*_PROBE) not in (0, None):
+            return _from_list(path.name, table)
+        values = np.array([_numbers(Row(row.line, row.cells[1:])) for row in table.rows])
+        return PairTable(path.name, [row.cells[0] for row in table.rows], table.header[1:], values)
+
+
+def read_scan_list(path: Path | str) -> list[str]:
+    """One name a line, or a CSV file with a column of them."""
+    path = Path(path)
+    with reading(path):
+        text = read_text(path)
+        if table := find_table(text, lambda keys: not set(_SCAN).isdisjoint(keys)):
+            column = table.column(*_SCAN) or 0
+            return [row.cells[column] for row in table.rows if row.cells[column]]
+        return [name for line in text.splitlines() if (name := line.strip('\t ",;')) and not name.startswith("#")]
+
+
+def _from_list(name: str, table: Table) -> PairTable:
+    probe, scan, value = table.column(*_PROBE), table.column(*_GALLERY), table.column(*_VALUE)
+    if probe is None or scan is None or (value is None and len(table.header) > 2):
+        raise BadFileError(
+            "a list of pairs has the columns probe and gallery, and distance, similarity, score or mask."
+        )
+    if blank := [row.line for row in table.rows if not (row.cells[probe] and row.cells[scan])]:
+        raise BadFileError(f"line {blank[0]} lacks its probe or its gallery scan.")
+    probes, gallery = ([row.cells[column] for row in table.rows] for column in (probe, scan))
+    rows, columns = codes(probes), codes(gallery)
+    shape = int(rows.max()) + 1, int(columns.max()) + 1
+    values = np.full(within_limit(shape[0] * shape[1], MAX_PAIRS, "combinations of probe and gallery"), np.nan)
+    given = np.array([1.0 if value is None else _number(row.cells[value], row.line) for row in table.rows])
+    places = np.ravel_multi_index((rows, columns), shape)
+    values[places] = given
+    if len(clashes := np.flatnonzero((values[places] != given) & ~np.isnan(given))):
+        raise BadFileError(f"the pair on line {table.rows[clashes[0]].line} comes again with another value. Keep one.")
+    heading = "" if value is None else name_key(table.header[value])
+    meaning = heading if heading in ("distance", "similarity") else ""
+    return PairTable(name, list(dict.fromkeys(probes)), list(dict.fromkeys(gallery)), values.reshape(shape), meaning)
+
+
+def _numbers(row: Row) -> np.ndarray:
+    try:
+        return np.array(row.cells, float)  # ten times quicker, and right for nearly every row
+    except ValueError:
+        return np.array([_number(cell, row.line) for cell in row.cells])
+
+
+def _number(cell: str, line: int) -> float:
+    try:
+        return np.nan if cell.lower().lstrip("+-") == "inf" else parse_number(_SWITCHES.get(cell.lower(), cell))
+    except BadFileError:
+        raise BadFileError(f"{cell[:40]!r} on line {line} is not a number.") from None

@@ -1,0 +1,232 @@
+"""The plots. One function draws each, for the window, the report and files alike."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import cycle
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from scipy.special import ndtri
+
+from facelab.core.evaluation.metrics import Rate, Roc
+from facelab.core.evaluation.results import Degraded, Evaluation
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes serve black-and-white print.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c")
+_DASHES = ("-", "--", "-.", ":")
+_MATRIX_PIXELS = 400
+_MOST_GROUPS = 30
+_PERCENT = FuncFormatter(lambda share, _: f"{100 * share:.6g}%")
+
+Draw = Callable[[Figure, Sequence[Evaluation]], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Plot:
+    """Call it with a figure to draw it. `name` is for its file."""
+
+    name: str
+    title: str
+    draw: Draw
+    evaluations: Sequence[Evaluation]
+
+    def __call__(self, figure: Figure) -> None:
+        self.draw(figure, self.evaluations)
+        figure.supxlabel(
+            fill(_normalisation(self.evaluations), int(16 * figure.get_figwidth())), fontsize=7.5, alpha=0.75
+        )
+
+
+def curves(evaluations: Sequence[Evaluation]) -> list[Plot]:
+    """All that these results allow."""
+    drawn = [("cmc", "CMC", _cmc)]
+    if any(each.figures.roc for each in evaluations):
+        drawn += [("roc", "ROC", _roc), ("det", "DET", _det), ("distributions", "Distributions", _distributions)]
+    if any(each.figures.open_set for each in evaluations):
+        drawn.append(("open-set", "Open set", _open_set))
+    return [Plot(*plot, evaluations) for plot in (*drawn, ("score-map", "Score map", _matrix))]
+
+
+def breakdown(evaluations: Sequence[Evaluation], by: str) -> Plot:
+    return Plot(f"by-{by}", f"Rank-1 by {by}", partial(_breakdown, by), evaluations)
+
+
+def degradation(steps: Degraded) -> Plot:
+    def draw(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+        _dots(figure.subplots(), [name for name, _ in steps], [[each.figures.rank1 for _, each in steps]], evaluations)
+
+    intact = steps[0][1]
+    return Plot(f"degraded-{intact.name}", "Rank-1 of degraded probes", draw, [intact])
+
+
+def _cmc(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+    """Up to rank 20, or on a logarithmic axis if a large gallery's curves have not levelled off by then."""
+    axes = figure.subplots()
+    curves = [(each.figures.cmc, style) for each, style in _styled(evaluations) if each.figures.cmc]
+    candidates = max(len(curve.rates) for curve, _ in curves)
+    last = candidates if candidates > 200 else min(candidates, 20)
+    for curve, style in curves:
+        ranks = np.arange(1, last + 1)
+        axes.plot(ranks, curve.rates[:last], marker="o" if last <= 20 else "", markersize=3, clip_on=False, **style)
+        axes.fill_between(ranks, curve.low[:last], curve.high[:last], color=style["color"], alpha=0.13, linewidth=0)
+    if last > 20:
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(20, integer=True))
+    axes.set(xlim=(1, max(last, 2)), xlabel="Rank")
+    _rate_axis(axes, "Identification rate")
+    _legend(axes, "lower right")
+
+
+def _roc(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+    curves = [(each.figures.roc, style) for each, style in _styled(evaluations) if each.figures.roc]
+    _trade_off(figure.subplots(), curves, evaluations[0].far, "False-accept rate", "Verification rate")
+
+
+def _open_set(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+    curves = [(each.figures.open_set, style) for each, style in _styled(evaluations) if each.figures.open_set]
+    _trade_off(figure.subplots(), curves, 0.01, "Strangers' probes let in", "Ranked first and accepted")
+
+
+def _det(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+    axes = figure.subplots()
+    curves = [(each.figures.roc, style) for each, style in _styled(evaluations) if each.figures.roc]
+    for curve, style in curves:
+        false, missed = (ndtri(rates.clip(1e-12, 1 - 1e-12)) for rates in (curve.false_accepts, 1 - curve.true_accepts))
+        axes.plot(false, missed, **style)
+    ticks = np.array([1e-6, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8])
+    labels = [_PERCENT(tick) for tick in ticks]
+    axes.set_xticks(ndtri(ticks), labels)
+    axes.set_yticks(ndtri(ticks), labels)
+    impostors = max([100, *(curve.impostor_count for curve, _ in curves)])
+    genuine = max([100, *(curve.genuine_count for curve, _ in curves)])
+    axes.axline((0, 0), slope=1, color="grey", linewidth=0.6, linestyle=":")
+    axes.set(xlim=ndtri([1 / impostors, 0.8]), ylim=ndtri([0.5 / genuine, 0.8]))
+    axes.set(xlabel="False-accept rate", ylabel="False-reject rate")
+    _legend(axes, "upper right")
+
+
+def _distributions(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+    for axes, each in _panels(figure, evaluations):
+        if (curve := each.figures.roc) is None:
+            continue
+        bars = curve.histogram
+        for shares, colour, name in (bars.genuine, _COLOURS[0], "Genuine"), (bars.impostors, _COLOURS[1], "Impostor"):
+            axes.stairs(shares, bars.edges, fill=True, color=colour, alpha=0.6, label=name)
+        if curve.rate_at(each.far).resolved:
+            axes.axvline(curve.threshold_at(each.far), color="grey", linestyle=":", label=f"{_PERCENT(each.far)} FAR")
+        axes.yaxis.set_major_formatter(_PERCENT)
+        axes.set(xlabel="Distance", ylabel="Share of pairs")
+    _legend(figure.axes[0], "best")
+
+
+def _matrix(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+    """Probes stand in the order of their mates, so that a good method shows a bright diagonal."""
+    for axes, each in _panels(figure, evaluations):
+        order = np.argsort(np.where(each.trials.mated, each.trials.mate, np.inf), kind="stable")
+        picture = np.where(each.pairs.counted, each.scores, np.nan)
+        # The best score of a block stands for it: an average would hide the genuine pairs.
+        picture = _blocks(_blocks(picture, 1)[order], 0)
+        low, high = np.quantile(scored, [0, 0.95]) if len(scored := picture[np.isfinite(picture)]) else (0, 1)
+        extent = (0, len(each.pairs.gallery), len(order), 0)
+        shown = axes.imshow(
+            picture, "viridis_r", vmin=low, vmax=high, aspect="auto", extent=extent, interpolation="none"
+        )
+        axes.grid(False)
+        axes.set(xlabel="Gallery", ylabel="Probes")
+        figure.colorbar(shown, ax=axes, label="Distance")
+
+
+def _breakdown(by: str, figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+    groups = evaluations[0].breakdown(by)
+    names = list(groups)
+    axes = figure.subplots()
+    if len(names) > _MOST_GROUPS:
+        names = sorted(names, key=lambda name: rate.value if (rate := groups[name].rank1) else 2)[:_MOST_GROUPS]
+        axes.set_title(f"The {_MOST_GROUPS} lowest of {len(groups):,}")
+    _dots(axes, names, [[each.breakdown(by)[name].rank1 for name in names] for each in evaluations], evaluations)
+    axes.set_xlabel(by[:1].upper() + by[1:])
+
+
+def _trade_off(axes: Axes, curves: list[tuple[Roc, dict[str, Any]]], mark: float, across: str, up: str) -> None:
+    """Each curve starts at one false accept, since its trials say nothing of lower rates."""
+    for curve, style in curves:
+        first = 1 / curve.impostor_count
+        shown = curve.false_accepts >= first
+        start = curve.rate_at(first).value
+        axes.plot(np.r_[first, curve.false_accepts[shown]], np.r_[start, curve.true_accepts[shown]], **style)
+        grid = np.geomspace(first, 1, 60)
+        band = [curve.rate_at(far) for far in grid]
+        lows, highs = [rate.low for rate in band], [rate.high for rate in band]
+        axes.fill_between(grid, lows, highs, color=style["color"], alpha=0.13, linewidth=0)
+    left = min([0.1, *(1 / curve.impostor_count for curve, _ in curves)])
+    axes.axvline(mark, color="grey", linewidth=0.8, linestyle=":")
+    axes.set(xscale="log", xlim=(left, 1), xlabel=across)
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(lambda share, _: f"{np.format_float_positional(100 * share, 9, trim='-')}%")
+    _rate_axis(axes, up)
+    _legend(axes, "lower right")
+
+
+def _dots(axes: Axes, names: list[str], rates: list[list[Rate | None]], evaluations: Sequence[Evaluation]) -> None:
+    for place, (row, (_, style), marker) in enumerate(zip(rates, _styled(evaluations), cycle("osD^vPX"), strict=False)):
+        value, low, high = np.array([(rate.value, rate.low, rate.high) if rate else [np.nan] * 3 for rate in row]).T
+        across = np.arange(len(names)) + 0.6 * ((place + 0.5) / len(rates) - 0.5)
+        axes.vlines(across, low, high, color=style["color"], linewidth=1.2, alpha=0.7)
+        axes.plot(across, value, marker=marker, markersize=4.5, clip_on=False, **style | {"linestyle": "none"})
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if len(names) > 5 else {}
+    axes.set_xticks(range(len(names)), [_short(name) for name in names], **slant)
+    axes.set_xlim(-0.5, len(names) - 0.5)
+    axes.grid(False, axis="x")
+    _rate_axis(axes, "Rank-1")
+    _legend(axes, "best")
+
+
+def _rate_axis(axes: Axes, label: str) -> None:
+    bottom = max(0.0, min(axes.get_ylim()[0], 0.95))
+    axes.set(ylim=(bottom, 1 + 0.01 * (1 - bottom)), ylabel=label)
+    axes.yaxis.set_major_formatter(_PERCENT)
+
+
+def _legend(axes: Axes, place: Any) -> None:
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc=place)
+
+
+def _styled(evaluations: Sequence[Evaluation]) -> Iterator[tuple[Evaluation, dict[str, Any]]]:
+    for each, colour, dashes in zip(evaluations, cycle(_COLOURS), cycle(_DASHES), strict=False):
+        # A legend leaves out labels that start with an underscore.
+        yield each, {"color": colour, "linestyle": dashes, "label": _short(each.name).lstrip("_")}
+
+
+def _panels(figure: Figure, evaluations: Sequence[Evaluation]) -> Iterator[tuple[Axes, Evaluation]]:
+    """Methods score on scales of their own, so each gets its own axes."""
+    columns = int(np.ceil(np.sqrt(len(evaluations))))
+    for place, each in enumerate(evaluations, 1):
+        yield figure.add_subplot(-(-len(evaluations) // columns), columns, place, title=_short(each.name)), each
+
+
+def _blocks(picture: np.ndarray, axis: int) -> np.ndarray:
+    size = picture.shape[axis]
+    return np.fmin.reduceat(picture, np.arange(0, size, -(-size // _MATRIX_PIXELS)), axis)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= 32 else name[:31] + "…"
+
+
+def _normalisation(evaluations: Sequence[Evaluation]) -> str:
+    wording = {
+        True: "Normalised by the gallery",
+        False: "Not normalised by the gallery",
+        None: "Normalisation not known",
+    }
+    names = {key: [_short(each.name) for each in evaluations if each.origin.normalised is key] for key in wording}
+    return " ".join(f"{wording[key]}: {', '.join(names[key])}." for key in wording if names[key])

@@ -1,0 +1,194 @@
+"""Which scans are compared with which, and the guards against choices that flatter a result."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+
+from facelab.core.errors import FaceLabError
+from facelab.core.evaluation.pair_files import PairTable, ScanNames
+from facelab.core.evaluation.scores import NameKey, Pairs, Sample, listed, natural_order, same
+
+PROTOCOLS = {
+    "roles": "Gallery and probes as their roles give them",
+    "first-neutral": "Each subject's first neutral scan is the gallery; all other scans are probes",
+    "all-against-all": "Every scan against every other, without self-pairs",
+    "open-set": "Every fourth gallery subject is withheld, so that its probes come from a stranger",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    """One of `PROTOCOLS`. Lists of names replace its gallery or its probes; a `mask` names the pairs that count."""
+
+    name: str = "roles"
+    gallery: Sequence[str] | None = None
+    probes: Sequence[str] | None = None
+    mask: PairTable | None = None
+
+    def __post_init__(self) -> None:
+        if self.name not in PROTOCOLS:
+            raise FaceLabError(f"There is no protocol '{self.name}'. Choose from {', '.join(PROTOCOLS)}.")
+
+    @property
+    def by_roles(self) -> bool:
+        return self.name == "roles" and self.gallery is None and self.probes is None and self.mask is None
+
+    def __str__(self) -> str:
+        parts = {"gallery from a list": self.gallery, "probes from a list": self.probes, "pairs from a mask": self.mask}
+        given = [text for text, part in parts.items() if part is not None]
+        if self.mask is None and len(given) < 2:
+            given.insert(0, PROTOCOLS[self.name])
+        return "; ".join(given).capitalize()
+
+
+def choose_pairs(protocol: Protocol, samples: Sequence[Sample]) -> Pairs:
+    """The protocol's pairs among a project's scans, less those that would flatter the figures."""
+    probes, gallery = _sides(protocol, samples)
+    if not probes or not gallery:
+        raise FaceLabError(
+            f"There {'are no probes' if gallery else 'is no gallery'} to evaluate. Give the scans their subjects and "
+            "roles, or choose a protocol that needs no roles: first-neutral or all-against-all."
+        )
+    _refuse_lookalike_subjects([*probes, *gallery])
+    pairs = Pairs(tuple(probes), tuple(gallery), np.ones((len(probes), len(gallery)), bool))
+    if protocol.mask is not None:
+        counted = np.nan_to_num(protocol.mask.aligned(pairs, ScanNames(samples))) != 0
+        pairs = replace(pairs, counted=counted, warnings=("Ranks are among the pairs in the mask only.",))
+        pairs = _without(pairs, ~counted.any(1), "they are in no pair of the mask")
+    pairs = _without(pairs, [not probe.subject for probe in pairs.probes], "they have no subject")
+    pairs = _without_controls(pairs, [sample for sample in samples if sample.role == "control"])
+    pairs = _without_copies(pairs, expect_self_pairs=protocol.name == "all-against-all")
+    return _checked(pairs)
+
+
+def _sides(protocol: Protocol, samples: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:
+    names = ScanNames(samples)
+    pool = [sample for sample in samples if sample.role != "control"]
+    has_roles = any(sample.role == "gallery" for sample in pool)
+    by_roles = protocol.name == "roles" or (protocol.name == "open-set" and has_roles)
+    if protocol.gallery is not None:
+        gallery = names.find_all(protocol.gallery, "the gallery list")
+    elif protocol.mask is not None:
+        gallery = names.find_all(protocol.mask.gallery, protocol.mask.name)
+    elif protocol.name == "all-against-all":
+        gallery = pool
+    else:
+        gallery = [sample for sample in pool if sample.role == "gallery"] if by_roles else _first_neutral(pool)
+
+    if protocol.probes is not None:
+        probes = names.find_all(protocol.probes, "the probe list")
+    elif protocol.mask is not None:
+        probes = names.find_all(protocol.mask.probes, protocol.mask.name)
+    elif protocol.name == "all-against-all":
+        probes = pool
+    elif by_roles and has_roles:
+        probes = [sample for sample in pool if sample.role == "probe"]
+    else:
+        enrolled = {sample.name for sample in gallery}
+        probes = [sample for sample in pool if sample.name not in enrolled]
+
+    if protocol.name == "open-set":
+        withheld = set(sorted({sample.subject for sample in gallery})[1::4])
+        gallery = [sample for sample in gallery if sample.subject not in withheld]
+    return probes, gallery
+
+
+def _first_neutral(samples: Sequence[Sample]) -> list[Sample]:
+    neutral = defaultdict(list)
+    for sample in samples:
+        # Some data sets call a turned or covered face neutral too, and tell them apart by category.
+        if sample.subject and sample.expression == "neutral" == sample.attributes.get("category", "neutral"):
+            neutral[sample.subject].append(sample)
+    return [_earliest(scans) for scans in neutral.values()]
+
+
+def _earliest(scans: list[Sample]) -> Sample:
+    by_name = sorted(scans, key=lambda scan: natural_order(scan.name))
+    try:
+        return min(by_name, key=lambda scan: datetime.fromisoformat(scan.attributes.get("date", "")).isoformat())
+    except ValueError:
+        return by_name[0]
+
+
+def _refuse_lookalike_subjects(samples: Sequence[Sample]) -> None:
+    """A slip in a subject's name would turn a miss into a stranger, and the right person into an impostor."""
+    spellings: dict[NameKey, str] = {}
+    for subject in dict.fromkeys(sample.subject for sample in samples):
+        other = spellings.setdefault(natural_order(subject.strip()), subject)
+        if other != subject:
+            raise FaceLabError(
+                f"The subjects '{other}' and '{subject}' differ only in case, spaces or leading zeros. "
+                "Give them one name if they are one person, and clearly different names if not."
+            )
+
+
+def _without(pairs: Pairs, dropped: Sequence[bool] | np.ndarray, reason: str) -> Pairs:
+    dropped = np.asarray(dropped, bool)
+    names = [probe.name for probe, drop in zip(pairs.probes, dropped, strict=True) if drop]
+    if not names:
+        return pairs
+    if dropped.all():
+        raise FaceLabError(f"None of the probes can be evaluated: {reason} ({listed(names)}).")
+    warning = f"{len(names):,} of the probes are left out because {reason}: {listed(names)}."
+    probes = tuple(probe for probe, drop in zip(pairs.probes, dropped, strict=True) if not drop)
+    return Pairs(probes, pairs.gallery, pairs.counted[~dropped], (*pairs.warnings, warning))
+
+
+def _without_controls(pairs: Pairs, controls: Sequence[Sample]) -> Pairs:
+    """Left out for every method, also those that learn nothing, so that all are compared on the same probes."""
+    subjects = {control.subject for control in controls}
+    surfaces = {control.surface for control in controls} - {""}
+    subjects |= {sample.subject for sample in (*pairs.probes, *pairs.gallery) if sample.surface in surfaces}
+    subjects.discard("")
+    if enrolled := sorted(subjects & {sample.subject for sample in pairs.gallery}):
+        pairs = _warned(pairs, f"These control subjects are also in the gallery: {listed(enrolled)}.")
+    reason = "their subjects are in the control group, whose expressions the models learn; use other people as controls"
+    return _without(pairs, [probe.subject in subjects for probe in pairs.probes], reason)
+
+
+def _without_copies(pairs: Pairs, expect_self_pairs: bool) -> Pairs:
+    copies = pairs.counted & same(
+        [probe.surface or probe.name for probe in pairs.probes], [scan.surface or scan.name for scan in pairs.gallery]
+    )
+    if not copies.any():
+        return pairs
+    genuine = pairs.genuine
+    found = [(pairs.probes[row], pairs.gallery[column]) for row, column in np.argwhere(copies)]
+    found = [(probe, scan) for probe, scan in found if probe.name != scan.name or not expect_self_pairs]
+    pairs = replace(pairs, counted=pairs.counted & ~(copies & genuine))
+    if twins := [f"{probe.name} and {scan.name}" for probe, scan in found if probe.subject == scan.subject]:
+        pairs = _warned(
+            pairs, f"The same file is both probe and gallery, so these pairs are left out: {listed(twins)}."
+        )
+    if mixed := [f"{probe.name} and {scan.name}" for probe, scan in found if probe.subject != scan.subject]:
+        pairs = _warned(pairs, f"The same file stands under two subjects; check their labels: {listed(mixed)}.")
+    if expect_self_pairs:
+        return pairs
+    reason = "their subjects' only gallery scan is the same file as the probe; use a second scan of each person"
+    return _without(pairs, genuine.any(1) & ~(genuine & ~copies).any(1), reason)
+
+
+def _checked(pairs: Pairs) -> Pairs:
+    genuine = pairs.genuine
+    mated = genuine.any(1)
+    if not mated.any():
+        raise FaceLabError("No probe's subject has another scan in the gallery. Check the scans' subjects.")
+    if not (pairs.counted & ~genuine).any():
+        raise FaceLabError("Every pair shows the same person, so no error can be measured. Add other people's scans.")
+    if unnamed := [scan.name for scan in pairs.gallery if not scan.subject]:
+        pairs = _warned(pairs, f"These gallery scans have no subject and count as other people: {listed(unnamed)}.")
+    if not mated.all():
+        strangers = sorted({pairs.probes[row].subject for row in np.flatnonzero(~mated)})
+        pairs = _warned(
+            pairs,
+            f"{(~mated).sum():,} of the probes are strangers', with no scan of their subject in the gallery "
+            f"({listed(strangers)}). They count as impostors and in the open-set figure, not in rank-1.",
+        )
+    return pairs
+
+
+def _warned(pairs: Pairs, warning: str) -> Pairs:
+    return replace(pairs, warnings=(*pairs.warnings, warning))

@@ -1,0 +1,64 @@
+"""One HTML page that holds everything: it needs no other file, no script and no network."""
+
+import platform
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from importlib.metadata import version
+
+from jinja2 import Environment, StrictUndefined
+
+from facelab.core.evaluation import plots, tables
+from facelab.core.evaluation.canvas import Canvas
+from facelab.core.evaluation.results import Study
+from facelab.core.progress import Progress, silent
+from facelab.core.resources import resource
+
+_MOST_MISSES = 100
+_CANVAS = Canvas(5.4, 3.8, dpi=120)
+_LIBRARIES = ("facelab", "numpy", "scipy", "numba", "matplotlib")
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    title: str
+    plots: Sequence[plots.Plot]
+    table: tables.Table | None = None
+
+
+def sections(study: Study) -> list[Section]:
+    """Every plot and table of the study."""
+    results = study.evaluations
+    return [
+        Section("Curves", plots.curves(results)),
+        *(Section(f"By {by}", [plots.breakdown(results, by)], tables.breakdown(results, by)) for by in study.by),
+        *(
+            Section(f"Degraded probes: {steps[0][1].name}", [plots.degradation(steps)], tables.degradation(steps))
+            for steps in study.degraded
+        ),
+    ]
+
+
+def report_page(study: Study, title: str, progress: Progress = silent) -> str:
+    parts = sections(study)
+    drawings = [plot for section in parts for plot in section.plots]
+    pictures = {}
+    for done, plot in enumerate(drawings):
+        progress("Drawing", done, len(drawings))
+        pictures[plot.name] = b64encode(_CANVAS.render(plot, "svg")).decode()
+    missed = [(each, each.misses()) for each in study.evaluations]
+    template = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    ).from_string(resource("report.html").read_text("utf-8"))
+    return template.render(
+        title=title,
+        today=date.today().isoformat(),
+        first=study.evaluations[0],
+        study=study,
+        summary=tables.summary(study.evaluations),
+        sections=parts,
+        pictures=pictures,
+        misses=[(each, len(outcomes), tables.misses(outcomes[:_MOST_MISSES])) for each, outcomes in missed],
+        versions={"Python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
+    )

@@ -1,0 +1,210 @@
+"""One method's scores under one protocol, with all that is read from them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from facelab.core.evaluation.breakdowns import groups
+from facelab.core.evaluation.metrics import STANDARD_FAR, Figures, Rate, measure
+from facelab.core.evaluation.scores import Pairs, Sample, codes, listed
+from facelab.core.evaluation.trials import Trials
+
+_FEW_SUBJECTS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where scores came from: a stored run of a method, or another program's file."""
+
+    name: str
+    normalised: bool | None = None  # by the gallery; None if not known
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    run_id: int | None = None
+    failures: Mapping[str, str] = field(default_factory=dict)  # why, by scan name
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How one mated probe fared. `mate` and `rival` are the nearest gallery scans of the right and a wrong person."""
+
+    row: int
+    probe: Sample
+    rank: int | None  # None if the right person could not be scored
+    mate: Sample
+    mate_score: float
+    rival: Sample | None
+    rival_score: float
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """`scores` is (probes, gallery) float64: lower is more alike, NaN is a failure."""
+
+    origin: Origin
+    protocol: str
+    pairs: Pairs
+    scores: np.ndarray
+    far: float
+    trials: Trials
+    figures: Figures
+    _breakdowns: dict[str, dict[str, Figures]] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(
+        cls, origin: Origin, protocol: str, pairs: Pairs, scores: np.ndarray, far: float = STANDARD_FAR
+    ) -> "Evaluation":
+        scores = np.asarray(scores, float)
+        trials = Trials.from_scores(pairs, scores)
+        return cls(origin, protocol, pairs, scores, far, trials, measure(trials, _candidates(pairs)))
+
+    @property
+    def name(self) -> str:
+        return self.origin.name
+
+    def figures_of(self, rows: np.ndarray) -> Figures:
+        """Of some probes, against the whole gallery and with thresholds of their own."""
+        return (
+            self.figures
+            if len(rows) == len(self.scores)
+            else measure(self.trials.select(rows), _candidates(self.pairs))
+        )
+
+    def breakdown(self, by: str) -> dict[str, Figures]:
+        if by not in self._breakdowns:
+            self._breakdowns[by] = {name: self.figures_of(rows) for name, rows in groups(self.pairs.probes, by).items()}
+        return self._breakdowns[by]
+
+    def outcome(self, row: int) -> Outcome:
+        rank, mate, rival = self.trials.ranks[row], self.trials.mate[row], self.trials.rival[row]
+        return Outcome(
+            row,
+            self.pairs.probes[row],
+            int(rank) if np.isfinite(rank) else None,
+            self.pairs.gallery[mate],
+            float(self.scores[row, mate]),
+            self.pairs.gallery[rival] if rival >= 0 else None,
+            float(self.trials.impostors[row, 0]),
+        )
+
+    def misses(self, but_right_with: "Evaluation | None" = None) -> list[Outcome]:
+        """The probes not ranked first, worst first; or only those that another method gets right."""
+        missed = self.trials.ranks > 1
+        if but_right_with is not None:
+            missed &= but_right_with.trials.ranks == 1
+        rows = np.flatnonzero(missed)
+        return [self.outcome(int(row)) for row in rows[np.argsort(-self.trials.ranks[rows], kind="stable")]]
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """What a reader must know before quoting the figures."""
+        return (
+            *self.pairs.warnings,
+            *self._size_warnings(),
+            *(f"{self.name}: {text}" for text in self._own_warnings()),
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        """For JSON. Rates are fractions; one that the probes cannot give is None."""
+        return {
+            "method": self.name,
+            **_figures_as_dict(self.figures, self.far),
+            "gallery": len(self.pairs.gallery),
+            "protocol": self.protocol,
+            "normalised_by_gallery": self.origin.normalised,
+            "settings": dict(self.origin.settings),
+            "warnings": list(self.warnings),
+        }
+
+    def _size_warnings(self) -> list[str]:
+        figures, found = self.figures, []
+        for far in sorted({STANDARD_FAR, self.far}):
+            if figures.roc and not figures.roc.rate_at(far).resolved:
+                found.append(
+                    f"{figures.roc.impostor_count:,} impostor pairs are too few to measure a false-accept rate of "
+                    f"{100 * far:g}%, which needs {np.ceil(1 / far):,.0f}. The verification rate given is that with no "
+                    "false accept; more pairs would probably lower it."
+                )
+        if figures.open_set and (rate := figures.open_set_rate) and not rate.resolved:
+            found.append(
+                f"{figures.open_set.impostor_count:,} strangers' probes are too few to let in 1% of them. "
+                "The open-set rate given is that with none let in."
+            )
+        if figures.subjects < _FEW_SUBJECTS:
+            found.append(f"With probes of fewer than {_FEW_SUBJECTS} subjects, the intervals are only a rough guide.")
+        return found
+
+    def _own_warnings(self) -> list[str]:
+        found = list(self.origin.notes)
+        if failed := [self.pairs.probes[row].name for row in np.flatnonzero(self.trials.failed)]:
+            found.append(f"{len(failed):,} of the probes have no scores and count as misses: {listed(failed)}.")
+        lacking = self.pairs.counted & ~np.isfinite(self.scores) & ~self.trials.failed[:, None]
+        if count := np.count_nonzero(lacking):
+            scans = [self.pairs.gallery[column].name for column in np.flatnonzero(lacking.any(0))]
+            found.append(
+                f"{count:,} pairs of probes that did not fail have no score, at the gallery scans {listed(scans)}. "
+                "Genuine ones count as misses; impostor ones are left out, which makes ranking easier."
+            )
+        return found
+
+
+Degraded = Sequence[tuple[str, Evaluation]]
+"""One method's results by degradation, starting with the probes as they are."""
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """What a report shows: methods on the same pairs, what to break them down by, and their degradation studies."""
+
+    evaluations: Sequence[Evaluation]
+    by: Sequence[str] = ()
+    degraded: Sequence[Degraded] = ()
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(warning for each in self.evaluations for warning in each.warnings))
+
+    def as_dict(self) -> dict[str, Any]:
+        """For JSON: the first method's figures, with any others under `compared`."""
+        degraded = {steps[0][1].name: steps for steps in self.degraded}
+        first, *others = (
+            each.as_dict()
+            | {"by": {by: _by_name(each.breakdown(by).items(), each.far) for by in self.by}}
+            | {"degraded": _by_name(((name, step.figures) for name, step in degraded.get(each.name, ())), each.far)}
+            for each in self.evaluations
+        )
+        return first | {"compared": others}
+
+
+def _by_name(named: Iterable[tuple[str, Figures]], far: float) -> dict[str, Any]:
+    return {name: _figures_as_dict(figures, far) for name, figures in named}
+
+
+def named_rates(figures: Figures, far: float) -> dict[str, Rate | None]:
+    return {
+        "rank1": figures.rank1,
+        **{f"vr_at_far_{each:g}": figures.verification_rate(each) for each in (STANDARD_FAR, far)},
+        "eer": figures.eer,
+        "open_set_rank1_at_fpir_0.01": figures.open_set_rate,
+    }
+
+
+def _figures_as_dict(figures: Figures, far: float) -> dict[str, Any]:
+    rates = named_rates(figures, far)
+    return {
+        **{name: rate and rate.value for name, rate in rates.items()},
+        "probes": figures.probes,
+        "failed": figures.failed,
+        "strangers": figures.strangers,
+        "subjects": figures.subjects,
+        "genuine_pairs": figures.roc and figures.roc.genuine_count,
+        "impostor_pairs": figures.roc and figures.roc.impostor_count,
+        "intervals": {name: asdict(rate) for name, rate in rates.items() if rate},
+    }
+
+
+def _candidates(pairs: Pairs) -> int:
+    return int(codes([scan.subject for scan in pairs.gallery]).max()) + 1
