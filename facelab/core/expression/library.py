@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from facelab.core.errors import BadFileError, LandmarkError
+from facelab.core.errors import BadFileError
 from facelab.core.expression.group import MODELLED, POINT_COUNT, ControlGroup, Motion, Origin
+from facelab.core.formats.reading import MEGABYTE, read_bytes, reading
 from facelab.core.resources import resource
 
 _FORMAT, _VERSION = "facelab control group", 1
-_LARGEST_FILE = 64 << 20  # bytes; about 10,000 motions
+_LARGEST_FILE = 64 * MEGABYTE  # about 10,000 motions
 _FARTHEST = 500.0  # mm from the nose tip
 
 
@@ -48,30 +49,20 @@ def write_group(path: Path, group: ControlGroup) -> None:
 
 def read_group(path: Path) -> ControlGroup:
     """A file that `write_group` wrote; anything else is refused with the reason."""
-    try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise ValueError(f"it is larger than {_LARGEST_FILE >> 20} MB")
-        content = json.loads(path.read_bytes())
+    with reading(path):
+        content = json.loads(read_bytes(path, _LARGEST_FILE))
         if not isinstance(content, dict) or content.get("format") != _FORMAT:
-            raise ValueError("it holds something else")
+            raise BadFileError("it is not a control group. Export one from the project that has the control scans.")
         if content["version"] != _VERSION or content["labels"] != list(MODELLED):
-            raise ValueError("another version of FaceLab wrote it")
+            raise BadFileError("another version of FaceLab wrote it. Export the group again with this one.")
         group = decode_group(content, Origin.IMPORTED)
-        if not group.motions:
-            raise ValueError("it holds no motion")
-        if not all(np.isfinite(motion.mapping).all() for motion in group.motions):
-            raise ValueError("its landmarks do not form a face")
-    except OSError as error:
-        raise BadFileError(f"{path.name} cannot be read: {error.strerror}.") from error
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
-        ours = type(error) in (ValueError, LandmarkError)
-        cause = str(error).rstrip(".") if ours else "it is damaged, or of another kind"
-        raise BadFileError(f"{path.name} is not a usable control group: {cause}. Export the group again.") from error
+        if not (group.motions and all(np.isfinite(motion.mapping).all() for motion in group.motions)):
+            raise BadFileError("it holds no usable motion. Export the group again.")
     return group
 
 
 def _points(rows: object) -> np.ndarray:
     points = np.array(rows, float)
     if points.shape != (POINT_COUNT, 3) or not (np.abs(points) < _FARTHEST).all():
-        raise ValueError(f"a face does not have {POINT_COUNT} points within {_FARTHEST:g} mm of its nose")
+        raise BadFileError(f"a face lacks its {POINT_COUNT} points, or they are not in mm. Export the group again.")
     return points

@@ -130,7 +130,7 @@ def _plausible_size(manual: np.ndarray) -> float:
 def _add_shifts(
     points: np.ndarray, moving: np.ndarray, rows: np.ndarray, centres: np.ndarray, terms: np.ndarray
 ) -> None:
-    """A row holds a point, its parting modes and its freedom; `terms` (3, ...) the weights, the affine part, the gap."""
+    """A row holds a point, its parting modes and its freedom; `terms` has weights, affine part and gap."""
     count = centres.shape[1]
     for row in range(len(rows)):
         px, py, pz = rows[row, 0], rows[row, 1], rows[row, 2]

@@ -1,0 +1,193 @@
+"""Geodesics and expression synthesis against their targets: python -m benchmarks.expressions FRONTAL ICT_MODEL
+
+FRONTAL is a folder written by `make_scans.py --protocol frontal`.
+"""
+
+import argparse
+import csv
+import time
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from pygeodesic.geodesic import PyGeodesicAlgorithmExact
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from benchmarks import make_scans
+from facelab.core.expression.group import ControlGroup
+from facelab.core.expression.library import built_in_library
+from facelab.core.expression.synthesis import Synthesizer, strain
+from facelab.core.formats.scans import read_scan
+from facelab.core.geometry.geodesics import GeodesicSurface
+from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.geometry.transform import Transform, fit_rigid
+from facelab.core.jobs.expressions import control_group
+from facelab.core.landmarks.derived import complete
+from facelab.core.landmarks.labels import FIDUCIALS, STABLE
+from facelab.core.landmarks.resampling import ROUTES, resample
+from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
+from facelab.core.project.records import Role, ScanInfo
+from facelab.core.project.store import Project
+
+Scan = tuple[Mesh, LandmarkSet]
+
+
+def report(name: str, value: str, target: str = "") -> None:
+    print(f"{name:<72}{value:>10}   {target}", flush=True)
+
+
+def load(folder: Path, row: dict[str, str]) -> Scan:
+    with (folder / "truth" / Path(row["file"]).with_suffix(".csv").name).open() as file:
+        points = {
+            each["label"]: Landmark.at((each[axis] for axis in "xyz"), Source.IMPORTED) for each in csv.DictReader(file)
+        }
+    return read_scan(folder / row["file"]).mesh, LandmarkSet(points)
+
+
+def learn(folder: Path, rows: list[dict[str, str]]) -> ControlGroup:
+    with TemporaryDirectory() as scratch, Project.open(Path(scratch, "controls.h5"), create=True) as project:
+        for row in (row for row in rows if row["role"] == "control"):
+            mesh, landmarks = load(folder, row)
+            info = project.add_scan(ScanInfo(row["file"], row["subject"], row["expression"], Role.CONTROL), mesh)
+            project.save_landmarks(info.id, landmarks)
+        return control_group(project)
+
+
+def distance_after_fit(points: np.ndarray, surface: Mesh, start: Transform) -> float:
+    """The mean point-to-plane distance to a surface after rigid ICP. It shares no code with the product's fits."""
+    tree, points = KDTree(surface.vertices), start(points)
+    for _ in range(12):
+        nearest = tree.query(points)[1]
+        normals = surface.vertex_normals[nearest]
+        gaps = ((surface.vertices[nearest] - points) * normals).sum(1)
+        centre, weights = points.mean(0), np.maximum(np.abs(gaps), 0.2) ** -0.5  # these minimise the mean, not the RMS
+        slopes = np.column_stack([np.cross(points - centre, normals), normals])
+        step = np.linalg.lstsq(slopes * weights[:, None], gaps * weights)[0]
+        points = Rotation.from_rotvec(step[:3]).apply(points - centre) + centre + step[3:]
+    return float(np.abs(gaps).mean())
+
+
+def closeness(folder: Path, people: int) -> None:
+    with (folder / "manifest.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    groups = {"control group": learn(folder, rows), "built-in library": built_in_library()}
+    expressions = make_scans.CONTROL_EXPRESSIONS[1:]
+    probes = {(row["subject"], row["expression"]): row for row in rows if row["role"] == "probe"}
+    distances = []
+    for row in [row for row in rows if row["role"] == "gallery"][:people]:
+        mesh, landmarks = load(folder, row)
+        synthesizer = Synthesizer(mesh, Appearance(), complete(GeodesicSurface(mesh), landmarks))
+        for expression in expressions:
+            real, marks = load(folder, probes[row["subject"], expression])
+            points = real.vertices[np.linalg.norm(real.vertices - marks.positions(["nose_tip"]), axis=1) < 80][::5]
+            start = fit_rigid(marks.positions(STABLE), landmarks.positions(STABLE))
+            motions = [synthesizer.target.transfer(group.of(expression)).mean(0) for group in groups.values()]
+            surfaces = [mesh, *(synthesizer.synthesize(motion).mesh for motion in motions)]
+            distances.append([distance_after_fit(points, surface, start) for surface in surfaces])
+    table = np.reshape(distances, (-1, len(expressions), 3)).mean(0)
+    for expression, (neutral, own, library) in zip(expressions, table, strict=True):
+        print(
+            f"  {expression:<10} neutral {neutral:.2f} mm, synthesized {own:.2f} mm, from the library {library:.2f} mm"
+        )
+    for name, closer in zip(groups, 1 - table.mean(0)[1:] / table.mean(0)[0], strict=True):
+        report(f"Closer to the real expression than neutral is, {name}", f"{closer:.1%}", "at least 35%")
+
+
+def scanned(model: dict[str, np.ndarray], seed: int, spacing: float, noise: float) -> Scan:
+    """A range scan of the face alone with spikes but no gap, which is all that the exact solver takes."""
+    rng = np.random.default_rng([101, seed])
+    vertices = make_scans.Person(model, rng).pose("neutral")
+    marks = vertices[model["landmark_vertices"]]
+    origin = marks[model["landmark_names"].tolist().index("nose_tip"), :2] - [52, 62]
+    shape = int(125 / spacing), int(104 / spacing)
+    depth = make_scans.z_buffer(np.c_[(vertices[:, :2] - origin) / spacing, vertices[:, 2]], model["faces"], *shape)
+    depth = make_scans.add_defects(np.maximum(depth, 40), make_scans.Scanner(spacing, noise, holes=0), rng)
+    y, x = np.indices(shape) * spacing + origin[::-1, None, None]
+    mesh = Mesh(*make_scans.grid_mesh(np.dstack([x, y, depth]), np.inf))
+    on_vertices = mesh.vertices[KDTree(mesh.vertices).query(marks)[1]]
+    return mesh, LandmarkSet.from_positions(model["landmark_names"].tolist(), on_vertices, Source.IMPORTED)
+
+
+def accuracy(model: dict[str, np.ndarray], scans: int) -> None:
+    errors = []
+    for seed in range(scans):
+        mesh, landmarks = scanned(model, seed, 1.25, 0.2)
+        surface, exact = GeodesicSurface(mesh), PyGeodesicAlgorithmExact(mesh.vertices, mesh.faces)
+        for route in ROUTES[0]:
+            ends = landmarks.positions([route.start, route.end])
+            length = exact.geodesicDistance(*KDTree(mesh.vertices).query(ends)[1])[0]
+            errors.append([abs(surface.path(*ends, quick).length / length - 1) for quick in (True, False)])
+    quick, full = np.max(errors, 0)
+    report(f"Worst error of {len(errors)} geodesics against pygeodesic", f"{full:.3%}", "at most 0.5%")
+    report("The same during a drag", f"{quick:.3%}")
+
+
+def milliseconds(work: Callable[[int], object], repeats: int = 9) -> str:
+    """The median, after one call that is not counted."""
+    times = []
+    for repeat in range(repeats + 1):
+        started = time.perf_counter()
+        work(repeat)
+        times.append(time.perf_counter() - started)
+    return f"{1e3 * np.median(times[1:]):.1f} ms"
+
+
+def speed(model: dict[str, np.ndarray], triangles: int) -> None:
+    rng = np.random.default_rng(101)
+    vertices = make_scans.Person(model, rng).pose("neutral")
+    scanner = make_scans.Scanner(spacing=1.25 * np.sqrt(38_000 / triangles), noise=0.05)
+    mesh = Mesh(*make_scans.range_scan(vertices, model["faces"], scanner, rng))
+    marks = vertices[model["landmark_vertices"]]
+    landmarks = LandmarkSet.from_positions(model["landmark_names"].tolist(), marks, Source.IMPORTED)
+    surface, motions, small = GeodesicSurface(mesh), built_in_library().of("happy"), triangles < 1_000_000
+    print(f"On {len(mesh.faces):,} triangles:")
+
+    def dragged(step: int, label: str = "mouth_left") -> LandmarkSet:
+        point = surface.settle(landmarks.positions([label]) + rng.normal(0, 1, 3))[0][0]
+        return landmarks.updated({label: Landmark.at(point)})
+
+    def wearing(surface: GeodesicSurface, landmarks: LandmarkSet) -> Synthesizer:
+        synthesizer = Synthesizer(mesh, Appearance(), complete(surface, landmarks))
+        synthesizer.vertices(synthesizer.target.transfer(motions).mean(0))
+        return synthesizer
+
+    synthesizer = wearing(surface, landmarks)
+    shifts = synthesizer.target.transfer(motions)
+    slowest = max(
+        (
+            milliseconds(lambda step, label=label: resample(surface, dragged(step, label), True), 3)
+            for label in FIDUCIALS
+        ),
+        key=lambda text: float(text.split()[0]),
+    )
+    report("  Geodesics during a drag, for the slowest fiducial", slowest, "at most 50 ms")
+    report("  Geodesics on release", milliseconds(lambda step: resample(surface, dragged(step))))
+    step = milliseconds(lambda step: synthesizer.vertices(np.tensordot(rng.random(len(shifts)) / 5, shifts, 1)))
+    report("  Slider step", step, "at most 10 ms" * small)
+    report("  Stretch and folds", milliseconds(lambda step: strain(synthesizer.mesh, synthesizer.mesh.vertices)))
+    report("  Moved landmark", milliseconds(lambda step: wearing(surface, dragged(step)), 5), "at most 150 ms" * small)
+    new = milliseconds(lambda step: wearing(GeodesicSurface(mesh), landmarks), 3)
+    report("  New target, with nothing cached", new, "at most 150 ms" * small)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("frontal", type=Path)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("--people", type=int, default=30)
+    parser.add_argument("--only", choices=["closeness", "accuracy", "speed"])
+    args = parser.parse_args()
+    model = {key: value.astype("f4") if value.dtype == "f2" else value for key, value in np.load(args.model).items()}
+    if args.only in (None, "closeness"):
+        closeness(args.frontal, args.people)
+    if args.only in (None, "accuracy"):
+        accuracy(model, 3)
+    if args.only in (None, "speed"):
+        for triangles in (200_000, 2_000_000):
+            speed(model, triangles)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,150 @@
+"""The control group that a project uses: learned from its control scans, imported, or built in."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from facelab.core.digest import digest
+from facelab.core.errors import LandmarkError, NoFaceError, ProjectError
+from facelab.core.expression.group import AVERAGE_OUTER, ControlGroup, Motion, Origin
+from facelab.core.expression.learning import measure_motion
+from facelab.core.expression.library import built_in_library, decode_group, encode_group, read_group, write_group
+from facelab.core.expression.transfer import Target
+from facelab.core.geometry.geodesics import GeodesicSurface
+from facelab.core.jobs.geodesics import all_landmarks
+from facelab.core.jobs.outputs import AnyPath, output_file
+from facelab.core.landmarks.labels import MANUAL
+from facelab.core.landmarks.resampling import GEODESIC
+from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.progress import Progress, parallel_map, silent
+from facelab.core.project.records import NEUTRAL, Role, ScanInfo
+from facelab.core.project.store import Project
+
+IMPORTED_GROUP = "control group"
+"""The name of the project's setting that holds an imported group."""
+_VERSION = 1  # of how a motion is measured
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What the control scans teach, and by scan id why the others teach nothing."""
+
+    motions: tuple[Motion, ...] = ()
+    problems: dict[int, str] = field(default_factory=dict)
+
+
+def control_group(project: Project, progress: Progress = silent, *, origin: Origin | None = None) -> ControlGroup:
+    """The project's own group if it has control scans, else its imported one, else the built-in library."""
+    origin = Origin(origin or available_origins(project)[0])
+    if origin not in available_origins(project):
+        remedy = "Give some scans the role control" if origin == Origin.OWN else "Import one"
+        raise ProjectError(f"{project.path.name} has no {origin} control group. {remedy} first.")
+    if origin == Origin.BUILT_IN:
+        return built_in_library()
+    if origin == Origin.IMPORTED:
+        return decode_group(project.setting(IMPORTED_GROUP), origin)
+    found = survey(project, progress)
+    if found.problems:
+        raise ProjectError("\n".join(dict.fromkeys(found.problems.values())))
+    return ControlGroup(found.motions, origin)
+
+
+def available_origins(project: Project) -> list[Origin]:
+    """In order of preference."""
+    own = any(scan.expression != NEUTRAL for scan in control_scans(project))
+    return [Origin.OWN] * own + [Origin.IMPORTED] * bool(project.setting(IMPORTED_GROUP)) + [Origin.BUILT_IN]
+
+
+def control_scans(project: Project) -> list[ScanInfo]:
+    return [scan for scan in project.scans if scan.role == Role.CONTROL]
+
+
+def survey(project: Project, progress: Progress = silent) -> Survey:
+    """Measures each control scan's motion from its subject's first neutral scan. Missing landmarks are detected."""
+    lacking = [scan.id for scan in control_scans(project) if not set(MANUAL) <= {*scan.settled, *scan.proposed}]
+    if lacking and not project.read_only:
+        from facelab.core.jobs.detection import detect
+
+        detect(project, lacking, missing_only=True, progress=progress)
+    subjects: dict[str, list[ScanInfo]] = {}
+    spellings: dict[str, str] = {}
+    for scan in control_scans(project):
+        subjects.setdefault(scan.subject, []).append(scan)
+        spellings.setdefault(scan.expression.casefold(), scan.expression)
+    work = partial(_survey_subject, project, spellings)
+    parts = list(parallel_map(work, list(subjects.values()), progress, "Learning from the control group"))
+    problems = {scan_id: problem for part in parts for scan_id, problem in part.problems.items()}
+    return Survey(tuple(motion for part in parts for motion in part.motions), problems)
+
+
+def landmarks_for_transfer(project: Project, scan_id: int, surface: GeodesicSurface | None = None) -> LandmarkSet:
+    """All 105 points of a scan. Manual ones that nobody has placed are proposed by the detector, and not stored."""
+    landmarks, name = project.landmarks(scan_id), project.info(scan_id).name
+    if not set(MANUAL) <= landmarks.points.keys():
+        from facelab.core.jobs.detection import proposals
+
+        landmarks = landmarks.updated(proposals(project, scan_id, landmarks) | dict(landmarks.points))
+    try:
+        landmarks = all_landmarks(project, scan_id, landmarks, surface)
+        Target.of(landmarks)
+    except LandmarkError as error:
+        raise LandmarkError(f"{name}: {error}") from error
+    return landmarks
+
+
+def export_control_group(project: Project, path: AnyPath, progress: Progress = silent) -> ControlGroup:
+    """Writes the group in use as landmarks and their motions, without any scan, for another project to import."""
+    with output_file(path) as target:
+        group = control_group(project, progress)
+        write_group(target, group)
+    return group
+
+
+def import_control_group(project: Project, path: AnyPath | None) -> ControlGroup | None:
+    """Keeps an exported group in the project, in place of any imported before; None only removes that one."""
+    group = None if path is None else read_group(Path(path))
+    project.save_setting(IMPORTED_GROUP, group and encode_group(group))
+    return group
+
+
+def _survey_subject(project: Project, spellings: dict[str, str], scans: list[ScanInfo]) -> Survey:
+    problems = _labelling_problems(scans)
+    expressive = [scan for scan in scans if scan.expression != NEUTRAL and scan.id not in problems]
+    if not expressive:
+        return Survey((), problems)
+    neutral = next(scan for scan in scans if scan.expression == NEUTRAL)
+    motions, rest = [], None
+    for scan in expressive:
+        key = digest(_VERSION, GEODESIC, AVERAGE_OUTER, neutral.key, scan.key)
+        if (kept := project.derived("motion", key, scan.id)) is None:
+            try:
+                rest = rest or _prepared(project, neutral.id)
+                kept = dict(zip(("neutral", "moved"), measure_motion(*rest, *_prepared(project, scan.id)), strict=True))
+            except (LandmarkError, NoFaceError) as error:
+                problems[scan.id if rest else neutral.id] = str(error)
+                continue
+            project.save_derived("motion", key, kept, scan.id)
+        expression = spellings[scan.expression.casefold()]
+        motions.append(Motion(scan.subject, expression, kept["neutral"], kept["moved"], (neutral.id, scan.id)))
+    return Survey(tuple(motions), problems)
+
+
+def _prepared(project: Project, scan_id: int) -> tuple[GeodesicSurface, LandmarkSet]:
+    surface = GeodesicSurface(project.mesh(scan_id))
+    return surface, landmarks_for_transfer(project, scan_id, surface)
+
+
+def _labelling_problems(scans: list[ScanInfo]) -> dict[int, str]:
+    """Of one subject's control scans."""
+    problems = {}
+    has_neutral = any(scan.expression == NEUTRAL for scan in scans)
+    for scan in scans:
+        if not (scan.subject and scan.expression):
+            lacks = "expression" if scan.subject else "subject"
+            problems[scan.id] = f"Control scan {scan.name} has no {lacks}. Give it one, or give it another role."
+        elif not has_neutral:
+            problems[scan.id] = (
+                f"Control subject {scan.subject} has no neutral scan. Add one with the expression neutral and the "
+                "role control, or give this subject's scans another role."
+            )
+    return problems
