@@ -139,9 +139,8 @@ def descend(shape: Shape, surface: Surface, state: State, widths: np.ndarray, ex
 def measure(shape: Shape, surface: Surface, state: State) -> None:
     """Deforms and places the points, and finds each one's plane and residual."""
     moved, normals, pose, planes = state.moved, state.normals, state.pose, surface.planes
-    flat, rest = moved.reshape(-1), shape.points.reshape(-1)
-    for index in range(len(flat)):
-        flat[index] = rest[index]
+    flat = moved.reshape(-1)
+    copy_into(flat, shape.points.reshape(-1))
     for mode in range(len(state.weights)):
         weight, motion = state.weights[mode], shape.basis[mode].reshape(-1)
         for index in range(len(flat)):
@@ -236,6 +235,13 @@ def solve(factor: np.ndarray, step: np.ndarray, first: int) -> None:
         solved, left, unknown = step[row], factor[row, first:row], step[first:row]
         for inner in range(len(left)):
             unknown[inner] -= left[inner] * solved
+
+
+@njit(cache=True, nogil=True)
+def copy_into(target: np.ndarray, source: np.ndarray) -> None:
+    """For flat arrays. Assigning to a slice would take numba seconds longer to compile."""
+    for index in range(len(source)):
+        target[index] = source[index]
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

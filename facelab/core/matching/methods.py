@@ -12,6 +12,7 @@ from facelab.core.errors import FaceLabError
 from facelab.core.matching.protocol import Method
 
 DEFAULT_METHOD = "robust"
+MethodSpec = str | Method | type[Method]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,7 @@ METHODS = {
 _SWITCHES = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
-def make_method(method: str | Method | type[Method], settings: Mapping[str, Any] | None = None) -> Method:
+def make_method(method: MethodSpec, settings: Mapping[str, Any] | None = None) -> Method:
     """`method` is a name in `METHODS`, `file.py:Class`, a subclass of `Method` or an instance of one."""
     if isinstance(method, str):
         method = _method_class(method)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -15,8 +15,15 @@ from facelab.core.landmarks.frame import face_frame
 from facelab.core.landmarks.sets import LandmarkSet
 
 Arrays = Mapping[str, np.ndarray]
-Motions = Callable[[np.ndarray], Arrays]
-"""From (n, 3) points of a face to each expression's (controls, n, 3) displacements, all in the mesh's coordinates."""
+
+
+class Motions(Protocol):
+    def __call__(self, points: np.ndarray, *, generic: bool = False, modes: int = 0, controls: int = 0) -> Arrays:
+        """Each expression's (m, n, 3) displacements of (n, 3) points of a face, in the mesh's coordinates.
+
+        `generic` joins all expressions into one. There is a displacement for each of the first `controls` control
+        subjects, or for each of their `modes` principal components; 0 means all subjects, and no PCA.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +49,14 @@ class Face:
     def depth(self) -> DepthMap:
         """The despiked, hole-filled and lightly smoothed surface, in the face frame."""
         return face_depth(self.mesh, self.frame)
+
+
+def poses_between(probe_frame: np.ndarray, poses: np.ndarray, gallery_frames: np.ndarray) -> np.ndarray:
+    """(g, 3, 4) from gallery meshes to the probe's, given `poses` (g, 3, 4) between the (4, 4) frames of the two."""
+    back = np.linalg.inv(probe_frame)
+    joined = back[:3, :3] @ (poses @ gallery_frames)
+    joined[:, :, 3] += back[:3, 3]
+    return joined
 
 
 @dataclass(frozen=True, eq=False)

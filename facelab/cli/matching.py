@@ -1,0 +1,173 @@
+"""Matching, identifying and verifying."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from facelab.cli.console import AsJson, ProjectPath, note, open_project, print_table, progress_bar, report_failures
+from facelab.core.errors import FaceLabError
+
+if TYPE_CHECKING:
+    from facelab.core.jobs.identification import Identification
+
+commands = typer.Typer()
+
+MethodName = Annotated[
+    str, typer.Option("--method", "-m", help="One that `facelab methods` lists, or your own as file.py:Class.")
+]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting of the method. Can be repeated.")
+]
+ScanFile = Annotated[Path, typer.Argument(metavar="FILE", help="A scan. It is not added to the project.")]
+Threshold = Annotated[float | None, typer.Option(help="Accept up to this distance, in place of the calibrated one.")]
+Units = Annotated[str | None, typer.Option(help="The file's unit (mm, cm, m, in), if it is not recognised.")]
+ScoresFile = Annotated[Path | None, typer.Option(metavar="OUT.csv", help="Write all scores; lower is more alike.")]
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, str]:
+    split = [pair.partition("=") for pair in pairs or []]
+    if malformed := [name for name, equals, _ in split if not equals]:
+        raise FaceLabError(f"Write a setting as NAME=VALUE, not '{malformed[0]}'.")
+    return {name.strip(): value for name, _, value in split}
+
+
+@commands.command()
+def match(
+    path: ProjectPath, method: MethodName = "robust", settings: Settings = None, scores: ScoresFile = None
+) -> None:
+    """Match every probe against the gallery, detecting the landmarks they lack, and store the run."""
+    from facelab.core.jobs import matching
+    from facelab.core.jobs.outputs import check_output
+
+    if scores:
+        check_output(scores, [path])
+    with open_project(path, write=True) as project:
+        with progress_bar() as progress:
+            run = matching.match(project, method, settings=parse_settings(settings), progress=progress)
+        if scores:
+            matching.write_scores(project, run, scores)
+        rows = [
+            (project.info(probe).name, best.subject, best.scan, f"{best.distance:.3f}", best.expression)
+            for probe in run.info.probes
+            for best in matching.candidates(project, run, probe, 1)
+        ]
+        print_table(["probe", "nearest subject", "scan", "distance", "expression"], rows)
+        note(f"Stored run {run.info.id}: {run.info.method}, {len(run.info.probes)} x {len(run.info.gallery)} scans.")
+        report_failures(matching.failures(project, run.info))
+
+
+@commands.command()
+def identify(
+    path: ProjectPath,
+    file: ScanFile,
+    top: Annotated[int, typer.Option(min=1, help="How many candidates to list.")] = 5,
+    far: Annotated[float, typer.Option(help="The share of strangers that may be accepted as somebody.")] = 0.01,
+    threshold: Threshold = None,
+    method: MethodName = "robust",
+    settings: Settings = None,
+    units: Units = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find who in the gallery a scan shows, if anybody."""
+    from facelab.core.jobs import identification
+
+    with open_project(path, write=None) as project, progress_bar() as progress:
+        found = identification.identify(
+            project,
+            file,
+            method,
+            settings=parse_settings(settings),
+            top=top,
+            false_accept_rate=far,
+            threshold=threshold,
+            units=units,
+            progress=progress,
+        )
+    best = found.candidates[0]
+    _show(found, as_json, f"Identified as {best.subject or best.scan}", "Nobody in the gallery")
+
+
+@commands.command()
+def verify(
+    path: ProjectPath,
+    file: ScanFile,
+    subject: Annotated[str, typer.Argument(help="Who the scan is said to show: a subject in the gallery.")],
+    far: Annotated[float, typer.Option(help="The share of false claims that may be accepted.")] = 0.001,
+    threshold: Threshold = None,
+    method: MethodName = "robust",
+    settings: Settings = None,
+    units: Units = None,
+    as_json: AsJson = False,
+) -> None:
+    """Decide whether a scan shows the subject it is said to."""
+    from facelab.core.jobs import identification
+
+    with open_project(path, write=None) as project, progress_bar() as progress:
+        found = identification.verify(
+            project,
+            file,
+            subject,
+            method,
+            settings=parse_settings(settings),
+            false_accept_rate=far,
+            threshold=threshold,
+            units=units,
+            progress=progress,
+        )
+    _show(found, as_json, f"Accepted as {subject}", f"Rejected as {subject}")
+
+
+@commands.command()
+def runs(
+    path: ProjectPath,
+    run_id: Annotated[int | None, typer.Option("--run", help="The run to export; by default the newest.")] = None,
+    scores: ScoresFile = None,
+) -> None:
+    """List the stored runs, or export the scores of one."""
+    from facelab.core.jobs import matching
+
+    with open_project(path, write=False) as project:
+        if not project.runs:
+            raise FaceLabError(f"{path.name} has no runs yet. `facelab match` makes one.")
+        listed = project.runs if run_id is None else [project.run(run_id, fits=False).info]
+        if scores:
+            listed = listed[-1:]
+            matching.write_scores(project, project.run(listed[0].id, fits=False), scores)
+        rows = [
+            (
+                *(run.id, run.created, run.method, len(run.probes), len(run.gallery), len(run.failures)),
+                "current" if matching.is_current(project, run) else "outdated",
+                " ".join(f"{name}={value}" for name, value in run.settings.items()),
+            )
+            for run in listed
+        ]
+    print_table(["run", "made", "method", "probes", "gallery", "failed", "state", "settings"], rows)
+
+
+@commands.command()
+def methods() -> None:
+    """List the matching methods and their settings."""
+    from dataclasses import fields
+
+    from facelab.core.matching.methods import METHODS, make_method
+
+    for name, entry in METHODS.items():
+        print(f"{name}: {entry.summary}")
+        for setting in fields(make_method(name)):
+            choices = f" ({' or '.join(setting.metadata['choices'])})" if setting.metadata["choices"] else ""
+            print(f"    {f'{setting.name}={setting.default}':<22}{setting.metadata['description']}{choices}")
+
+
+def _show(found: "Identification", as_json: bool, accepted: str, rejected: str) -> None:
+    if as_json:
+        print(json.dumps(found.as_json(), indent=2))
+    else:
+        if found.threshold is None:
+            print("No decision: this method is not calibrated as it is set. Give --threshold to get one.")
+        else:
+            print(f"{accepted if found.accepted else rejected} (threshold {found.threshold:.3f}).")
+        rows = [(each.subject, each.scan, f"{each.distance:.3f}", each.expression) for each in found.candidates]
+        print_table(["subject", "scan", "distance", "expression"], rows)
+    report_failures(found.failures)

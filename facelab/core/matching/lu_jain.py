@@ -1,0 +1,251 @@
+"""Lu & Jain (2008): each gallery face, wearing the control group's expressions, is fitted to the probe.
+
+A deformed model is never built. Where the model has moved by d under a control point, the point's distance from
+it is that of the point less d from the neutral surface, so one depth map serves every expression and weight.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numba import njit
+
+from facelab.core.geometry.depth import Grid
+from facelab.core.geometry.registration import (
+    POSE,
+    Shape,
+    State,
+    Surface,
+    copy_into,
+    descend,
+    factorise,
+    floats,
+    linearise,
+    measure,
+    shape_of,
+    solve,
+    state_for,
+)
+from facelab.core.geometry.transform import Transform
+from facelab.core.matching.protocol import Arrays, Comparison, Face, Overlay, setting
+from facelab.core.matching.rigid import (
+    UPPER_FACE,
+    WIDTH,
+    ControlPoints,
+    Rigid,
+    distance,
+    pose_in_frames,
+    stage,
+    stored_poses,
+)
+
+_FIELD = Grid(left=-60, bottom=-24, spacing=4, rows=22, columns=31)  # where the displacements are kept
+_CONVERGED = 0.99  # a round that leaves more than this share of the distance is the last
+_BFGS_STEPS = 30
+
+
+@dataclass(frozen=True)
+class LuJain(Rigid):
+    solver: str = setting("linear", "How the weights are found", choices=("linear", "bfgs"))
+    rounds: int = setting(6, "The most alternations of ICP and solving for the weights", limits=(1, 100))
+    modes: int = setting(0, "Principal components kept of each model; 0 for no PCA", limits=(0, 1000))
+    controls: int = setting(0, "Control subjects to learn from; 0 for all", limits=(0, 10000))
+    stiffness: float = setting(1.0, "Cost of a weight of 1, in mm²; 0 as in the paper", limits=(0, 1e6))
+
+    uses_controls: ClassVar[bool] = True
+    generic: ClassVar[bool] = False
+
+    def enrol(self, face: Face) -> Arrays:
+        nodes = face.depth.sample(_FIELD.points().reshape(-1, 2), filled=True)
+        # Beyond the scan's edge no control point finds a plane, so any depth will do there.
+        nodes[np.isnan(nodes[:, 2]), 2] = -40
+        bases = self._bases(face, nodes)
+        field = np.concatenate(list(bases.values())).transpose(1, 0, 2).reshape(_FIELD.rows, _FIELD.columns, -1, 3)
+        sizes = np.array([len(basis) for basis in bases.values()])
+        return {**super().enrol(face), "field": floats(field), "expressions": np.array(list(bases)), "sizes": sizes}
+
+    def compare(self, probe: ControlPoints, gallery: Arrays) -> Comparison:
+        """`weights` has a column for each mode of each expression; only the best expression's are not zero."""
+        scores, poses, weights, best = self._fit(probe, gallery, self.rounds)
+        fits = {"pose": stored_poses(probe, poses, gallery), "weights": weights, "expression": best}
+        return Comparison(scores, fits, tuple(gallery["expressions"][0].tolist()))
+
+    def explain(self, probe: Face, gallery: Face, fit: Arrays) -> Overlay:
+        points, enrolled = self.prepare(probe), {name: array[None] for name, array in self.enrol(gallery).items()}
+        best = int(fit["expression"]) if fit else int(self._fit(points, enrolled, self.rounds)[3][0])
+        history = [self._fit(points, enrolled, rounds, best)[1:3] for rounds in range(self.rounds + 1)]
+        steps = [(poses[0], weights[0]) for poses, weights in history]
+        steps = [
+            step for step, last in zip(steps, [None, *steps], strict=False) if not last or (step[1] != last[1]).any()
+        ]
+        if fit:
+            steps[-1] = pose_in_frames(probe, fit["pose"], gallery), fit["weights"]
+        neutral = gallery.depth.mesh()
+        basis = np.concatenate(list(self._bases(gallery, neutral.vertices).values()))
+        stages = []
+        for pose, weights in steps:
+            shifts = self._shifts(points, pose, weights, enrolled["field"][0])
+            model = neutral.with_vertices(neutral.vertices + np.tensordot(weights, basis, 1))
+            stages.append(stage(points.shape, pose, enrolled["planes"][0], model, probe, shifts))
+        return Overlay(probe.mesh, stages[0], tuple(stages), str(enrolled["expressions"][0, best]))
+
+    def _bases(self, face: Face, points: np.ndarray) -> Arrays:
+        """Each model's (m, n, 3) displacements of (n, 3) points, both in the face frame."""
+        assert face.motions is not None
+        bases = face.motions(
+            face.frame.inverse()(points), generic=self.generic, modes=self.modes, controls=self.controls
+        )
+        return {name: basis @ face.frame.rotation.T for name, basis in bases.items()}
+
+    def _fit(
+        self, probe: ControlPoints, gallery: Arrays, rounds: int, only: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Distances (g,), poses (g, 3, 4), weights (g, k) and the best model (g,), of all models or `only` one."""
+        scores, rigid_poses = self.align(probe, gallery, self.steps)
+        sizes, count = gallery["sizes"][0], len(scores)
+        poses, weights, best = rigid_poses.copy(), np.zeros((count, sizes.sum()), np.float32), np.zeros(count, np.int32)
+        lowest = np.full(count, np.inf)
+        for model in range(len(sizes)) if only is None else [only]:
+            first, size = int(sizes[:model].sum()), sizes[model]
+            shape = shape_of(probe.shape.points.T, np.zeros((size, self.points, 3)), self.stiffness)
+            found = scores.copy(), rigid_poses.copy(), np.zeros((count, size), np.float32)
+            room = state_for(shape), state_for(probe.shape)
+            _fit_all(shape, *room, gallery["planes"], gallery["field"], first, rounds, self.solver == "bfgs", *found)
+            better = found[0] < lowest
+            lowest[better], poses[better], best[better], weights[better] = found[0][better], found[1][better], model, 0
+            weights[better, first : first + size] = found[2][better]
+        return np.where(np.isfinite(lowest), lowest, np.nan), poses, weights, best
+
+    def _shifts(self, probe: ControlPoints, pose: np.ndarray, weights: np.ndarray, field: np.ndarray) -> np.ndarray:
+        """(n, 3): how far the model has moved under each control point."""
+        points, placing = probe.shape.points, Transform.from_matrix(pose)
+        basis, shifts = np.zeros((len(weights), *points.shape), np.float32), np.zeros_like(points)
+        for _ in range(3):  # the place that a point came from depends on the motion there
+            _gather(field, 0, floats(pose), points + shifts, basis)
+            shifts = floats(np.tensordot(weights, basis, 1))
+        return -shifts.T @ placing.rotation.T
+
+
+@dataclass(frozen=True)
+class LuJainGeneric(LuJain):
+    generic: ClassVar[bool] = True
+
+
+_PLACE, _FIELD_PLACE = UPPER_FACE.place, _FIELD.place
+
+
+@njit(cache=True, nogil=True)
+def _fit_all(
+    shape: Shape,
+    state: State,
+    rigid_state: State,
+    planes: np.ndarray,
+    fields: np.ndarray,
+    first: int,
+    rounds: int,
+    bfgs: bool,
+    scores: np.ndarray,
+    poses: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Steps 2 to 4 of the paper's section 2.5 for one model of each gallery scan, from its rigid fit."""
+    step, icp_steps = np.empty(POSE + weights.shape[1], np.float32), np.full(1, WIDTH, np.float32)
+    frozen = Shape(state.moved, shape.basis[:0], shape.trust, shape.stiffness[:0], shape.size_stiffness)
+    for scan in range(len(planes)):
+        surface = Surface(planes[scan], _PLACE)
+        fit = State(poses[scan], weights[scan], *state[2:])
+        copy_into(fit.moved.reshape(-1), shape.points.reshape(-1))
+        for _ in range(rounds):
+            _gather(fields[scan], first, fit.pose, fit.moved, shape.basis)
+            if bfgs:
+                _bfgs(shape, surface, fit)
+            else:  # the paper's equation 5
+                measure(shape, surface, fit)
+                linearise(shape, fit, icp_steps[0], step)
+                factorise(shape, fit, POSE)
+                solve(fit.factor, step, POSE)
+                for mode in range(len(fit.weights)):
+                    fit.weights[mode] += step[POSE + mode]
+                measure(shape, surface, fit)
+            descend(frozen, surface, State(fit.pose, *rigid_state[1:]), icp_steps, True)
+            before, scores[scan] = scores[scan], distance(rigid_state)
+            if not scores[scan] < _CONVERGED * before:
+                break
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _gather(field: np.ndarray, first: int, pose: np.ndarray, points: np.ndarray, basis: np.ndarray) -> None:
+    """Fills `basis` (k, 3, n) with the model's motions under `points` (3, n), reversed and in the probe's frame."""
+    left, bottom, density = _FIELD_PLACE
+    for point in range(points.shape[1]):
+        a, b, c = points[0, point], points[1, point], points[2, point]
+        x = pose[0, 0] * a + pose[0, 1] * b + pose[0, 2] * c + pose[0, 3]
+        y = pose[1, 0] * a + pose[1, 1] * b + pose[1, 2] * c + pose[1, 3]
+        column = min(max(int((x - left) * density + 0.5), 0), field.shape[1] - 1)
+        row = min(max(int((y - bottom) * density + 0.5), 0), field.shape[0] - 1)
+        motions = field[row, column, first:]
+        for mode in range(len(basis)):
+            a, b, c = motions[mode, 0], motions[mode, 1], motions[mode, 2]
+            for axis in range(3):
+                basis[mode, axis, point] = -(pose[0, axis] * a + pose[1, axis] * b + pose[2, axis] * c)
+
+
+@njit(cache=True, nogil=True)
+def _bfgs(shape: Shape, surface: Surface, state: State) -> None:
+    """Minimises over the weights, finding the closest points anew at every evaluation."""
+    weights, count = state.weights, len(state.weights)
+    downhill, before = np.empty(POSE + count, np.float32), np.empty(POSE + count, np.float32)
+    inverse, step, bent = np.zeros((count, count)), np.zeros(count), np.zeros(count)
+    cost = _cost(shape, surface, state, downhill)
+    for mode in range(count):
+        inverse[mode, mode] = 1 / len(shape.trust)
+    for _ in range(_BFGS_STEPS):
+        copy_into(before, downhill)
+        gain = _times(inverse, before[POSE:], step)
+        if gain < 1e-4 * cost + 1e-9:
+            break
+        length, taken, last = 1.0, 0.0, cost
+        while length > 1e-3:  # Armijo's backtracking
+            for mode in range(count):
+                weights[mode] += (length - taken) * step[mode]
+            taken, cost = length, _cost(shape, surface, state, downhill)
+            if cost <= last - 1e-4 * length * gain:
+                break
+            length /= 3
+        change, curvature = before[POSE:], 0.0
+        for mode in range(count):
+            step[mode] *= taken
+            change[mode] -= downhill[POSE + mode]
+            curvature += step[mode] * change[mode]
+        if cost >= last or curvature <= 0:
+            break
+        growth = 1 + _times(inverse, change, bent) / curvature
+        for row in range(count):
+            for column in range(count):
+                crossed = bent[row] * step[column] + step[row] * bent[column]
+                inverse[row, column] += (growth * step[row] * step[column] - crossed) / curvature
+
+
+@njit(cache=True, nogil=True)
+def _cost(shape: Shape, surface: Surface, state: State, downhill: np.ndarray) -> float:
+    """Half the sum of the losses that `linearise` descends, with its negative gradient in `downhill`."""
+    measure(shape, surface, state)
+    linearise(shape, state, np.float32(WIDTH), downhill)
+    total = 0.0
+    for point in range(len(state.seen)):
+        total += state.seen[point] * WIDTH**2 * np.log1p((state.residuals[point] / WIDTH) ** 2)
+    for mode in range(len(state.weights)):
+        total += shape.stiffness[mode] * state.weights[mode] ** 2
+    return total / 2
+
+
+@njit(cache=True, nogil=True)
+def _times(matrix: np.ndarray, vector: np.ndarray, product: np.ndarray) -> float:
+    """Fills `product` with matrix @ vector and returns vector @ product."""
+    total = 0.0
+    for row in range(len(vector)):
+        product[row] = 0
+        for column in range(len(vector)):
+            product[row] += matrix[row, column] * vector[column]
+        total += vector[row] * product[row]
+    return total
