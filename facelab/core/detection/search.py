@@ -1,0 +1,113 @@
+"""Finding the face in a scan of any pose, units and winding.
+
+Bumps that may be a nose are tried at several scales and rolls. The scout turns the likeliest to face it, and the
+marker has the last word.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from facelab.core.detection.cloud import COARSE_SPACING, Cloud, running_area
+from facelab.core.detection.network import TRIPOD, features, scout, trained
+from facelab.core.detection.reading import Reading, settle
+from facelab.core.detection.views import face_part, light, standard_frame
+from facelab.core.errors import NoFaceError
+from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.transform import Transform, fit_similarity
+from facelab.core.landmarks.frame import face_frame
+from facelab.core.landmarks.labels import MANUAL
+from facelab.core.landmarks.sets import LandmarkSet, Source
+
+# A scan's extent is the square root of its area, in mm: 130 for a tight crop, 600 for a bust, 1400 for a whole body.
+_EXTENTS = (240, 380, 150, 600, 950, 1500)
+_EXTENT_LIMITS = (60, 2500)
+_USUAL_UNITS = (1.0, 10.0, 1000.0)
+_SIZE_LIMITS = (0.55, 1.8)  # of the average face over one that is known to be in mm
+
+_BUMPS_PER_ROUND = (4, 16, 40)
+_SURVIVORS = (8, 4, 3)  # hypotheses kept after each look of the scout
+_HOPELESS = -4.0  # log odds, as are the next two
+_LIKELY = 0.0
+_CERTAIN = 5.0
+
+
+def find_face(mesh: Mesh, *, millimetres: bool) -> Transform:
+    """The transform from the mesh's coordinates to the face frame. Raises `NoFaceError`.
+
+    Its scale is 1 if the mesh is known to be in `millimetres`, and otherwise the mm per unit that would give the face
+    an average size.
+    """
+    best, best_odds = None, _LIKELY
+    for reading in _readings(mesh, millimetres):
+        size = standard_frame(reading.points).scale
+        if reading.odds > best_odds and (not millimetres or _SIZE_LIMITS[0] < size < _SIZE_LIMITS[1]):
+            best, best_odds = (reading.points, 1.0 if millimetres else size), reading.odds
+            if best_odds > _CERTAIN:
+                break
+    if best is None:
+        raise NoFaceError(
+            "No face found. If the scan shows one, check its units, or place the outer eye corners and the nose tip "
+            "and detect again."
+        )
+    points, scale = best
+    return face_frame(LandmarkSet.from_positions(MANUAL, scale * points, Source.DETECTED)) @ Transform(scale=scale)
+
+
+def converge(cloud: Cloud, frames: list[Transform]) -> list[Transform]:
+    """The few different frames, likeliest first, that the scout arrives at from `frames`."""
+    for survivors in _SURVIVORS:
+        if not frames:
+            break
+        odds, tripods = scout(trained("scout"), features(cloud.views(frames), COARSE_SPACING))
+        moved: list[Transform] = []
+        for index in np.argsort(-odds)[:survivors]:
+            if odds[index] > _HOPELESS:
+                frame = fit_similarity(tripods[index].astype(float), TRIPOD) @ frames[index]
+                if not any(alike(frame, other, 8) for other in moved):
+                    moved.append(frame)
+        frames = moved
+    return frames
+
+
+def alike(one: Transform, other: Transform, millimetres: float) -> bool:
+    """Whether two frames put the eyes, nose and chin within some distance of each other."""
+    return bool(np.linalg.norm(one(other.inverse()(TRIPOD)) - TRIPOD, axis=1).max() < millimetres)
+
+
+def _readings(mesh: Mesh, millimetres: bool) -> Iterator[Reading]:
+    """The marker's view of each hypothesis, cheap and likely ones first. Work is done only as they are asked for."""
+    if not len(mesh.faces):
+        return
+    area = running_area(mesh)
+    clouds: dict[float, tuple[Cloud, Iterator[list[Transform]]]] = {}
+    for count, scale in _plan(float(np.sqrt(area[-1])), millimetres):
+        if scale not in clouds:
+            cloud = Cloud.sample(mesh, area, scale)
+            clouds[scale] = cloud, cloud.bumps()
+        cloud, bumps = clouds[scale]
+        for frame in converge(cloud, [frame for rolls in islice(bumps, count) for frame in rolls]):
+            placed = frame @ cloud.placement
+            reading = settle(light(face_part(mesh, placed)), Transform())
+            yield Reading(reading.odds, placed.inverse()(reading.points), reading.errors)
+
+
+def _plan(extent: float, millimetres: bool) -> list[tuple[int, float]]:
+    """How many more bumps to try at which scale (mm per unit), in order."""
+    if not 0 < extent < np.inf:
+        return []
+    if millimetres:
+        usual, others = [1.0], [1.4, 0.75]
+    else:
+        usual, others = list(_USUAL_UNITS), [supposed / extent for supposed in _EXTENTS]
+    usual, others = (
+        [s for s in group if _EXTENT_LIMITS[0] < s * extent < _EXTENT_LIMITS[1]] for group in (usual, others)
+    )
+    others = [scale for scale in others if all(abs(np.log(scale / tried)) > 0.1 for tried in usual)]
+    few, more, many = _BUMPS_PER_ROUND
+    return [
+        *((count, scale) for scale in usual for count in (few, more)),
+        *((few + more, scale) for scale in others),
+        *((many, scale) for scale in usual + others),
+    ]

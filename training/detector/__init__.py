@@ -1,0 +1,1 @@
+"""Trains the face detector on simulated scans: see __main__.py."""

@@ -1,0 +1,102 @@
+"""Random fields and simple surfaces that heads, props and scans are made from."""
+
+import numpy as np
+from numba import njit
+from scipy.ndimage import gaussian_filter
+from scipy.spatial.transform import Rotation
+
+from facelab.core.geometry.mesh import Mesh
+
+Rng = np.random.Generator
+
+_NOISE = gaussian_filter(np.random.default_rng(0).normal(size=(64, 64, 64)), 1.5, mode="wrap").astype("f4")
+_NOISE /= _NOISE.std()
+
+
+def any_rotation(rng: Rng) -> np.ndarray:
+    return Rotation.from_quat(rng.normal(size=4)).as_matrix()
+
+
+def noise(points: np.ndarray, rng: Rng, wavelength: float) -> np.ndarray:
+    """(n,) a smooth random field of about unit variance."""
+    return _look_up(_NOISE, points @ (any_rotation(rng) * 8 / wavelength) + rng.uniform(64_000, 64_064, 3))
+
+
+def drift(points: np.ndarray, rng: Rng, wavelength: float) -> np.ndarray:
+    """(n, 3) a field of vectors."""
+    return np.column_stack([noise(points, rng, wavelength) for _ in range(3)])
+
+
+def ramp(values: np.ndarray, width: float) -> np.ndarray:
+    """0 below zero, 1 above `width`, and smooth between."""
+    steps = np.clip(values / width, 0, 1)
+    return steps * steps * (3 - 2 * steps)
+
+
+def bump(points: np.ndarray, centre: np.ndarray | tuple, radii: tuple) -> np.ndarray:
+    """(n,) 1 at the centre, about a third at the radii and 0 at twice those."""
+    return _bump(points, np.asarray(centre, float), 1 / np.asarray(radii, float))
+
+
+def joined(meshes: list[Mesh]) -> Mesh:
+    firsts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes[:-1])])
+    faces = [mesh.faces + first for mesh, first in zip(meshes, firsts, strict=True)]
+    return Mesh(np.vstack([mesh.vertices for mesh in meshes]), np.vstack(faces))
+
+
+def sheet(grid: np.ndarray, longest_edge: float = np.inf) -> Mesh:
+    """The surface through a grid of points (rows, columns, 3), open where they are NaN or far apart."""
+    points = np.ascontiguousarray(grid.reshape(-1, 3))
+    return Mesh(points, _grid_faces(points, grid.shape[1], longest_edge**2)).select(slice(None))[0]
+
+
+def lump(rng: Rng, centre: np.ndarray | tuple, radii: np.ndarray | tuple, roughness: float, steps: int = 24) -> Mesh:
+    """An ellipsoid with dents about `roughness` mm deep."""
+    down, around = np.meshgrid(np.linspace(0, np.pi, steps), np.linspace(0, 2 * np.pi, 2 * steps))
+    ball = sheet(np.dstack([np.sin(down) * np.sin(around), np.cos(down), np.sin(down) * np.cos(around)]))
+    points = ball.vertices * radii
+    wavelength = rng.uniform(40, 160)
+    dents = noise(points, rng, wavelength) + rng.uniform(0, 0.4) * noise(points, rng, wavelength / 3)
+    return ball.with_vertices(points + ball.vertices * roughness * dents[:, None] + centre)
+
+
+@njit(cache=True)
+def _look_up(table: np.ndarray, places: np.ndarray) -> np.ndarray:
+    values = np.zeros(len(places))
+    for n in range(len(places)):
+        i, j, k = int(places[n, 0]), int(places[n, 1]), int(places[n, 2])
+        x, y, z = places[n, 0] - i, places[n, 1] - j, places[n, 2] - k
+        for a in range(2):
+            for b in range(2):
+                line = table[(i + a) & 63, (j + b) & 63, k & 63] * (1 - z)
+                line += table[(i + a) & 63, (j + b) & 63, (k + 1) & 63] * z
+                values[n] += line * (x if a else 1 - x) * (y if b else 1 - y)
+    return values
+
+
+@njit(cache=True)
+def _bump(points: np.ndarray, centre: np.ndarray, inverse_radii: np.ndarray) -> np.ndarray:
+    values = np.empty(len(points))
+    for n in range(len(points)):
+        squared = 0.0
+        for axis in range(3):
+            squared += ((points[n, axis] - centre[axis]) * inverse_radii[axis]) ** 2
+        values[n] = (1 - squared / 4) ** 4 if squared < 4 else 0.0
+    return values
+
+
+@njit(cache=True)
+def _grid_faces(points: np.ndarray, columns: int, longest_squared: float) -> np.ndarray:
+    faces, count = np.empty((2 * len(points), 3), np.int32), 0
+    for a in range(len(points) - columns - 1):
+        if a % columns == columns - 1:
+            continue
+        for b, c in ((a + 1, a + columns + 1), (a + columns + 1, a + columns)):
+            ab = ac = 0.0
+            for axis in range(3):
+                ab += (points[a, axis] - points[b, axis]) ** 2
+                ac += (points[a, axis] - points[c, axis]) ** 2
+            if ab < longest_squared and ac < longest_squared:
+                faces[count, 0], faces[count, 1], faces[count, 2] = a, b, c
+                count += 1
+    return faces[:count]
