@@ -9,7 +9,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, QTimer
-from PySide6.QtGui import QIcon, QSurfaceFormat
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from facelab.core.resources import resource
@@ -26,11 +26,6 @@ def prepare(application: QApplication) -> None:
     application.setApplicationName("FaceLab")
     application.setDesktopFileName("facelab")
     application.setWindowIcon(QIcon(str(resource("icon.svg"))))
-    surface = QSurfaceFormat()  # what VTK needs, and it must be the default for every window
-    surface.setRenderableType(QSurfaceFormat.RenderableType.OpenGL)
-    surface.setVersion(3, 2)
-    surface.setProfile(QSurfaceFormat.OpenGLContextProfile.CoreProfile)
-    QSurfaceFormat.setDefaultFormat(surface)
 
     def follow_theme() -> None:
         theme.apply(str(QSettings().value("theme", "system")))

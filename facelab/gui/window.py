@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QSettings, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QUndoGroup
-from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QVBoxLayout, QWidget
 
 from facelab.core.errors import FaceLabError, ProjectError, SaveError
@@ -51,7 +50,6 @@ class MainWindow(QMainWindow):
             layout.addWidget(widget)
         layout.addWidget(self._pages, 1)
         self.setCentralWidget(centre)
-        QOpenGLWidget(self).hide()  # or Qt would close and remake the window when the first 3D view arrives
         self._job_bar: JobBar | None = None
         self._saved_label = label(kind="muted")
         self.statusBar().addPermanentWidget(JobBar(self.tasks))

@@ -12,6 +12,8 @@ from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.sets import DEFAULT_OBSERVER, DEFAULT_SITTING
 
 NEUTRAL = "neutral"
+ANNOTATOR_SETTING = "annotator"
+"""The observer and sitting being worked as; new scans start with that set in use."""
 
 
 class Role(StrEnum):

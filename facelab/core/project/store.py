@@ -20,7 +20,7 @@ from facelab.core.progress import Progress, silent
 from facelab.core.project import catalog, encoding
 from facelab.core.project.compaction import copy_project
 from facelab.core.project.file import DAMAGE, ProjectFile
-from facelab.core.project.records import NEUTRAL, Role, Run, RunInfo, ScanInfo
+from facelab.core.project.records import ANNOTATOR_SETTING, NEUTRAL, Role, Run, RunInfo, ScanInfo
 
 Value = TypeVar("Value")
 _READ_ATTEMPTS = 50
@@ -150,6 +150,8 @@ class Project:
         geometry_key = digest(mesh.vertices, mesh.faces)
         with self.transaction():
             self._require_free(info.name)
+            observer, sitting = self.setting(ANNOTATOR_SETTING) or (info.observer, info.sitting)
+            info = replace(info, observer=observer, sitting=sitting)
             info = replace(info, id=self._take_id("next_scan_id"), geometry_key=geometry_key)
             group = self._file.root.create_group(f"scans/{info.id}")
             encoding.write_scan(group, mesh, appearance or Appearance())
