@@ -141,10 +141,16 @@ def measure(shape: Shape, surface: Surface, state: State) -> None:
     moved, normals, pose, planes = state.moved, state.normals, state.pose, surface.planes
     flat = moved.reshape(-1)
     copy_into(flat, shape.points.reshape(-1))
-    for mode in range(len(state.weights)):
-        weight, motion = state.weights[mode], shape.basis[mode].reshape(-1)
+    weights, motions = state.weights, shape.basis.reshape(len(state.weights), len(flat))
+    fours = len(weights) - len(weights) % 4
+    for mode in range(0, fours, 4):  # four at a time, because storing the sum costs more than adding to it
+        a, b, c, d = weights[mode], weights[mode + 1], weights[mode + 2], weights[mode + 3]
         for index in range(len(flat)):
-            flat[index] += weight * motion[index]
+            first = a * motions[mode, index] + b * motions[mode + 1, index]
+            flat[index] += first + c * motions[mode + 2, index] + d * motions[mode + 3, index]
+    for mode in range(fours, len(weights)):
+        for index in range(len(flat)):
+            flat[index] += weights[mode] * motions[mode, index]
     left, bottom, density = np.float32(surface.place[0]), np.float32(surface.place[1]), np.float32(surface.place[2])
     xx, xy, xz, xt = pose[0, 0], pose[0, 1], pose[0, 2], pose[0, 3]
     yx, yy, yz, yt = pose[1, 0], pose[1, 1], pose[1, 2], pose[1, 3]

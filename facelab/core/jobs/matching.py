@@ -174,9 +174,11 @@ def _scans_key(project: Project, *groups: Sequence[int]) -> str:
 
 
 def _run_key(project: Project, method: Method, probes: Sequence[int], gallery: Sequence[int]) -> str:
-    controls = ""
+    controls: object = None
     if method.uses_controls:
-        from facelab.core.jobs.expressions import control_key
+        from facelab.core.jobs.expressions import IMPORTED_GROUP, control_scans
 
-        controls = control_key(project)
+        # What the group is made from, since making it takes too long for a mere check.
+        own = [(scan.subject, scan.expression, scan.key) for scan in control_scans(project)]
+        controls = own, project.setting(IMPORTED_GROUP)
     return _scans_key(project, probes, gallery) + digest(method_name(method), method.version, method.settings, controls)

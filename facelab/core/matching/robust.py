@@ -1,0 +1,280 @@
+"""The default method: fit pose, size and expression together, then ask how much of the face agrees closely.
+
+Each scan is first compared with the average face. That gives every pair a good start, finds hair and glasses, and
+tells how unusual the scan is: two unusual faces that agree are better evidence than two ordinary ones.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from facelab.core.errors import FaceLabError
+from facelab.core.geometry.depth import DepthMap, face_depth
+from facelab.core.geometry.registration import (
+    POSE,
+    Shape,
+    State,
+    Surface,
+    descend,
+    factorise,
+    floats,
+    linearise,
+    register,
+    shape_of,
+    state_for,
+    surface_of,
+)
+from facelab.core.geometry.spline import ThinPlateSpline
+from facelab.core.geometry.transform import Transform
+from facelab.core.landmarks.labels import MANUAL
+from facelab.core.matching.knowledge import Knowledge, built_in_knowledge
+from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, Overlay, Stage, poses_between, setting
+
+
+class Level(NamedTuple):
+    """A fit of the first `points` and `modes`: steps with these loss widths (mm), then steps that reuse curvature."""
+
+    points: int
+    modes: int
+    exact: tuple[float, ...]
+    cheap: tuple[float, ...]
+
+
+ROUGH = Level(224, 24, (8, 5, 3, 2, 2), ())  # of the average face, from the landmarks' pose
+QUICK = Level(224, 24, (), (1.5, 0.8))
+FULL = Level(704, 48, (1.0, 0.5), (0.4, 0.3))
+
+_ROUGH_STIFFNESS = 3.0  # high, or the modes would take one face's difference from the average for an expression
+_SIZE_STIFFNESS = 100.0
+_STEPS_PER_MM = 200  # enrolled points are 16-bit integers
+_COVERED = 1.5  # mm in front of the average face, beyond which surface is likely hair, beard or glasses
+_LEAST_SHOWN = 0.15
+
+# The distance's terms.
+_DOUBT, _DOUBTED_MISMATCH = 0.06, 0.8  # every pair counts as if this share more of the face had disagreed
+_UNUSUALNESS = 0.3
+_SIZE_TOLERANCE, _SIZE_COST = 0.015, 0.15
+_SHORTLIST = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A scan and the average face's fit to it: `pose` (3, 4), `weights`, and for each point `trust` and `oddity`.
+
+    Trust is low where the scan is covered; oddity, from 0 to 1, is how far it departs from the average there.
+    `factor` is the curvature that all its quick fits share.
+    """
+
+    depth: DepthMap
+    frame: Transform
+    sized: bool
+    pose: np.ndarray
+    weights: np.ndarray
+    trust: np.ndarray
+    oddity: np.ndarray
+    factor: np.ndarray
+
+
+@dataclass(frozen=True)
+class Robust(Method):
+    smoothing: float = setting(1.2, "Of the depth map, mm", limits=(0, 5))
+    tolerance: float = setting(0.3, "The residual at which a point counts as half wrong, mm", limits=(0.01, 10))
+    stiffness: float = setting(0.1, "Cost of one standard deviation of a mode, mm²", limits=(1e-3, 1e6))
+    early_stop: bool = setting(True, "Give clearly different faces only the quick fit")
+
+    packed: ClassVar[bool] = True
+
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        return built_in_knowledge()
+
+    @property
+    def version(self) -> str:
+        return f"1-{self.knowledge.key}"
+
+    def threshold(self, false_accept_rate: float) -> float | None:
+        calibrated = self.settings | {"early_stop": True} == Robust().settings
+        return self.knowledge.threshold(false_accept_rate) if calibrated else None
+
+    def prepare(self, face: Face) -> Probe:
+        depth = face_depth(face.mesh, face.frame, smoothing=self.smoothing)
+        surface, quick, full = surface_of(depth), self._shapes[QUICK.modes], self._shapes[FULL.modes]
+        rough, close = state_for(quick), state_for(full)
+        stiff = quick._replace(stiffness=np.full_like(quick.stiffness, _ROUGH_STIFFNESS))
+        descend(stiff, surface, rough, floats(ROUGH.exact), True)
+        close.pose[:], close.weights[: ROUGH.modes] = rough.pose, rough.weights
+        descend(full, surface, close, floats(FULL.exact), True)
+        trust = np.maximum(1 / (1 + (np.minimum(close.residuals, 0) / _COVERED) ** 4), 0.05)
+        if close.seen @ trust < _LEAST_SHOWN * full.trust.sum():
+            raise FaceLabError("The scan shows too little of a face to be matched. Check its landmarks and units.")
+        squares = close.residuals**2
+        oddity = np.where(close.seen > 0, squares / (squares + self.tolerance**2), _DOUBTED_MISMATCH)
+        linearise(quick, rough, np.float32(4), np.empty(POSE + QUICK.modes, np.float32))
+        factorise(quick, rough, 0)
+        return Probe(
+            depth, face.frame, face.sized, rough.pose, rough.weights, floats(trust), floats(oddity), rough.factor
+        )
+
+    def enrol(self, face: Face) -> Arrays:
+        scan = self.prepare(face)
+        average = Transform.from_matrix(scan.pose)
+        upright = Transform(average.rotation, average.translation).inverse()
+        points = upright(scan.depth.sample(self.knowledge.places(face.frame(face.landmarks.positions(MANUAL)))))
+        shown = (np.abs(points) * _STEPS_PER_MM < np.iinfo(np.int16).max).all(1)
+        return {
+            "points": (np.where(shown, points.T, 0) * _STEPS_PER_MM).round().astype(np.int16, order="C"),
+            "trust": (255 * scan.trust * shown).round().astype(np.uint8),
+            "oddity": (255 * scan.oddity).round().astype(np.uint8),
+            "weights": scan.weights,
+            "size": np.float32(average.scale),
+            "sized": np.array(face.sized),
+            "frame": (upright @ face.frame).matrix,
+        }
+
+    def compare(self, probe: Probe, gallery: Arrays) -> Comparison:
+        return self.search(probe, gallery, len(gallery["size"]))
+
+    def search(self, probe: Probe, gallery: Arrays, wanted: int) -> Comparison:
+        known, (poses, quick_weights) = self.knowledge, _starts(probe, gallery)
+        everybody = np.arange(len(poses))
+        logs = known.forecast[0] * self.fit(QUICK, probe, gallery, everybody, poses, quick_weights) + known.forecast[1]
+        weights = np.zeros((len(poses), FULL.modes), np.float32)
+        weights[:, : QUICK.modes] = quick_weights
+        hopeful = np.flatnonzero(logs < known.hopeless) if self.early_stop else everybody
+        if self.early_stop and len(hopeful) > (room := _SHORTLIST + 2 * wanted):
+            hopeful = hopeful[np.argsort(logs[hopeful])[:room]]
+        logs[hopeful] = self.fit(FULL, probe, gallery, hopeful, poses, weights)
+        fits = {
+            "pose": poses_between(probe.frame.matrix, poses, gallery["frame"]),
+            "weights": weights,
+            "expression": known.nearest_expressions(weights),
+        }
+        return Comparison(np.exp(logs), fits, tuple(known.expressions.tolist()))
+
+    def fit(
+        self, level: Level, probe: Probe, gallery: Arrays, rows: np.ndarray, poses: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """Improves `poses` and `weights` of some `rows` of the gallery in place, and gives their log distances."""
+        template = self._shapes[level.modes]
+        shape = template._replace(points=np.empty_like(template.points), trust=np.empty_like(template.trust))
+        state = state_for(shape)
+        if not level.exact:
+            state.factor[:] = probe.factor
+        sums = np.empty((len(rows), 4))
+        ours = template.trust * probe.trust[: level.points], probe.oddity
+        theirs = gallery["points"], gallery["trust"], gallery["oddity"]
+        steps = floats(level.exact), floats(level.cheap), np.float32(self.tolerance**2)
+        _fit_rows(shape, surface_of(probe.depth), state, *ours, *theirs, *steps, rows, poses, weights, sums)
+        doubt = _DOUBT * template.trust.sum()
+        shares = (sums[:, 1:] + doubt * _DOUBTED_MISMATCH) / (sums[:, :1] + doubt)
+        pair, probe_alone, gallery_alone = np.log(shares / (1 - shares)).T
+        growth = (np.linalg.norm(poses[rows, :, 0], axis=1) - 1) ** 2
+        # An estimated size is no evidence either way, so it costs what it costs most strangers.
+        resized = np.where(gallery["sized"][rows] & probe.sized, growth / (growth + _SIZE_TOLERANCE**2), 0.6)
+        return pair - _UNUSUALNESS * (probe_alone + gallery_alone) + _SIZE_COST * resized - self.knowledge.typical
+
+    def explain(self, probe: Face, gallery: Face, fit: Arrays) -> Overlay:
+        scan, enrolled = self.prepare(probe), {name: array[None] for name, array in self.enrol(gallery).items()}
+        frame = Transform.from_matrix(enrolled["frame"][0])
+        fit = fit or {name: values[0] for name, values in self.compare(scan, enrolled).fits.items()}
+        points = enrolled_points(enrolled)
+        history = self._history(scan, enrolled, bool(fit["weights"][QUICK.modes :].any()))
+        history[-1] = (scan.frame @ Transform.from_matrix(fit["pose"]) @ frame.inverse(), fit["weights"])
+        neutral = gallery.depth.mesh()
+        neutral = neutral.with_vertices((frame @ gallery.frame.inverse())(neutral.vertices))
+        # The modes are known at the points alone; a spline carries them to the surface between.
+        shown = np.isfinite(points[:, 0])
+        shifts = np.stack([np.tensordot(weights, self.knowledge.modes, 1) for _, weights in history], 1)
+        spread = ThinPlateSpline.fit(points[shown], shifts[shown].reshape(shown.sum(), -1), smoothing=1.0)
+        moved = spread(neutral.vertices).reshape(len(neutral.vertices), -1, 3)
+
+        def stage(pose: Transform, shift: np.ndarray | float, surface_shift: np.ndarray | float) -> Stage:
+            rigid, placed = Transform(pose.rotation, pose.translation), pose.scale * (points + shift)
+            found = register(shape_of(placed), scan.depth, rigid, ())
+            model = neutral.with_vertices(pose.scale * (neutral.vertices + surface_shift))
+            return Stage(model, rigid.inverse() @ scan.frame, placed[shown], -found.residuals[shown], found.rms)
+
+        last = history[-1][0]
+        start = Transform(last.rotation, last.translation, 1.0 if probe.sized and gallery.sized else last.scale)
+        stages = tuple(stage(pose, shifts[:, step], moved[:, step]) for step, (pose, _) in enumerate(history))
+        before = stage(register(shape_of(points), scan.depth, start).pose, 0.0, 0.0)
+        return Overlay(probe.mesh, before, (before, *stages), str(self.knowledge.expressions[fit["expression"]]))
+
+    def _history(self, probe: Probe, gallery: Arrays, full: bool) -> list[tuple[Transform, np.ndarray]]:
+        """Pose and weights after each step with a gallery of one."""
+        history, (poses, weights) = [], _starts(probe, gallery)
+        for level in (QUICK, FULL) if full else (QUICK,):
+            start = poses, np.pad(weights, ((0, 0), (0, level.modes - weights.shape[1])))
+            for count in range(1, len(level.exact) + len(level.cheap) + 1):
+                part = level._replace(exact=level.exact[:count], cheap=level.cheap[: max(count - len(level.exact), 0)])
+                poses, weights = start[0].copy(), start[1].copy()
+                self.fit(part, probe, gallery, np.arange(1), poses, weights)
+                history.append((Transform.from_matrix(poses[0]), np.pad(weights[0], (0, FULL.modes - level.modes))))
+        return history
+
+    @cached_property
+    def _shapes(self) -> dict[int, Shape]:
+        """The average face at each level, by its number of modes."""
+        known = self.knowledge
+        return {
+            level.modes: shape_of(
+                known.points[: level.points], known.modes[: level.modes, : level.points], self.stiffness
+            )._replace(trust=floats(known.worth[: level.points]), size_stiffness=_SIZE_STIFFNESS)
+            for level in (QUICK, FULL)
+        }
+
+
+def enrolled_points(gallery: Arrays) -> np.ndarray:
+    """(n, 3) of the gallery's first scan, in its `frame`; NaN where the scan does not show them."""
+    return np.where(gallery["trust"][0] > 0, gallery["points"][0] / _STEPS_PER_MM, np.nan).T
+
+
+def _starts(probe: Probe, gallery: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    """Poses (g, 3, 4) and weights (g, k) that undo each gallery scan's fit by the average face and redo the probe's."""
+    poses = np.tile(probe.pose, (len(gallery["size"]), 1, 1))
+    poses[:, :, :3] /= gallery["size"][:, None, None]
+    return poses, probe.weights - gallery["weights"]
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _fit_rows(
+    shape: Shape,
+    surface: Surface,
+    state: State,
+    probe_trust: np.ndarray,
+    probe_oddity: np.ndarray,
+    points: np.ndarray,
+    trust: np.ndarray,
+    oddity: np.ndarray,
+    exact: np.ndarray,
+    cheap: np.ndarray,
+    tolerance: float,
+    rows: np.ndarray,
+    poses: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """`sums` (rows, 4) get the trust that both scans share, and by it their mismatch and each one's oddity."""
+    count, per_byte, per_step = len(shape.trust), np.float32(1 / 255), np.float32(1 / _STEPS_PER_MM)
+    for index in range(len(rows)):
+        row = rows[index]
+        for axis in range(3):
+            for point in range(count):
+                shape.points[axis, point] = np.float32(points[row, axis, point]) * per_step
+        for point in range(count):
+            shape.trust[point] = probe_trust[point] * np.float32(trust[row, point]) * per_byte
+        fit = State(poses[row], weights[row], *state[2:])
+        if len(exact):
+            descend(shape, surface, fit, exact, np.bool_(True))
+        descend(shape, surface, fit, cheap, np.bool_(False))
+        shared = mismatch = ours = theirs = np.float32(0)
+        for point in range(count):
+            seen, square = fit.seen[point], fit.residuals[point] ** 2
+            shared += seen
+            mismatch += seen * square / (square + tolerance)
+            ours += seen * probe_oddity[point]
+            theirs += seen * np.float32(oddity[row, point])
+        sums[index, 0], sums[index, 1], sums[index, 2], sums[index, 3] = shared, mismatch, ours, theirs * per_byte
