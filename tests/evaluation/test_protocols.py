@@ -32,7 +32,7 @@ def test_roles_as_given():
 
 def test_first_neutral_goes_by_date_else_by_number():
     scans = [
-        *(scan("a1", expression="smile"), scan("a10"), scan("a9"), scan("a2", category="yaw")),
+        *(scan("a1", expression="smile"), scan("a10"), scan("a9"), scan("a2", expression="")),
         *(scan("b1", date="2004-03-01"), scan("b2", date="2003-10-07")),
     ]
     assert sides(choose_pairs(Protocol("first-neutral"), scans)) == (["a1", "a10", "a2", "b1"], ["a9", "b2"])

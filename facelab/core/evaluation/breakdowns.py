@@ -9,6 +9,7 @@ import numpy as np
 
 from facelab.core.errors import FaceLabError
 from facelab.core.evaluation.scores import NameKey, Sample, natural_order
+from facelab.core.formats.tables import name_key
 from facelab.core.resources import resource
 
 EXPRESSION, SIZE, YAW, SUBJECT = "expression", "expression size", "yaw", "subject"
@@ -50,7 +51,7 @@ def yaw_band(degrees: float) -> str:
 
 def _value(probe: Sample, by: str) -> str:
     """An attribute of the same name overrules what FaceLab would work out."""
-    known = {EXPRESSION: probe.expression, SUBJECT: probe.subject, SIZE: _sizes().get(probe.expression.casefold(), "")}
+    known = {EXPRESSION: probe.expression, SUBJECT: probe.subject, SIZE: _sizes().get(name_key(probe.expression), "")}
     return probe.attributes.get(by) or known.get(by, "")
 
 

@@ -99,8 +99,7 @@ def _sides(protocol: Protocol, samples: Sequence[Sample]) -> tuple[list[Sample],
 def _first_neutral(samples: Sequence[Sample]) -> list[Sample]:
     neutral = defaultdict(list)
     for sample in samples:
-        # Some data sets call a turned or covered face neutral too, and tell them apart by category.
-        if sample.subject and sample.expression == "neutral" == sample.attributes.get("category", "neutral"):
+        if sample.subject and sample.expression == "neutral":
             neutral[sample.subject].append(sample)
     return [_earliest(scans) for scans in neutral.values()]
 

@@ -1,0 +1,57 @@
+"""Times the evaluation and plotting of a large score matrix.
+
+python -m benchmarks.evaluation [--size 4000]
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from facelab.core.evaluation.canvas import Canvas
+from facelab.core.evaluation.protocols import Protocol, choose_pairs
+from facelab.core.evaluation.results import Evaluation, Origin
+from facelab.core.evaluation.scores import Sample
+
+TARGET_SECONDS = 5
+
+
+def distinct_people(size: int) -> tuple[Protocol, list[Sample]]:
+    return Protocol(), [Sample(f"{role}{n}", f"s{n}", role=role) for role in ("gallery", "probe") for n in range(size)]
+
+
+def all_against_all(size: int) -> tuple[Protocol, list[Sample]]:
+    """About nine scans a person, as in FRGC v2."""
+    return Protocol("all-against-all"), [Sample(f"scan{n}", f"s{n // 9}") for n in range(size)]
+
+
+def time_case(case: Callable[[int], tuple[Protocol, list[Sample]]], size: int) -> None:
+    protocol, samples = case(size)
+    scores = np.random.default_rng(101).normal(size=(size, size)) - 4.5 * choose_pairs(protocol, samples).genuine
+
+    start, start_cpu = time.perf_counter(), time.process_time()
+    result = Evaluation.of(Origin("random"), str(protocol), choose_pairs(protocol, samples), scores)
+    result.as_dict()
+    evaluated = time.perf_counter()
+    from facelab.core.evaluation.plots import curves  # the first case pays for importing matplotlib, as a user does
+
+    pictures = [Canvas().render(plot, "png") for plot in curves([result])]
+    end = time.perf_counter()
+    print(
+        f"{size:,} x {size:,}, {case.__name__.replace('_', ' ')}: evaluated in {evaluated - start:.1f} s, "
+        f"{len(pictures)} plots in {end - evaluated:.1f} s, together {end - start:.1f} s "
+        f"(CPU {time.process_time() - start_cpu:.1f} s; target: under {TARGET_SECONDS} s)"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--size", type=int, default=4000, help="probes, and gallery scans")
+    size = parser.parse_args().size
+    for case in distinct_people, all_against_all:
+        time_case(case, size)
+
+
+if __name__ == "__main__":
+    main()

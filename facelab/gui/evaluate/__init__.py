@@ -1,0 +1,1 @@
+"""The Evaluate workspace: curves, break-downs, misses, scores and the report."""

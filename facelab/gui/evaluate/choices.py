@@ -1,0 +1,124 @@
+"""The column where the methods, the protocol and the false-accept rate are chosen."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QCheckBox, QComboBox, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+
+from facelab.core.evaluation.metrics import STANDARD_FAR
+from facelab.core.evaluation.pair_files import PairTable, read_pair_table, read_scan_list
+from facelab.core.evaluation.protocols import PROTOCOLS, Protocol
+from facelab.core.matching.methods import DEFAULT_METHOD, METHODS
+from facelab.gui.document import Document
+from facelab.gui.evaluate.gathering import Entry, Request
+from facelab.gui.widgets import ask_open_paths, button, label, tooltip
+
+_TABLES = "Tables (*.csv *.tsv *.txt);;All files (*)"
+_PROTOCOL_FILES: dict[str, tuple[str, str, Callable[[Path], Any]]] = {
+    "gallery": ("Gallery list", "Take the gallery from a file with one scan's name a line", read_scan_list),
+    "probes": ("Probe list", "Take the probes from a file with one scan's name a line", read_scan_list),
+    "mask": ("Pair mask", "Count only the pairs in a CSV list, or those marked 1 in a matrix", read_pair_table),
+}
+
+
+class Choices(QWidget):
+    changed = Signal()
+
+    def __init__(self, document: Document, match: Callable[[], object]) -> None:
+        super().__init__()
+        self._document = document
+        self._ticks: dict[str, bool] = {}
+        self._score_files: dict[str, PairTable] = {}
+        self._protocol_files: dict[str, Any] = {}
+        self.inputs: list[Path] = []  # which no export may overwrite
+
+        self.methods = QListWidget()
+        self.methods.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.methods.setSelectionMode(QListWidget.SelectionMode.NoSelection)
+        self.methods.itemChanged.connect(self._ticked)
+        self.match = button("Match", match, "Match the ticked methods that have no current run", primary=True)
+        self.protocol = QComboBox(toolTip="Which scans are compared with which")
+        for place, (name, meaning) in enumerate(PROTOCOLS.items()):
+            self.protocol.addItem(name.replace("-", " ").capitalize(), name)
+            self.protocol.setItemData(place, tooltip(meaning), Qt.ItemDataRole.ToolTipRole)
+        self.far = QComboBox(toolTip="The share of impostor pairs accepted where the verification rate is read")
+        for far in 0.1, 0.01, STANDARD_FAR, 1e-4, 1e-5, 1e-6:
+            self.far.addItem(f"{100 * far:g}%", far)
+        self.far.setCurrentIndex(self.far.findData(STANDARD_FAR))
+        for box in self.protocol, self.far:
+            box.currentIndexChanged.connect(lambda: self.changed.emit())
+
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(0, 0, 0, 0)
+        self.column.addWidget(label("Methods", "heading"))
+        self.column.addWidget(self.methods, 1)
+        self.column.addWidget(self.match)
+        self.column.addWidget(button("Add score file…", self.ask_score_files, "Another program's scores, as CSV"))
+        self._heading("Protocol")
+        self.column.addWidget(self.protocol)
+        for part, (name, tip, _) in _PROTOCOL_FILES.items():
+            box = QCheckBox(f"{name}…", toolTip=tooltip(tip))
+            box.clicked.connect(partial(self._choose_protocol_file, part, box))
+            self.column.addWidget(box)
+        self._heading("False-accept rate")
+        self.column.addWidget(self.far)
+        self.column.addSpacing(10)
+        self.setFixedWidth(190)
+        self.show_entries([Entry(name, name == DEFAULT_METHOD, False, name) for name in METHODS])
+
+    @property
+    def request(self) -> Request:
+        protocol = Protocol(self.protocol.currentData(), **self._protocol_files)
+        return Request(protocol, self.far.currentData(), dict(self._ticks), tuple(self._score_files.values()))
+
+    def show_entries(self, entries: Sequence[Entry]) -> None:
+        self.methods.blockSignals(True)
+        for place, entry in enumerate(entries):
+            item = self.methods.item(place) or QListWidgetItem(self.methods)
+            item.setText(entry.label)
+            item.setCheckState(Qt.CheckState.Checked if entry.ticked else Qt.CheckState.Unchecked)
+            font = item.font()
+            font.setBold(entry.ready)
+            item.setFont(font)
+            about = METHODS[entry.method].summary if entry.method else "Another program's scores"
+            item.setToolTip(tooltip(f"{entry.label}\n{about}{'' if entry.ready else '. Not matched yet.'}"))
+        while self.methods.count() > len(entries):
+            self.methods.takeItem(len(entries))
+        self.methods.blockSignals(False)
+
+    def ask_score_files(self) -> None:
+        for path in ask_open_paths(self, "Add score files", _TABLES):
+            self._read(path, read_pair_table, lambda table: self._score_files.update({table.name: table}))
+
+    def _choose_protocol_file(self, part: str, box: QCheckBox, wanted: bool) -> None:
+        name, _, read = _PROTOCOL_FILES[part]
+        box.setChecked(False)
+
+        def keep(content: Any) -> None:
+            self._protocol_files[part] = content
+            box.setChecked(True)
+
+        if not wanted:
+            del self._protocol_files[part]
+            self.changed.emit()
+        elif paths := ask_open_paths(self, name, _TABLES, several=False):
+            self._read(paths[0], read, keep)
+
+    def _read(self, path: Path, read: Callable[[Path], Any], keep: Callable[[Any], object]) -> None:
+        def done(content: Any) -> None:
+            keep(content)
+            self.inputs.append(path)
+            self.changed.emit()
+
+        self._document.tasks.run(lambda _: read(path), done, title=f"Reading {path.name}")
+
+    def _ticked(self, item: QListWidgetItem) -> None:
+        self._ticks[item.text()] = item.checkState() == Qt.CheckState.Checked
+        self.changed.emit()
+
+    def _heading(self, text: str) -> None:
+        self.column.addSpacing(8)
+        self.column.addWidget(label(text, "heading"))

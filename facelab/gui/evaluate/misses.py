@@ -1,0 +1,126 @@
+"""The probes that were not ranked first, each shown on the wrong person and on the right one."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout, QSplitter, QStackedWidget, QVBoxLayout, QWidget
+
+from facelab.core.errors import FaceLabError
+from facelab.core.evaluation import tables
+from facelab.core.evaluation.results import Evaluation, Outcome
+from facelab.core.evaluation.scores import Sample
+from facelab.core.jobs.matching import overlay
+from facelab.core.progress import Progress
+from facelab.gui.document import Document
+from facelab.gui.evaluate.pages import Page, offer
+from facelab.gui.evaluate.table import TextTable
+from facelab.gui.match.overlay_panel import MAP_COLOURS
+from facelab.gui.match.sights import Pair, Sight
+from facelab.gui.view.overlays import ScalarMap
+from facelab.gui.view.scan_view import ScanView
+from facelab.gui.widgets import EmptyState, button, label
+
+_COLOUR_LIMITS = (-3.0, 3.0)  # mm
+
+
+class PairView(QWidget):
+    """A gallery scan fitted to the probe, coloured by the distance that is left."""
+
+    def __init__(self, document: Document, heading: str) -> None:
+        super().__init__()
+        self._document, self._heading = document, heading
+        self._pair: tuple[int, int, int] | None = None
+        self.view = ScanView()
+        self.title = label("", "heading")
+        self.title.setMinimumWidth(1)
+        self.open = button("Open in Match", self._open, "This pair with its wireframe, profile and iterations")
+        top = QHBoxLayout()
+        top.addWidget(self.title, 1)
+        top.addWidget(self.open)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 4, 0, 0)
+        column.addLayout(top)
+        column.addWidget(self.view, 1)
+
+    def show_pair(self, evaluation: Evaluation, probe: Sample, scan: Sample | None, score: float) -> None:
+        run_id, project = evaluation.origin.run_id, self._document.project
+        self._document.tasks.cancel(self)
+        self.view.set_scan(None)
+        self.view.set_caption("")
+        self.title.setText(f"{self._heading}: {scan.name if scan else 'nobody'}")
+        self._pair = None
+        if run_id is None:
+            self.view.set_placeholder("A score file holds no fits to show.")
+        elif scan is None or score != score:
+            failures = evaluation.origin.failures
+            reason = failures.get(probe.name) or failures.get(scan.name if scan else "")
+            self.view.set_placeholder(reason or "The method gave this pair no score.")
+        else:
+            self._pair = run_id, probe.id, scan.id
+
+            def fit(progress: Progress) -> Sight:
+                return Pair(overlay(project, project.run(run_id), probe.id, scan.id)).sight(-1)
+
+            self.view.set_placeholder("Fitting…")
+            self._document.tasks.run(fit, partial(self._show, score), key=self, failed=self._failed)
+        self.open.setEnabled(self._pair is not None)
+
+    def _show(self, score: float, sight: Sight) -> None:
+        self.view.set_scan(sight.model)
+        self.view.set_scalars(ScalarMap(sight.distances, _COLOUR_LIMITS, "mm", MAP_COLOURS))
+        self.view.set_caption(f"Distance {tables.score_text(score)}")
+
+    def _failed(self, error: Exception) -> None:
+        self.view.set_placeholder(str(error))
+        if not isinstance(error, FaceLabError):
+            self._document.failed.emit(error)
+
+    def _open(self) -> None:
+        if self._pair:
+            self._document.show_pair(*self._pair)
+
+
+class MissesPage(Page):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self._outcomes: list[Outcome] = []
+        self.wrong_with = self.add_box("Wrong with", "The method whose misses are listed")
+        self.right_with = self.add_box("and right with", "List only the probes that this method ranks first")
+        self._count = label("", "muted")
+        self.controls.addStretch()
+        self.controls.addWidget(self._count)
+
+        self.table = TextTable()
+        self.table.selectionModel().currentRowChanged.connect(lambda current, _: self._show_miss(current.row()))
+        self.rival, self.mate = PairView(document, "Taken for"), PairView(document, "Right person")
+        self.table.activated.connect(lambda: self.rival.open.click())
+        self.rival.view.link(self.mate.view)
+        views = QWidget()
+        beside = QHBoxLayout(views)
+        beside.setContentsMargins(0, 0, 0, 0)
+        beside.addWidget(self.rival, 1)
+        beside.addWidget(self.mate, 1)
+        both = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        both.addWidget(self.table)
+        both.addWidget(views)
+        both.setSizes([1000, 2200])
+        self._content = QStackedWidget()
+        self._content.addWidget(EmptyState("No misses", "No probe is wrong in the way chosen above."))
+        self._content.addWidget(both)
+        self.column.addWidget(self._content, 1)
+
+    def fill(self) -> None:
+        listed = self.evaluations[offer(self.wrong_with, (each.name for each in self.evaluations))]
+        others = [None, *(each for each in self.evaluations if each is not listed)]
+        other = others[offer(self.right_with, (each.name if each else "(no filter)" for each in others))]
+        self._outcomes = listed.misses(but_right_with=other)
+        self._count.setText(f"{len(self._outcomes):,} of {listed.trials.mated.sum():,} probes")
+        self._content.setCurrentIndex(bool(self._outcomes))
+        self.table.show_table(tables.misses(self._outcomes))
+        self.table.selectRow(0)
+
+    def _show_miss(self, row: int) -> None:
+        if row >= 0:
+            listed, miss = self.evaluations[self.wrong_with.currentIndex()], self._outcomes[row]
+            self.rival.show_pair(listed, miss.probe, miss.rival, miss.rival_score)
+            self.mate.show_pair(listed, miss.probe, miss.mate, miss.mate_score)

@@ -1,0 +1,218 @@
+"""Evaluate: the figures of every ticked method, kept in step with the project."""
+
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QStackedWidget, QTabWidget, QVBoxLayout, QWidget
+
+from facelab.core.errors import FaceLabError
+from facelab.core.evaluation import tables
+from facelab.core.evaluation.results import Study
+from facelab.core.jobs import reports
+from facelab.core.jobs.evaluation import evaluate
+from facelab.core.progress import Progress
+from facelab.gui.commands import Command
+from facelab.gui.document import Document
+from facelab.gui.evaluate.choices import Choices
+from facelab.gui.evaluate.gathering import Gathered, gather
+from facelab.gui.evaluate.misses import MissesPage
+from facelab.gui.evaluate.pages import BreakdownPage, CurvesPage, DegradationPage
+from facelab.gui.evaluate.scores import ScoresPage
+from facelab.gui.evaluate.table import ROW_HEIGHT, TextTable
+from facelab.gui.widgets import EmptyState, ask_folder, ask_save_path, button, label
+from facelab.gui.workspace import Workspace
+
+_SUMMARY_ROWS = 4  # more of them scroll, to leave room for the plot
+
+
+class EvaluateWorkspace(Workspace):
+    gestures = (("Double-click a miss or a score", "Open that pair in Match"),)
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.gathered = Gathered([], [], [])
+        self._stale, self._matching = True, False
+        self.choices = Choices(document, self._match)
+        self.summary = TextTable()
+        self.caption = label("", "muted", wrap=True)
+        self.warnings = Warnings()
+        self.curves, self.breakdown = CurvesPage(document), BreakdownPage(document)
+        self.misses, self.scores = MissesPage(document), ScoresPage(document)
+        self.degradation = DegradationPage(document)
+        self._pages = {
+            "Curves": self.curves,
+            "Break-down": self.breakdown,
+            "Misses": self.misses,
+            "Scores": self.scores,
+            "Degradation": self.degradation,
+        }
+        self.tabs = QTabWidget()
+        for name, page in self._pages.items():
+            self.tabs.addTab(page, name)
+        self.empty = EmptyState()
+        self._add_commands()
+        self._lay_out()
+
+        self._after_edits = QTimer(self, singleShot=True, interval=150)
+        self._after_edits.timeout.connect(self._refresh)
+        self.choices.changed.connect(self._choices_changed)
+        document.runs_changed.connect(self._outdate)
+        for edited in document.scans_changed, document.landmarks_changed, document.setting_changed:
+            edited.connect(self._edited)
+        self._asked = self.choices.request
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def release(self) -> None:
+        self._after_edits.stop()
+
+    def _add_commands(self) -> None:
+        self._match_action = self.add_command(Command("Match the ticked methods", self._match, "F5", "mdi6.play"))
+        self.add_command(Command("Add score file…", self.choices.ask_score_files))
+        self.menu.addSeparator()
+        self._exports = []
+        for command in (
+            Command("Save report…", self._save_report, "Ctrl+R", tip="One HTML page with every plot and table"),
+            Command("Export all…", self._export, tip="Plots as PDF, SVG and PNG; figures, curves and scores as CSV"),
+        ):
+            pressed = button(command.text, command.run, command.tip)
+            self.choices.column.addWidget(pressed)
+            self._exports += [self.add_command(command), pressed]
+
+    def _lay_out(self) -> None:
+        self._results = QWidget()
+        column = QVBoxLayout(self._results)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(4)
+        for widget in self.summary, self.caption, self.warnings:
+            column.addWidget(widget)
+        column.addWidget(self.tabs, 1)
+        self._content = QStackedWidget()
+        self._content.addWidget(self.empty)
+        self._content.addWidget(self._results)
+        whole = QHBoxLayout(self)
+        whole.setSpacing(12)
+        whole.addWidget(self.choices)
+        whole.addWidget(self._content, 1)
+
+    def _edited(self) -> None:
+        self.degradation.forget()
+        self._outdate()
+
+    def _choices_changed(self) -> None:
+        before, now = self._asked, self.choices.request
+        if (vars(before.protocol), before.far) != (vars(now.protocol), now.far):
+            self.degradation.forget()
+        self._stale = True
+        self._refresh()
+
+    def _outdate(self) -> None:
+        self._stale = True
+        self.document.tasks.cancel(self)
+        self._enable()
+        self._after_edits.start()
+
+    def _refresh(self) -> None:
+        if self._stale and self.isVisible() and not self._matching:
+            project, request = self.document.project, self.choices.request
+            self._asked = request
+            self.document.tasks.run(
+                lambda progress: gather(project, request, progress), self._show, key=self, failed=self._refused
+            )
+        self._enable()
+
+    def _show(self, gathered: Gathered) -> None:
+        self.gathered, self._stale = gathered, False
+        results, waiting = gathered.evaluations, ", ".join(entry.label for entry in gathered.waiting)
+        if gathered.entries:
+            self.choices.show_entries(gathered.entries)
+        if results:
+            table = tables.summary(results)
+            self.summary.show_table(table)
+            rows = min(len(results), _SUMMARY_ROWS)
+            self.summary.setFixedHeight(self.summary.horizontalHeader().sizeHint().height() + ROW_HEIGHT * rows + 2)
+            self.caption.setText(table.footnote)
+            unmatched = [f"No current run of {waiting}. Press Match."] if waiting else []
+            self.warnings.show_texts([*unmatched, *gathered.problems, *Study(results).warnings])
+        elif gathered.problems:
+            self.empty.say("Nothing to evaluate yet", "\n".join(gathered.problems))
+        elif not waiting:
+            self.empty.say("No method is ticked", "Tick one or more on the left, or add another program's scores.")
+        elif self.document.project.read_only:
+            self.empty.say("No current results", "The project is open read-only, so nothing can be matched.")
+        else:
+            self.empty.say("No current results", f"Press Match to compare the probes with the gallery by {waiting}.")
+        self._content.setCurrentIndex(bool(results))
+        self.degradation.follow(self._asked, gathered)
+        for page in self._pages.values():
+            page.set_evaluations(results)
+        self._enable()
+
+    def _refused(self, error: Exception) -> None:
+        self._show(Gathered([], [], [str(error)]))
+        if not isinstance(error, FaceLabError):
+            self.document.failed.emit(error)
+
+    def _enable(self) -> None:
+        current = not (self._stale or self._matching)
+        self._results.setEnabled(current)
+        for control in self.choices.match, self._match_action:
+            control.setEnabled(current and bool(self.gathered.waiting) and not self.document.project.read_only)
+        for export in self._exports:
+            export.setEnabled(current and bool(self.gathered.evaluations))
+
+    def _match(self) -> None:
+        project, protocol, waiting = self.document.project, self._asked.protocol, self.gathered.waiting
+
+        def work(progress: Progress) -> None:
+            for entry in waiting:
+                evaluate(project, entry.method, settings=entry.settings, protocol=protocol, progress=progress)
+
+        def ended() -> None:
+            self._matching, self._stale = False, True
+            self._refresh()
+
+        self._matching = True
+        self.empty.say("Matching…", "The figures appear here when it is done.")
+        self._enable()
+        self.document.tasks.run(work, title="Matching", ended=ended)
+
+    def _save_report(self) -> None:
+        project, inputs = self.document.project, self.choices.inputs
+        if path := ask_save_path(self, "Save the report", f"{project.path.stem}.html", "Web page (*.html)"):
+            self._write(
+                path, lambda study, told: reports.write_report(project, study, path, inputs=inputs, progress=told)
+            )
+
+    def _export(self) -> None:
+        if parent := ask_folder(self, "Choose where to make the folder of results"):
+            # A folder of its own, since nobody is asked about each file that would be replaced.
+            names = (f"{self.document.project.path.stem}-results{f'-{n}' if n > 1 else ''}" for n in count(1))
+            folder, inputs = next(parent / name for name in names if not (parent / name).exists()), self.choices.inputs
+            self._write(folder, lambda study, told: reports.export_results(study, folder, inputs=inputs, progress=told))
+
+    def _write(self, path: Path, write: Callable[[Study, Progress], None]) -> None:
+        project, results = self.document.project, self.gathered.evaluations
+        degraded = [steps for each in results if (steps := self.degradation.studies.get(each.name))]
+        self.document.tasks.run(
+            lambda progress: write(reports.study(project, results, degraded=degraded, progress=progress), progress),
+            lambda _: self.document.tell(f"Saved {path.name}"),
+            title=f"Writing {path.name}",
+        )
+
+
+class Warnings(QPlainTextEdit):
+    """A few lines, which scroll if there are more."""
+
+    def __init__(self) -> None:
+        super().__init__(readOnly=True, objectName="warnings")
+
+    def show_texts(self, texts: list[str]) -> None:
+        self.setPlainText("\n".join(f"• {text}" for text in texts))
+        self.setVisible(bool(texts))
+        lines = min(3, sum(1 + len(text) // 130 for text in texts))
+        self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 12)

@@ -1,0 +1,172 @@
+import csv
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+from facelab.core.errors import FaceLabError
+from facelab.core.geometry.mesh import Mesh
+from facelab.core.jobs import reports
+from facelab.core.jobs.degradation import degradation_study
+from facelab.core.jobs.evaluation import evaluate
+from facelab.core.project.records import Role, ScanInfo
+from facelab.core.project.store import Project
+from tests.evaluation import studies
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    with Project.open(tmp_path_factory.mktemp("study") / "study.h5", create=True) as project:
+        studies.fill(project)
+    return project.path
+
+
+@pytest.fixture
+def path(original, tmp_path):
+    return shutil.copy(original, tmp_path / "study.h5")
+
+
+@pytest.fixture
+def figures(cli, path):
+    def run(*options):
+        outcome = cli("evaluate", path, "--method", "rigid", "--json", *options)
+        assert outcome.code == 0, outcome.err
+        return json.loads(outcome.out)
+
+    return run
+
+
+def run_count(path):
+    with Project.open(path, read_only=True) as project:
+        return len(project.runs)
+
+
+def test_the_figures_are_those_of_the_scores_that_match_writes(cli, figures, path, tmp_path):
+    assert cli("match", path, "--method", "rigid", "--scores", tmp_path / "scores.csv").code == 0
+    header, *rows = csv.reader((tmp_path / "scores.csv").read_text().splitlines())
+    best = [header[1 + np.argmin(np.array(row[1:], float))] for row in rows]
+    right = sum(row[0].split("_")[0] == name.split("_")[0] for row, name in zip(rows, best, strict=True))
+
+    result = figures()
+    assert (result["rank1"], result["probes"], result["failed"]) == (right / 9, 9, 0)
+    assert right == 8
+    assert 0 < result["vr_at_far_0.001"] < 1
+    assert 0 < result["eer"] < 0.5
+    assert not result["intervals"]["vr_at_far_0.001"]["resolved"]
+    assert run_count(path) == 1
+
+
+def test_a_new_subject_label_needs_no_new_run_but_a_new_role_does(figures, path):
+    figures()
+    with Project.open(path) as project:
+        project.update_scan(project.find("mislabelled").id, subject="bob")
+    assert (figures()["rank1"], run_count(path)) == (1, 1)
+    with Project.open(path) as project:
+        project.update_scan(project.find("mislabelled").id, role=Role.NONE)
+    assert (figures()["probes"], run_count(path)) == (8, 2)
+
+
+def test_a_probe_with_no_face_is_a_miss(figures, path):
+    with Project.open(path) as project:
+        project.add_scan(ScanInfo("wall", "cy", role=Role.PROBE), Mesh(100 * np.eye(3), np.array([[0, 1, 2]])))
+    result = figures("--by", "yaw")
+    assert (result["rank1"], result["probes"], result["failed"]) == (0.8, 10, 1)
+    assert result["by"]["yaw"]["unknown"]["failed"] == 1
+
+
+def test_breakdowns(figures):
+    by = figures("--by", "yaw", "--by", "site", "--by", "expression size")["by"]
+    counts = {name: {group: part["probes"] for group, part in groups.items()} for name, groups in by.items()}
+    assert counts == {
+        "yaw": {"0° to 15°": 5, "15° to 30°": 4},
+        "site": {"north": 4, "south": 5},
+        "expression size": {"neutral": 5, "small": 4},
+    }
+    assert (by["site"]["north"]["rank1"], by["site"]["south"]["rank1"]) == (1, 0.8)
+
+
+def test_protocols(figures, tmp_path):
+    everyone = figures("--protocol", "all-against-all")
+    assert everyone["genuine_pairs"] + everyone["impostor_pairs"] == 13 * 12
+    open_set = figures("--protocol", "open-set")
+    assert (open_set["gallery"], open_set["strangers"]) == (3, 2)
+    assert open_set["open_set_rank1_at_fpir_0.01"] is not None
+    (tmp_path / "probes.txt").write_text("ann_1\nmislabelled\n")
+    assert figures("--probe-list", tmp_path / "probes.txt")["rank1"] == 0.5
+
+
+def test_methods_and_other_programs_side_by_side(figures, path, tmp_path):
+    with Project.open(path) as project:
+        theirs = studies.write_perfect_similarities(project, tmp_path / "theirs.csv")
+    warp, other = figures("--method", "warp", "--set", "landmarks=15", "--other", theirs)["compared"]
+    assert (warp["method"], warp["normalised_by_gallery"]) == ("warp (landmarks=15)", True)
+    assert (other["method"], other["normalised_by_gallery"], other["rank1"], other["eer"]) == ("theirs.csv", None, 1, 0)
+
+
+def test_the_report_stands_alone_and_keeps_names_as_text(cli, path, tmp_path):
+    with Project.open(path) as project:
+        attributes = {"site": r"$\broken{$", "a/b:<i>": "=1"}
+        project.update_scan(project.find("mislabelled").id, name="<script>x</script>", attributes=attributes)
+    outcome = cli("evaluate", path, "--method", "rigid", "--misses", "--report", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+
+    assert outcome.code == 0
+    assert "88.9%" in outcome.out
+    assert "<script>x</script>" in outcome.out
+    assert "too few" in outcome.err
+    assert all(text in page for text in ("88.9%", "By yaw", "By site", "numpy", "too few", "&lt;script&gt;x"))
+    assert not any(text in page for text in ("<script", "<i>", "href=", "http://", "https://", str(tmp_path)))
+    assert set(re.findall(r'src="(\w+:)', page)) == {"data:"}
+
+
+def test_exported_scores_give_the_same_figures_again(figures, tmp_path):
+    ours = figures("--by", "site", "--export", tmp_path / "out")
+    out = tmp_path / "out"
+    for name in "cmc", "roc", "det", "distributions", "score-map", "by-site":
+        assert (out / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert "Not normalised by the gallery: rigid" in (out / f"{name}.svg").read_text("utf-8")
+    first = {
+        name: next(csv.DictReader((out / f"{name}.csv").read_text().splitlines())) for name in ("figures", "curves")
+    }
+    assert float(first["figures"]["value"]) == float(first["curves"]["rate"]) == ours["rank1"]
+    assert len((out / "ranks.csv").read_text().splitlines()) == 10
+    (again,) = figures("--other", out / "scores-rigid.csv")["compared"]
+    assert again["intervals"] == ours["intervals"]
+
+
+def test_the_degradation_study_harms_the_probes_and_not_the_project(path, tmp_path):
+    with Project.open(path) as project:
+        steps = degradation_study(project, "rigid", degradations=["noise-0.8", "holes-3"], probes_per_subject=1)
+        assert [(name, each.figures.probes) for name, each in steps] == [("none", 4), ("noise-0.8", 4), ("holes-3", 4)]
+        intact, noisy, _ = (each.trials.genuine[:, 0] for _, each in steps)
+        assert np.median(noisy - intact) > 0
+        assert not project.runs
+        study = reports.study(project, [evaluate(project, "rigid")], by=[], degraded=[steps])
+        reports.write_report(project, study, tmp_path / "report.html")
+    assert "holes-3" in (tmp_path / "report.html").read_text("utf-8")
+    assert list(study.as_dict()["degraded"]) == ["none", "noise-0.8", "holes-3"]
+
+
+def test_results_of_different_protocols_are_not_put_side_by_side(path):
+    with Project.open(path) as project, pytest.raises(FaceLabError, match="same probes and gallery"):
+        reports.study(project, [evaluate(project, "rigid"), evaluate(project, "rigid", protocol="open-set")])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--far", "5"], "between 0 and 1"),
+        (["--by", "height"], "no attribute 'height'"),
+        (["--protocol", "best"], "no protocol 'best'"),
+        (["--set", "speed=3"], "no setting 'speed'"),
+        (["--other", "absent.csv"], "no such file"),
+        (["--report", "PROJECT"], "will not be overwritten"),
+    ],
+)
+def test_mistakes_are_refused_before_any_matching(cli, path, options, message):
+    outcome = cli("evaluate", path, "--method", "rigid", *(path if each == "PROJECT" else each for each in options))
+    assert (outcome.code, outcome.out, run_count(path)) == (1, "", 0)
+    assert message in outcome.err
