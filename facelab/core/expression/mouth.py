@@ -14,6 +14,7 @@ from facelab.core.landmarks.sets import LandmarkSet
 _UPPER, _LOWER = ([MANUAL.index(label) for label in lip] for lip in (UPPER_LIP, LOWER_LIP))
 _MODES = np.arange(1, 4)  # the gap's shape: an ellipse, a lean to one side, and full or pinched corners
 _STILL_SHUT, _FULLY_PARTED = 2.5, 7.0  # mm that the lips' borders move apart; closed lips stretch before they part
+_CORNER = 0.6  # over this share of the mouth's quarter width, the gap tapers to a point
 _CUT_DEPTH = 20.0  # mm behind the line; deeper surfaces, such as the throat, stretch instead
 _NARROWEST_MOUTH = 5.0  # mm
 _LIP_FRONT = 4.0  # mm from the line, beyond which a vertex on the front surely belongs to the lip on its side
@@ -58,6 +59,14 @@ class MouthLine:
     def depths(self, points: np.ndarray) -> np.ndarray:
         return np.interp(points[:, 0], self.points[:, 0], self.points[:, 2]) - points[:, 2]
 
+    def rim(self) -> tuple[np.ndarray, np.ndarray]:
+        """A ring (k, 3) just behind the lips, out along the upper one and back along the lower, and its heights."""
+        angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+        x = self.points[0, 0] + (1 - 1.03 * np.cos(angles)) * self.half_width
+        y, z = (np.interp(x, self.points[:, 0], self.points[:, axis]) for axis in (1, 2))
+        heights = 2 * np.sin(angles)
+        return np.column_stack([x, y + heights, z - 2.5]), heights
+
     def parting(self, points: np.ndarray, heights: np.ndarray | None = None) -> np.ndarray:
         """(n, 3) fields that jump across the line between the corners, and are smooth everywhere else.
 
@@ -68,6 +77,8 @@ class MouthLine:
         first = 1 / (place + np.sqrt(place - 1) * np.sqrt(place + 1))
         blur = np.maximum(self.depths(points) - _CUT_DEPTH, 0) / 2
         side = heights / (2 * np.sqrt(heights**2 + blur**2) + 1e-30)
+        # A slit's ends are round, which strains the skin there without bound; a mouth's are pointed.
+        side *= np.sqrt(np.tanh(np.abs(place * place - 1) / _CORNER))
         return np.column_stack([first.imag, (first * first).imag, (first * first * first).imag]) * side[:, None]
 
     def opening(self, motion: np.ndarray) -> np.ndarray:
@@ -78,6 +89,16 @@ class MouthLine:
         modes = np.sin(np.arccos(np.clip(self.along(self.lip_places), -1, 1))[:, None] * _MODES)
         # The higher modes are damped, or a small error near a corner would make the lips cross there.
         return np.linalg.solve(modes.T @ modes + np.diag([1e-6, 1, 1]), modes.T @ apart)
+
+
+def pouch_behind(rim: np.ndarray) -> Mesh:
+    """Closes a ring (k, 3) in the face frame from behind, leaving room for teeth."""
+    back = np.array([*rim[:, :2].mean(0), rim[:, 2].min() - _CUT_DEPTH])
+    bends = np.linspace(0, np.pi / 2, 5)[:, None]
+    rings = back + (rim - back) * np.hstack([np.cos(bends), np.cos(bends), 1 - np.sin(bends)])[:, None]
+    index = np.arange(rings.size // 3).reshape(rings.shape[:2])
+    a, b, c, d = index[:-1], np.roll(index[:-1], 1, 1), np.roll(index[1:], 1, 1), index[1:]
+    return Mesh(rings.reshape(-1, 3), np.stack([a, b, c, a, c, d], -1).reshape(-1, 3))
 
 
 def part_lips(
@@ -106,15 +127,20 @@ def part_lips(
     if not cut.any():
         return mesh, appearance, heights
 
-    # Each cut edge gets two new vertices: the upper lip's, then the lower lip's.
+    # A cut edge gets two new vertices, the upper lip's and then the lower lip's; at an end of the cut, one for both.
     pairs = np.sort(np.column_stack([starts[cut], ends[cut]]), 1)
     _, firsts, numbers = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
-    new_vertices = np.zeros(starts.shape, int)
-    new_vertices[cut] = len(points) + 2 * numbers.ravel()
+    copies = np.full(len(firsts), 2)
+    copies[numbers[(cut & (cut.sum(1, keepdims=True) == 1))[cut]]] = 1
+    lasts = copies.cumsum() - 1
+    new_vertices = np.zeros((*starts.shape, 2), int)
+    new_vertices[cut] = len(points) + np.column_stack([lasts - copies + 1, lasts])[numbers]
+    new_heights = np.where(copies == 2, _HAIR, 0).repeat(copies)
+    new_heights[lasts] *= -1
 
     def with_new(values: np.ndarray) -> np.ndarray:
         added = _between(values[starts[cut][firsts]], values[ends[cut][firsts]], shares[cut][firsts])
-        return np.concatenate([values, added.repeat(2, 0).astype(values.dtype)])
+        return np.concatenate([values, added.repeat(copies, 0).astype(values.dtype)])
 
     parents, faces, blends = [], [], []
     for row in np.flatnonzero(cut.any(1)):
@@ -132,7 +158,7 @@ def part_lips(
         face_texture=None if textures is None else np.concatenate([textures[whole], textures[parents]]),
     )
     parted = Mesh(with_new(mesh.vertices), np.concatenate([mesh.faces[whole], faces]))
-    return parted, appearance, np.concatenate([heights, np.tile([_HAIR, -_HAIR], len(firsts))])
+    return parted, appearance, np.concatenate([heights, new_heights])
 
 
 def _between(start: np.ndarray, end: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -153,9 +179,9 @@ def _pieces(
         polygons[current].append((corners[corner], unit[corner]))
         if cut[corner]:
             blend = unit[corner] * (1 - shares[corner]) + unit[following] * shares[corner]
-            polygons[current].append((new_vertices[corner] + lower[corner], blend))
+            polygons[current].append((new_vertices[corner, int(lower[corner])], blend))
             current = 1 - current
-            polygons[current].append((new_vertices[corner] + lower[following], blend))
+            polygons[current].append((new_vertices[corner, int(lower[following])], blend))
         elif step == 1 and cut.sum() == 1:
             current = 1
             polygons[current].append((corners[corner], unit[corner]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numba import njit
 
-from facelab.core.expression.mouth import part_lips
+from facelab.core.expression.mouth import part_lips, pouch_behind
 from facelab.core.expression.transfer import Deformer, Target
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
@@ -37,10 +37,21 @@ class Synthesizer:
         )
         self._deformer = Deformer(self.target, self.mesh.vertices, heights, boundary=boundary, split=split)
         self._boundary, self._split = boundary, split
+        self._rim, rim_heights = self.target.mouth.rim()
+        self._rim = self.target.frame.inverse()(self._rim)
+        self._rim_deformer = Deformer(self.target, self._rim, rim_heights, boundary=boundary, split=split)
 
     def vertices(self, motion: np.ndarray) -> np.ndarray:
         """(n, 3) for `mesh`."""
         return self._deformer.apply(motion, self.mesh.vertices.copy())
+
+    def cavity(self, motion: np.ndarray) -> Mesh | None:
+        """A pouch behind parted lips, to be drawn dark, since a scan has nothing there. It is no part of the result."""
+        if not (self._split and self.target.mouth.opening(motion).any()):
+            return None
+        frame = self.target.frame
+        pouch = pouch_behind(frame(self._rim + self._rim_deformer.shifts(motion)))
+        return pouch.with_vertices(frame.inverse()(pouch.vertices))
 
     def synthesize(self, motion: np.ndarray) -> Synthesis:
         """While the lips stay shut, the result has exactly the scan's own vertices and triangles."""

@@ -18,7 +18,8 @@ from facelab.core.landmarks.resampling import GEODESIC
 from facelab.core.landmarks.sets import LandmarkSet
 
 # Geodesic and outer points slide a little on the skin from scan to scan, so the surface need not hit them exactly.
-_GEODESIC_SLACK, _OUTER_SLACK = 3.0, 1.0  # mm, as the spline's smoothing
+_MANUAL_SLACK, _GEODESIC_SLACK, _OUTER_SLACK = 0.1, 3.0, 1.0  # mm, as the spline's smoothing
+_ROUNDING = 5.0  # mm; with the bare kernel, each landmark shows as a dimple
 # The part of an average head that expressions move: an ellipsoid, in which motion fades towards the shell.
 _MOVING_CENTRE, _MOVING_RADII = np.array([0.0, 0, -40]), np.array([90.0, 102, 80])
 _BELOW_CHIN = 46.0  # mm from the chin point down to the shell
@@ -81,8 +82,8 @@ class Deformer:
         driven = target.points if outer_points else target.points[: len(MODELLED)]
         centres = np.vstack([driven, target.boundary]) if boundary else driven
         slack = np.full(len(centres), _OUTER_SLACK)
-        slack[: len(MODELLED)] = np.repeat([0, _GEODESIC_SLACK], [len(MANUAL), len(GEODESIC)])
-        shares = ThinPlateSpline.fit(centres, np.eye(len(centres)), slack)
+        slack[: len(MODELLED)] = np.repeat([_MANUAL_SLACK, _GEODESIC_SLACK], [len(MANUAL), len(GEODESIC)])
+        shares = ThinPlateSpline.fit(centres, np.eye(len(centres)), slack, _ROUNDING)
         self._solver = np.vstack([shares.weights, shares.affine])
         self._centres = np.ascontiguousarray(centres.T, np.float32)
         self._parting_at_centres = target.mouth.parting(centres)
@@ -137,7 +138,7 @@ def _add_shifts(
         x, y, z = terms[0, count], terms[1, count], terms[2, count]
         for k in range(count):
             dx, dy, dz = px - centres[0, k], py - centres[1, k], pz - centres[2, k]
-            distance = np.sqrt(dx * dx + dy * dy + dz * dz)
+            distance = np.sqrt(dx * dx + dy * dy + dz * dz + np.float32(_ROUNDING**2))
             x, y, z = x + distance * terms[0, k], y + distance * terms[1, k], z + distance * terms[2, k]
         for column in range(6):
             value, k = rows[row, column], count + 1 + column

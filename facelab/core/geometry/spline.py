@@ -20,12 +20,16 @@ class ThinPlateSpline:
     centres: np.ndarray
     weights: np.ndarray
     affine: np.ndarray
+    rounding: float = 0.0
 
     @classmethod
-    def fit(cls, source: np.ndarray, target: np.ndarray, smoothing: float | np.ndarray = 0.0) -> "ThinPlateSpline":
+    def fit(
+        cls, source: np.ndarray, target: np.ndarray, smoothing: float | np.ndarray = 0.0, rounding: float = 0.0
+    ) -> "ThinPlateSpline":
         """The least bent map that takes `source` (m, 3) to `target` (m, d).
 
         `smoothing`, in the units of `source`, for all points or for each, trades exactness for less bending.
+        `rounding` blunts the kernel's point to hypot(distance, rounding), so that no centre leaves a dimple.
         Fitted to the identity matrix, the spline gives each centre's share in the value at a point.
         """
         source, target = np.asarray(source, float), np.asarray(target, float)
@@ -42,14 +46,16 @@ class ThinPlateSpline:
         # Centred, because scanners put a face a metre from their origin.
         middle = source.mean(0)
         linear = np.column_stack([np.ones(count), source - middle])
-        system = np.block([[distances - smoothing * np.eye(count), linear], [linear.T, np.zeros((4, 4))]])
+        kernel = np.hypot(distances, rounding) - smoothing * np.eye(count)
+        system = np.block([[kernel, linear], [linear.T, np.zeros((4, 4))]])
         solution = np.linalg.solve(system, np.vstack([target, np.zeros((4, target.shape[1]))]))
         solution[count] -= middle @ solution[count + 1 :]
-        return cls(source, solution[:count], solution[count:])
+        return cls(source, solution[:count], solution[count:], rounding)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """The values (n, d) at `points` (n, 3)."""
         values = points @ self.affine[1:] + self.affine[0]
         for start in range(0, len(points), _BLOCK):
-            values[start : start + _BLOCK] += cdist(points[start : start + _BLOCK], self.centres) @ self.weights
+            squared = cdist(points[start : start + _BLOCK], self.centres, "sqeuclidean")
+            values[start : start + _BLOCK] += np.sqrt(squared + self.rounding**2) @ self.weights
         return values

@@ -11,6 +11,7 @@ from facelab.core.expression.learning import measure_motion
 from facelab.core.expression.library import built_in_library, decode_group, encode_group, read_group, write_group
 from facelab.core.expression.transfer import Target
 from facelab.core.geometry.geodesics import GeodesicSurface
+from facelab.core.jobs.faces import detect_missing
 from facelab.core.jobs.geodesics import all_landmarks
 from facelab.core.jobs.outputs import AnyPath, output_file
 from facelab.core.landmarks.labels import MANUAL
@@ -61,11 +62,7 @@ def control_scans(project: Project) -> list[ScanInfo]:
 
 def survey(project: Project, progress: Progress = silent) -> Survey:
     """Measures each control scan's motion from its subject's first neutral scan. Missing landmarks are detected."""
-    lacking = [scan.id for scan in control_scans(project) if not set(MANUAL) <= {*scan.settled, *scan.proposed}]
-    if lacking and not project.read_only:
-        from facelab.core.jobs.detection import detect
-
-        detect(project, lacking, missing_only=True, progress=progress)
+    detect_missing(project, [scan.id for scan in control_scans(project)], progress)
     subjects: dict[str, list[ScanInfo]] = {}
     spellings: dict[str, str] = {}
     for scan in control_scans(project):

@@ -70,7 +70,9 @@ def _split(surface: GeodesicSurface, landmarks: LandmarkSet) -> dict[str, Landma
     hits = surface.repaired_locator.cast(frame.inverse()(origins.reshape(-1, 3)), -frame.rotation[2])
     depth = np.minimum(hits.distances - ahead, _DEEPEST_CREASE).reshape(origins.shape[:3]).mean(2)
     brim = np.maximum(np.minimum.accumulate(depth, 1), np.minimum.accumulate(depth[:, ::-1], 1)[:, ::-1])
-    likely = np.exp(-(((fractions - 0.47) / 0.25) ** 2))
-    deepest = np.arange(len(depth)), ((depth - brim + 0.15) * likely).argmax(1)
+    # Where the lips are flat, a point takes the usual place; and it keeps in line with its neighbours.
+    crease = depth - brim + 0.15
+    common = fractions[(crease.sum(0) * np.exp(-(((fractions - 0.47) / 0.25) ** 2))).argmax()]
+    deepest = np.arange(len(depth)), (crease * np.exp(-(((fractions - common) / 0.15) ** 2))).argmax(1)
     points = frame.inverse()(chords[deepest] - depth[deepest][:, None] * [0, 0, 1])
     return computed_points(tuple(np.array(SPLIT)[paired].tolist()), *surface.settle(points, _DEEPEST_CREASE))

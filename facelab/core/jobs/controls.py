@@ -1,0 +1,81 @@
+"""Judging a control group, scan by scan."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from facelab.core.expression.group import ControlGroup, Motion
+from facelab.core.jobs.expressions import control_scans
+from facelab.core.landmarks.checks import check_set
+from facelab.core.landmarks.frame import average_landmarks
+from facelab.core.landmarks.labels import MANUAL, STABLE
+from facelab.core.project.records import ScanInfo
+from facelab.core.project.store import Project
+
+_LOOSEST_STABLE_POINT = 6.0  # mm between a subject's two scans, once aligned
+
+
+class Standing(IntEnum):
+    """From best to worst."""
+
+    GOOD = 0
+    UNREVIEWED = 1
+    OUTLIER = 2
+    DOUBTFUL = 3
+    UNUSABLE = 4
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On one control scan, or on one motion of a group that has no scans. `label` is the point to look at first."""
+
+    subject: str
+    expression: str
+    standing: Standing
+    remark: str
+    scan_id: int | None = None
+    label: str = MANUAL[0]
+
+
+def judge_motions(group: ControlGroup) -> list[Verdict]:
+    """What the motions alone tell."""
+    outliers = group.outliers()
+    return [_judge_motion(motion, outliers.get(motion)) for motion in group.motions]
+
+
+def judge_scans(project: Project, group: ControlGroup, problems: dict[int, str]) -> list[Verdict]:
+    """The worst that is known of each control scan. `group` and `problems` are from the project's `survey`."""
+    by_motion = {verdict.scan_id: verdict for verdict in judge_motions(group)}
+    verdicts = []
+    for scan in control_scans(project):
+        own = _judge_scan(project, scan, problems.get(scan.id))
+        verdicts.append(max(by_motion.get(scan.id, own), own, key=lambda verdict: verdict.standing))
+    return verdicts
+
+
+def _judge_motion(motion: Motion, apart: float | None) -> Verdict:
+    shifts = np.linalg.norm(motion.moved - motion.neutral, axis=1)[: len(MANUAL)]
+    loosest = int(shifts[: len(STABLE)].argmax())
+    standing, label = Standing.GOOD, MANUAL[shifts.argmax()]
+    remark = f"Moves {label} most, by {shifts.max():.1f} mm."
+    if shifts[loosest] > _LOOSEST_STABLE_POINT:
+        standing, label = Standing.DOUBTFUL, MANUAL[loosest]
+        remark = f"{label} should stay still, but lies {shifts[loosest]:.0f} mm from its place on the neutral scan."
+    elif apart is not None:
+        standing = Standing.OUTLIER
+        remark = f"This motion lies {apart:.1f} mm (RMS) from the group's usual one. Check its landmarks and its label."
+    return Verdict(motion.subject, motion.expression, standing, remark, motion.scans and motion.scans[1], label)
+
+
+def _judge_scan(project: Project, scan: ScanInfo, problem: str | None) -> Verdict:
+    reference = dict(zip(MANUAL, average_landmarks().positions(MANUAL), strict=True))
+    standing, remark, label = Standing.GOOD, "All its landmarks are placed.", MANUAL[0]
+    if problem:
+        standing, remark = Standing.UNUSABLE, problem
+    elif findings := check_set(project.landmarks(scan.id), reference):
+        standing, remark, label = Standing.DOUBTFUL, findings[0].message, findings[0].labels[0]
+    elif unreviewed := [each for each in MANUAL if each not in scan.settled]:
+        standing, label = Standing.UNREVIEWED, unreviewed[0]
+        remark = f"Nobody has reviewed {len(unreviewed)} of its landmarks."
+    return Verdict(scan.subject, scan.expression, standing, remark, scan.id, label)

@@ -1,0 +1,1 @@
+"""The Expressions workspace, and its preview for Annotate."""

@@ -1,0 +1,116 @@
+"""The control group as a table of subjects by expressions, and taking groups from one project to another."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
+
+from facelab.core.expression.group import Origin
+from facelab.core.expression.library import encode_group, read_group, write_group
+from facelab.core.jobs.controls import Standing, Verdict
+from facelab.core.jobs.expressions import IMPORTED_GROUP
+from facelab.core.jobs.outputs import output_file
+from facelab.core.project.records import NEUTRAL
+from facelab.gui import theme
+from facelab.gui.expressions.studio import Studio
+from facelab.gui.widgets import ask_open_paths, ask_save_path, button, label, tooltip
+
+_FILES = "Control group (*.json)"
+_LOOKS = {
+    Standing.GOOD: ("Good", "mdi6.check", theme.GREEN),
+    Standing.UNREVIEWED: ("Detected", "mdi6.auto-fix", theme.SKY),
+    Standing.OUTLIER: ("Outlier", "mdi6.chart-scatter-plot", theme.PURPLE),
+    Standing.DOUBTFUL: ("Doubtful", "mdi6.alert", theme.ORANGE),
+    Standing.UNUSABLE: ("Unusable", "mdi6.close-octagon", theme.VERMILION),
+}
+_ADVICE = (
+    "For a group of your own, give some scans the role control in the browser: a neutral one and one or more "
+    "expressions of each subject."
+)
+
+
+class ControlTable(QWidget):
+    def __init__(self, studio: Studio) -> None:
+        super().__init__()
+        self._studio, self._document = studio, studio.document
+        self._cells: dict[tuple[int, int], Verdict] = {}
+        self.summary, self.remark = label(kind="heading", wrap=True), label(kind="muted", wrap=True)
+        self.table = QTableWidget(editTriggers=QTableWidget.EditTrigger.NoEditTriggers)
+        self.table.setSelectionMode(QTableWidget.SelectionMode.SingleSelection)
+        self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.table.horizontalHeader().setMinimumSectionSize(96)
+        self._forget = button(
+            "Remove imported", lambda: self._keep(None), "Take the imported group out of this project"
+        )
+        buttons = QHBoxLayout()
+        buttons.addWidget(self.summary, 1)
+        buttons.addWidget(self._forget)
+        buttons.addWidget(button("Import…", self.import_group, "Use a control group exported from another project"))
+        buttons.addWidget(button("Export…", self.export_group, "Save this group's landmark motions, without any scan"))
+        layout = QVBoxLayout(self)
+        layout.addLayout(buttons)
+        layout.addWidget(self.table, 1)
+        layout.addWidget(self.remark)
+        self.table.currentCellChanged.connect(self._explain)
+        self.table.cellActivated.connect(self._open)
+        studio.group_changed.connect(self._fill)
+
+    def import_group(self) -> None:
+        for path in ask_open_paths(self, "Import a control group", _FILES, several=False):
+            self._document.tasks.run(lambda _, path=path: encode_group(read_group(path)), self._keep, title="Importing")
+
+    def export_group(self) -> None:
+        controls = self._studio.controls
+        if controls and (path := ask_save_path(self, "Export the control group", "control-group.json", _FILES)):
+
+            def write(path: Path = path) -> str:
+                with output_file(path) as target:
+                    write_group(target, controls.group)
+                return f"Saved {controls.group.description} as {path.name}"
+
+            self._document.tasks.run(lambda _: write(), self._document.tell, title="Exporting")
+
+    def _keep(self, content: object) -> None:
+        self._studio.origin = Origin.IMPORTED if content else None
+        self._document.edit_setting(IMPORTED_GROUP, content, f"{'Import' if content else 'Remove'} a control group")
+        self._studio.refresh()
+
+    def _fill(self) -> None:
+        controls = self._studio.controls
+        assert controls is not None
+        verdicts = sorted(controls.verdicts, key=lambda verdict: verdict.standing)  # in a cell, the worst comes last
+        subjects = list(dict.fromkeys(verdict.subject for verdict in controls.verdicts))
+        names = [NEUTRAL] * any(verdict.scan_id is not None for verdict in verdicts)
+        names = list(dict.fromkeys(names + [verdict.expression.casefold() for verdict in controls.verdicts]))
+        self._cells = {
+            (subjects.index(each.subject), names.index(each.expression.casefold())): each for each in verdicts
+        }
+        self.table.clear()
+        self.table.setRowCount(len(subjects))
+        self.table.setColumnCount(len(names))
+        self.table.setVerticalHeaderLabels([subject or "No subject" for subject in subjects])
+        self.table.setHorizontalHeaderLabels([name or "No expression" for name in names])
+        icons = {standing: theme.icon(icon, colour) for standing, (_, icon, colour) in _LOOKS.items()}
+        for row in range(len(subjects)):
+            for column in range(len(names)):
+                item = QTableWidgetItem("Missing")
+                if verdict := self._cells.get((row, column)):
+                    item = QTableWidgetItem(icons[verdict.standing], _LOOKS[verdict.standing][0])
+                    item.setToolTip(tooltip(verdict.remark))
+                else:
+                    item.setFlags(Qt.ItemFlag.NoItemFlags)
+                self.table.setItem(row, column, item)
+        missing = len(subjects) * len(names) - len(self._cells)
+        flagged = sum(verdict.standing >= Standing.OUTLIER for verdict in self._cells.values())
+        self.summary.setText(f"Using {controls.group.description}: {missing} missing, {flagged} to check")
+        self._forget.setVisible(Origin.IMPORTED in controls.origins)
+        own = Origin.OWN in controls.origins
+        self.remark.setText("Choose a cell to read more; double-click it to open its scan." if own else _ADVICE)
+
+    def _explain(self, row: int, column: int) -> None:
+        if verdict := self._cells.get((row, column)):
+            self.remark.setText(verdict.remark)
+
+    def _open(self, row: int, column: int) -> None:
+        if (verdict := self._cells.get((row, column))) and verdict.scan_id is not None:
+            self._document.show_point(verdict.scan_id, verdict.label)
