@@ -17,7 +17,7 @@ from facelab.core.detection.views import FINE_SPACING
 from facelab.core.resources import resource
 from training.detector.heads import Model
 from training.detector.learning import learn, marker_loss, scout_loss
-from training.detector.samples import MARGIN, Shard, decoy_shard, face_shard
+from training.detector.samples import MARGIN, Shard, decoy_shard, face_shard, hard_decoy_shard
 from training.detector.shapes import Rng
 
 
@@ -38,9 +38,9 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--faces", type=int, default=24, help="thousands of scans with a face")
-    parser.add_argument("--decoys", type=int, default=4, help="thousands of scans to find false faces in")
-    parser.add_argument("--scout-steps", type=int, default=8000)
-    parser.add_argument("--marker-steps", type=int, default=20000)
+    parser.add_argument("--decoys", type=int, default=3, help="thousands of scans to find false faces in")
+    parser.add_argument("--scout-steps", type=int, default=6000)
+    parser.add_argument("--marker-steps", type=int, default=16000)
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
@@ -60,12 +60,18 @@ def main() -> None:
     def faces(*names: str) -> Shard:
         return shards(face_shard, range(1, args.faces + 1), *names)
 
-    def install(name: str, make: Callable[[Rng], Shard]) -> None:
-        shutil.copyfile(stage(name, make), resource(f"detector_{name}.npz"))
+    def install(name: str, make: Callable[[Rng], Shard], prefix: str = "") -> None:
+        shutil.copyfile(stage(prefix + name, make), resource(f"detector_{name}.npz"))
+        trained.cache_clear()
+
+    def learn_marker(decoys: np.ndarray, steps: int) -> Callable[[Rng], Shard]:
+        return lambda rng: learn(marker_loss(faces("fine", "marks") | {"decoys": decoys}, rng), steps)
 
     install("scout", lambda rng: learn(scout_loss(faces("coarse", "tripods"), rng), args.scout_steps))
-    decoys = shards(decoy_shard, range(args.decoys), "decoys")
-    install("marker", lambda rng: learn(marker_loss(faces("fine", "marks") | decoys, rng), args.marker_steps))
+    decoys = shards(decoy_shard, range(args.decoys), "decoys")["decoys"]
+    install("marker", learn_marker(decoys, 1000), "draft_")
+    decoys = np.concatenate([decoys, shards(hard_decoy_shard, range(args.decoys), "decoys")["decoys"]])
+    install("marker", learn_marker(decoys, args.marker_steps))
     install("prior", lambda _: statistics(shards(face_shard, range(1), "fine", "marks"), faces("shapes")["shapes"]))
 
 

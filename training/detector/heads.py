@@ -99,12 +99,14 @@ def vary_shape(head: Head, rng: Rng) -> None:
     head.reshape(head.at("nasion") - (0, rng.uniform(0, 18), 0), (13, 16, 25), draw(0.3, 1.5, 2.5))
     head.reshape(head.at("chin"), (42, 26, 45), draw(1.2, 4, 5), draw(0.12, 0.1, 0))
     head.reshape(head.mouth, (42, 20, 40), draw(0.7, 2, 2.5), draw(0.12, 0.12, 0.1))
-    head.reshape(head.mouth, (30, 11, 25), draw(0, 0, 1), draw(0.05, 0.22, 0) - (0, 0.1, 0))
+    head.reshape(head.mouth, (32, 15, 25), draw(0, 0, 1), draw(0.05, 0.25, 0) - (0, 0.18, 0))
     shift, growth, brow, cheek = draw(1.6, 1.6, 2.5), draw(0.12, 0.15, 0.1), draw(0, 2, 2), draw(2.5, 2.5, 3)
     for eye, side in zip(head.eyes, (MIRROR, 1), strict=True):
         head.reshape(eye, (24, 16, 30), shift * side, growth)
         head.reshape(eye + np.array([0, 18, 10]), (26, 11, 30), brow)
         head.reshape(eye + np.array([14, -48, 0]) * side, (24, 30, 40), cheek * side)
+    if rng.random() < 0.15:  # a scar, a swelling or a palsy, on one side
+        head.reshape(rng.choice(head.marks) + rng.normal(0, 8, 3), (rng.uniform(12, 30),) * 3, rng.normal(0, 2.5, 3))
     if rng.random() < 0.12:  # a child: a small flat nose and a short lower face
         head.reshape(head.at("nose_tip") + np.array([0, 8, 0]), (20, 32, 24), np.array([0, 1, -rng.uniform(3, 9)]))
         head.points[:, 1] += rng.uniform(0.05, 0.2) * np.clip(25 - head.points[:, 1], 0, None)
@@ -121,7 +123,7 @@ def weather(head: Head, rng: Rng) -> None:
         stretched = points * rng.permutation([1, 0.3, 0.5])
         heights -= rng.uniform(0, 1) * np.exp(-((noise(stretched, rng, 35) / 0.3) ** 2))
     fold, bag, hood, brow = rng.exponential([1.0, 0.8, 0.9, 0.9])
-    bulge, lashes, reach = rng.normal(0, 1.3), rng.exponential(0.5), rng.uniform(4, 12)
+    bulge, lashes, reach = rng.normal(0.4, 1.4), rng.exponential(0.6), rng.uniform(4, 12)
     for eye, corner, side in zip(head.eyes, head.marks[7:9], (MIRROR, 1), strict=True):
         heights += bump(points, eye, (12, 5, 25)) * (bulge + lashes * grain)
         heights += bag * bump(points, eye - (0, rng.uniform(8, 13), 0), (14, 4, 25))
@@ -218,6 +220,8 @@ def props(head: Head, rng: Rng) -> list[Mesh]:
         parts.append(lump(rng, (0, -rng.uniform(215, 280), -125), (210, 130, 115), rng.uniform(1, 9)))
     if rng.random() < 0.15:  # a collar or scarf
         parts.append(lump(rng, (0, -rng.uniform(105, 140), -105), (80, 28, rng.uniform(70, 100)), rng.uniform(1, 6)))
+    if rng.random() < 0.03:  # a long beard
+        parts.append(lump(rng, head.at("chin") - (0, 35, 35), rng.uniform([35, 40, 30], [60, 55, 42]), 2))
     if rng.random() < 0.05:
         parts.append(lump(rng, (0, rng.uniform(62, 90), -75), (95, 9, 110), 1))
     if rng.random() < 0.08:

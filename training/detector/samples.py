@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from facelab.core.detection.cloud import Cloud, running_area
 from facelab.core.detection.network import TRIPOD
-from facelab.core.detection.search import alike, converge
+from facelab.core.detection.search import alike, converge, readings
 from facelab.core.detection.views import AVERAGE, face_part, fine_view, standard_frame
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, rotation
@@ -62,6 +62,17 @@ def decoy_shard(model: Model, rng: Rng) -> Shard:
             frames = [frame for frame in frames if not alike(frame, standard_frame(marks), 45)]
             frames.append(_slip(rng, 2) @ wrong)
         views += [fine_view(face_part(scan, frame), Transform(), MARGIN) for frame in frames]
+    return {"decoys": np.array(views, "f2")}
+
+
+def hard_decoy_shard(model: Model, rng: Rng) -> Shard:
+    """Fine views of faceless things where the whole search, with a draft of the marker, ends up."""
+    views = []
+    for _ in range(SHARD // 2):
+        scan = faceless_scan(model, rng)
+        for reading in islice(readings(scan, millimetres=True), 8):
+            if reading.odds > -7:
+                views.append(fine_view(face_part(scan, standard_frame(reading.points)), Transform(), MARGIN))
     return {"decoys": np.array(views, "f2")}
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from facelab.core.detection.views import clustered
+from facelab.core.detection.thinning import cluster
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.transform import rotation
@@ -69,7 +69,7 @@ def _capture(scene: Mesh, head: Head, rng: Rng, wild: bool) -> Mesh:
     """As a range scanner or a circling one sees the scene, or the modelled surface itself."""
     kind = rng.random()
     if wild and kind < 0.15:
-        return scene if rng.random() < 0.4 else clustered(scene, rng.uniform(2, 7))
+        return scene if rng.random() < 0.4 else cluster(scene, _coarseness(rng)).mesh
     spacing = rng.uniform(1.2, 2.4) if wild else rng.choice([1.25, rng.uniform(0.9, 2.2)])
     if kind < (0.5 if wild else 0.12):
         starts, rays, depth = _circling(scene, rng, spacing)
@@ -80,7 +80,10 @@ def _capture(scene: Mesh, head: Head, rng: Rng, wild: bool) -> Mesh:
         depth = _blurred(depth, points, head, rng, spacing)
         if rng.random() < 0.3:
             depth[_dropouts(np.nan_to_num(points), head, rng).reshape(depth.shape)] = np.nan
-    depth += rng.standard_normal(depth.shape) * (min(rng.exponential(0.15), 1) if wild else rng.uniform(0.1, 0.6))
+    depth += rng.standard_normal(depth.shape) * (min(rng.exponential(0.18), 1.5) if wild else rng.uniform(0.1, 0.6))
+    if wild and rng.random() < 0.05:  # terraces, as from a cheap depth camera or a CT
+        step = rng.uniform(0.5, 2.5)
+        depth = np.round(depth / step) * step
     seen = np.flatnonzero(np.isfinite(depth))
     if not wild or rng.random() < 0.3:
         spikes = rng.choice(seen, rng.integers(30))
@@ -88,13 +91,18 @@ def _capture(scene: Mesh, head: Head, rng: Rng, wild: bool) -> Mesh:
         for centre in points[rng.choice(seen, rng.integers(5))]:
             depth.flat[bump(points, centre, (rng.uniform(1, 7 if wild else 4),) * 3) > 0] = np.nan
     scan = sheet(starts + rays * depth[..., None], rng.choice([7, 14, 60, 60]) if wild else 14)
-    return clustered(scan, rng.uniform(2.5, 7)) if wild and rng.random() < 0.25 else scan
+    return cluster(scan, _coarseness(rng)).mesh if wild and rng.random() < 0.25 else scan
+
+
+def _coarseness(rng: Rng) -> float:
+    """Mm between vertices: 4 for a face of 2,000 vertices, 10 for a bust of as many."""
+    return min(2.2 + rng.exponential(2.5), 11)
 
 
 def _ranging(scene: Mesh, rng: Rng, spacing: float, wild: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where parallel rays start, their direction, and how far along each the surface lies."""
     yaw = rng.uniform(-1, 1) * rng.choice([15, 52, 68], p=[0.4, 0.45, 0.15])
-    turn = rotation(yaw, rng.normal(0, 13 if wild else 7), rng.normal(0, 6))
+    turn = rotation(yaw, rng.normal(0, 15 if wild else 7), rng.normal(0, 6))
     pivot = np.array([0, 0, -70])
     left, bottom = -115 + rng.random(), -rng.uniform(98, 175 if wild else 155)
     shape = (int((125 - bottom) / spacing), int(230 / spacing))
@@ -137,7 +145,7 @@ def _blurred(depth: np.ndarray, points: np.ndarray, head: Head, rng: Rng, spacin
         if rng.random() < 0.5:
             ripples = noise(np.nan_to_num(points), rng, rng.uniform(6, 16))
             depth += ((rng.uniform(0, 0.7) * share + rng.uniform(0, 0.3)) * ripples).reshape(depth.shape)
-    return blur(depth, min(0.6 + rng.exponential(0.9), 4)) if rng.random() < 0.6 else depth
+    return blur(depth, min(0.6 + rng.exponential(1), 5)) if rng.random() < 0.6 else depth
 
 
 def _dropouts(points: np.ndarray, head: Head, rng: Rng) -> np.ndarray:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from facelab.core.detection.views import KEY_SPAN, cell_keys
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, rotation
 
@@ -18,6 +17,7 @@ COARSE_SPACING = 5.0
 
 _AREA_PER_POINT = 3.5  # mm²
 _CELL = 8.0  # mm
+_KEY_SPAN = 1 << 20  # cubes along each axis; a cube's key orders it by x, then y, then z
 _BUMP_RADIUS = 30.0
 _BUMP_GAP = 18.0
 _ROLLS = [rotation(0, 0, angle) for angle in range(0, 360, 60)]
@@ -50,7 +50,8 @@ class Cloud:
         points = a + out * (b - a + across * (c - b))
         placement = Transform(translation=-scale * np.median(points[:: count // 100 + 1], 0), scale=scale)
         points = placement(points)
-        keys = cell_keys(points, _CELL)
+        x, y, z = np.clip(points / _CELL + _KEY_SPAN // 2, 0, _KEY_SPAN - 1).astype(np.int64).T
+        keys = (x * _KEY_SPAN + y) * _KEY_SPAN + z
         order = np.argsort(keys)
         keys, points = keys[order], points[order]
         starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True])
@@ -97,11 +98,11 @@ def _surroundings(centres: np.ndarray, keys: np.ndarray, starts: np.ndarray) -> 
     for cell in range(len(centres)):
         total = 0.0
         for slab in range(2 * reach + 1):
-            lowest = (keys[cell] // KEY_SPAN + (slab - reach) * KEY_SPAN - reach) * KEY_SPAN
+            lowest = (keys[cell] // _KEY_SPAN + (slab - reach) * _KEY_SPAN - reach) * _KEY_SPAN
             while firsts[slab] < len(keys) and keys[firsts[slab]] < lowest:
                 firsts[slab] += 1
             for other in range(firsts[slab], len(keys)):
-                if keys[other] >= lowest + (2 * reach + 1) * KEY_SPAN:
+                if keys[other] >= lowest + (2 * reach + 1) * _KEY_SPAN:
                     break
                 x, y = centres[cell, 0] - centres[other, 0], centres[cell, 1] - centres[other, 1]
                 gap = (x, y, centres[cell, 2] - centres[other, 2])

@@ -5,13 +5,15 @@ import numpy as np
 from facelab.core.detection.prior import combine
 from facelab.core.detection.reading import MOST_LOOKS, read, steady
 from facelab.core.detection.search import find_face
-from facelab.core.detection.views import AVERAGE, around, face_part, light, standard_frame
+from facelab.core.detection.thinning import thin
+from facelab.core.detection.views import AVERAGE, face_part, standard_frame
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 
+_DETAIL = 1.0  # mm: the marker sees nothing finer
 _SAME_FACE = 25.0  # mm: placed points further than this from where the found face has them overrule it
 _SQUASH = np.array([1, 1, 0.35])  # the scan knows a point's depth better than the marker does
 _SHOWN = 2.0  # mm, squashed: with no surface this near, the scan does not show the point
@@ -28,10 +30,13 @@ def propose_landmarks(mesh: Mesh, frame: Transform | None, known: LandmarkSet) -
     if all(label in settled.points for label in MANUAL):
         return {}
     start = _starting_frame(mesh, frame, settled.positions(MANUAL))
-    part = face_part(mesh, start)
-    points, errors = _locate(light(part), start(settled.positions(MANUAL)))
-    points, shown = _onto_surface(around(part, points), points)
-    proposals = zip(MANUAL, start.inverse()(points), shown, errors / start.scale, strict=True)
+    thinned = thin(mesh, _DETAIL / start.scale)
+    part = face_part(thinned.mesh, start)
+    points, errors = _locate(part, start(settled.positions(MANUAL)))
+    points, shown = _onto_surface(part, points)
+    points = start.inverse()(points)
+    points[shown] = thinned.restore(points[shown])
+    proposals = zip(MANUAL, points, shown, errors / start.scale, strict=True)
     return {
         label: Landmark.at(point, Source.DETECTED if is_shown else Source.ESTIMATED, round(float(error), 2))
         for label, point, is_shown, error in proposals

@@ -12,6 +12,7 @@ from facelab.core.landmarks.labels import MANUAL, mirrored
 
 OPPOSITE = np.array([MANUAL.index(mirrored(label)) for label in MANUAL])
 
+HOPELESS = -5.0  # log odds of a face at which a hypothesis is dropped
 MOST_LOOKS = 4
 _STEADY = 2.5  # mm: a frame that moves no landmark further than this has settled
 
@@ -43,7 +44,7 @@ def settle(part: Mesh, frame: Transform) -> Reading:
     for _ in range(MOST_LOOKS):
         reading = read(part, frame)
         before, frame = frame, standard_frame(reading.points)
-        if steady(before, frame, reading.points):
+        if reading.odds < HOPELESS or steady(before, frame, reading.points):
             break
     return reading
 

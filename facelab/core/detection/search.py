@@ -4,15 +4,16 @@ Bumps that may be a nose are tried at several scales and rolls. The scout turns 
 marker has the last word.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
 from facelab.core.detection.cloud import COARSE_SPACING, Cloud, running_area
 from facelab.core.detection.network import TRIPOD, features, scout, trained
-from facelab.core.detection.reading import Reading, settle
-from facelab.core.detection.views import face_part, light, standard_frame
+from facelab.core.detection.reading import HOPELESS, Reading, settle
+from facelab.core.detection.thinning import thin
+from facelab.core.detection.views import face_part, standard_frame
 from facelab.core.errors import NoFaceError
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, fit_similarity
@@ -21,16 +22,16 @@ from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
 
 # A scan's extent is the square root of its area, in mm: 130 for a tight crop, 600 for a bust, 1400 for a whole body.
-_EXTENTS = (240, 380, 150, 600, 950, 1500)
-_EXTENT_LIMITS = (60, 2500)
-_USUAL_UNITS = (1.0, 10.0, 1000.0)
-_SIZE_LIMITS = (0.55, 1.8)  # of the average face over one that is known to be in mm
+_EXTENTS = (240, 380, 150, 600, 950, 1500)  # tried in this order when the units are unknown
+_EXTENT_LIMITS = (50, 3000)
+_SIZES = (1.0, 1.4, 0.75)  # of the average face over the scan's, tried when it is known to be in mm
+_SIZE_LIMITS = (0.55, 2.0)
 
-_BUMPS_PER_ROUND = (4, 16, 40)
+_FIRST_BUMPS = 4  # enough for most scans
+_BUMPS = 20  # in each later round
 _SURVIVORS = (8, 4, 3)  # hypotheses kept after each look of the scout
-_HOPELESS = -4.0  # log odds, as are the next two
-_LIKELY = 0.0
-_CERTAIN = 5.0
+_LIKELY = 0.0  # log odds that make a face if nothing better turns up
+_CERTAIN = 5.0  # and that end the search
 
 
 def find_face(mesh: Mesh, *, millimetres: bool) -> Transform:
@@ -40,7 +41,7 @@ def find_face(mesh: Mesh, *, millimetres: bool) -> Transform:
     an average size.
     """
     best, best_odds = None, _LIKELY
-    for reading in _readings(mesh, millimetres):
+    for reading in readings(mesh, millimetres):
         size = standard_frame(reading.points).scale
         if reading.odds > best_odds and (not millimetres or _SIZE_LIMITS[0] < size < _SIZE_LIMITS[1]):
             best, best_odds = (reading.points, 1.0 if millimetres else size), reading.odds
@@ -63,7 +64,7 @@ def converge(cloud: Cloud, frames: list[Transform]) -> list[Transform]:
         odds, tripods = scout(trained("scout"), features(cloud.views(frames), COARSE_SPACING))
         moved: list[Transform] = []
         for index in np.argsort(-odds)[:survivors]:
-            if odds[index] > _HOPELESS:
+            if odds[index] > HOPELESS:
                 frame = fit_similarity(tripods[index].astype(float), TRIPOD) @ frames[index]
                 if not any(alike(frame, other, 8) for other in moved):
                     moved.append(frame)
@@ -76,38 +77,29 @@ def alike(one: Transform, other: Transform, millimetres: float) -> bool:
     return bool(np.linalg.norm(one(other.inverse()(TRIPOD)) - TRIPOD, axis=1).max() < millimetres)
 
 
-def _readings(mesh: Mesh, millimetres: bool) -> Iterator[Reading]:
+def readings(mesh: Mesh, millimetres: bool) -> Iterator[Reading]:
     """The marker's view of each hypothesis, cheap and likely ones first. Work is done only as they are asked for."""
-    if not len(mesh.faces):
+    area = running_area(mesh) if len(mesh.faces) else np.zeros(1)
+    extent = float(np.sqrt(area[-1]))
+    if not 0 < extent < np.inf:
         return
-    area = running_area(mesh)
+    light = thin(mesh, extent / 250).mesh
     clouds: dict[float, tuple[Cloud, Iterator[list[Transform]]]] = {}
-    for count, scale in _plan(float(np.sqrt(area[-1])), millimetres):
+    for count, scale in _plan(extent, _SIZES if millimetres else [supposed / extent for supposed in _EXTENTS]):
         if scale not in clouds:
             cloud = Cloud.sample(mesh, area, scale)
             clouds[scale] = cloud, cloud.bumps()
         cloud, bumps = clouds[scale]
         for frame in converge(cloud, [frame for rolls in islice(bumps, count) for frame in rolls]):
             placed = frame @ cloud.placement
-            reading = settle(light(face_part(mesh, placed)), Transform())
+            reading = settle(face_part(light, placed), Transform())
             yield Reading(reading.odds, placed.inverse()(reading.points), reading.errors)
 
 
-def _plan(extent: float, millimetres: bool) -> list[tuple[int, float]]:
-    """How many more bumps to try at which scale (mm per unit), in order."""
-    if not 0 < extent < np.inf:
-        return []
-    if millimetres:
-        usual, others = [1.0], [1.4, 0.75]
-    else:
-        usual, others = list(_USUAL_UNITS), [supposed / extent for supposed in _EXTENTS]
-    usual, others = (
-        [s for s in group if _EXTENT_LIMITS[0] < s * extent < _EXTENT_LIMITS[1]] for group in (usual, others)
-    )
-    others = [scale for scale in others if all(abs(np.log(scale / tried)) > 0.1 for tried in usual)]
-    few, more, many = _BUMPS_PER_ROUND
-    return [
-        *((count, scale) for scale in usual for count in (few, more)),
-        *((few + more, scale) for scale in others),
-        *((many, scale) for scale in usual + others),
+def _plan(extent: float, scales: Sequence[float]) -> list[tuple[int, float]]:
+    """How many more bumps to try at which scale (mm per unit). A larger surface gets more rounds."""
+    scales = [scale for scale in scales if _EXTENT_LIMITS[0] < scale * extent < _EXTENT_LIMITS[1]]
+    rounds = [
+        (rank + 2.5 * turn, scale) for rank, scale in enumerate(scales) for turn in range(1 + int(scale * extent / 230))
     ]
+    return [(_FIRST_BUMPS, scale) for scale in scales[:1]] + [(_BUMPS, scale) for _, scale in sorted(rounds)]

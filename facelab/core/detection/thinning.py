@@ -1,0 +1,80 @@
+"""Making a dense mesh quick to draw, and getting back to its own surface afterwards."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.nearest import SurfaceLocator
+
+_MOST_TRIANGLES = 250_000
+
+
+@dataclass(frozen=True, eq=False)
+class Thinned:
+    """`mesh` stands in for `original`, whose vertex i became its vertex `merged[i]`; None if nothing changed."""
+
+    original: Mesh
+    mesh: Mesh
+    merged: np.ndarray | None = None
+
+    def restore(self, points: np.ndarray) -> np.ndarray:
+        """Moves (n, 3) points that lie on `mesh` to the original surface."""
+        if self.merged is None or not len(points):
+            return points
+        near = np.zeros(len(self.mesh.vertices), bool)
+        near[self.mesh.faces[SurfaceLocator(self.mesh).closest(points).faces]] = True
+        touched = near[self.merged][self.original.faces]
+        corners = self.original.vertices[self.original.faces[touched[:, 0] | touched[:, 1] | touched[:, 2]]]
+        patches = Mesh(corners.reshape(-1, 3), np.arange(3 * len(corners)).reshape(-1, 3))
+        return SurfaceLocator(patches).closest(points).points
+
+
+def thin(mesh: Mesh, cell: float) -> Thinned:
+    """As `cluster`, but a mesh that is quick to draw already is left alone."""
+    return Thinned(mesh, mesh) if len(mesh.faces) <= _MOST_TRIANGLES else cluster(mesh, cell)
+
+
+def cluster(mesh: Mesh, cell: float) -> Thinned:
+    """Merges the vertices in each cube of side `cell` at their mean."""
+    merged, count = _cubes(mesh.vertices, 1 / cell)
+    sums, faces = _merge(mesh.vertices, mesh.faces, merged, count)
+    return Thinned(mesh, Mesh(sums[:, :3] / sums[:, 3:], faces), merged)
+
+
+@njit(cache=True, nogil=True)
+def _cubes(vertices: np.ndarray, density: float) -> tuple[np.ndarray, int]:
+    """Numbers the occupied cubes, through a hash table: sorting millions of keys would take ten times as long."""
+    merged, keys, count = np.empty(len(vertices), np.int32), np.empty(len(vertices), np.int64), 0
+    bits = int(np.log2(len(vertices) + 1)) + 2
+    table, mask = np.zeros(1 << bits, np.int32), (1 << bits) - 1  # one more than a cube's number, or 0
+    for vertex in range(len(vertices)):
+        key = 0
+        for axis in range(3):
+            key = (key + int(np.floor(vertices[vertex, axis] * density))) * 0x2545F4914F6CDD1D
+        slot = (key >> (64 - bits)) & mask
+        while table[slot] and keys[table[slot] - 1] != key:
+            slot = (slot + 1) & mask
+        if not table[slot]:
+            keys[count] = key
+            count += 1
+            table[slot] = count
+        merged[vertex] = table[slot] - 1
+    return merged, count
+
+
+@njit(cache=True, nogil=True)
+def _merge(vertices: np.ndarray, faces: np.ndarray, merged: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each cube's sum of x, y, z and 1, and the triangles that still have three corners."""
+    sums = np.zeros((count, 4))
+    for vertex in range(len(vertices)):
+        for axis in range(4):
+            sums[merged[vertex], axis] += vertices[vertex, axis] if axis < 3 else 1.0
+    kept, size = np.empty((len(faces), 3), np.int32), 0
+    for face in range(len(faces)):
+        a, b, c = merged[faces[face, 0]], merged[faces[face, 1]], merged[faces[face, 2]]
+        if a != b and b != c and c != a:
+            kept[size, 0], kept[size, 1], kept[size, 2] = a, b, c
+            size += 1
+    return sums, kept[:size]
