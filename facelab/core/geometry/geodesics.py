@@ -8,11 +8,17 @@ import numpy as np
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
-from facelab.core.geometry.repair import repair
+from facelab.core.geometry.repair import repair, thin, triangle_areas
 from facelab.core.geometry.unfolding import shortest_path
 
 OFF_SURFACE = 3.0  # mm; a point farther from the scan than this is not on it
-_EXACT, _QUICK = (0.25, 1.0), (0.7, 1.05)  # the narrowest window and the haste of `shortest_path`
+_EXACT, _QUICK = 0.35, 0.7  # the narrowest windows kept; they lengthen a path by about 0.02% and 0.3%
+_GUIDED, _THINNED = 50_000, 500_000  # triangles, above which the search follows a guide, and the scan is thinned
+_COARSE_CELL, _FINE_CELL = 2.5, 0.5  # mm
+_FEWEST_CELLS = 2000  # so that a small object keeps its shape
+_LEEWAY = 2.5  # mm from the guide
+_NO_GUIDE = np.zeros((0, 3))
+_CRACK = 0.3  # mm; a patch this near the scan is as good as the scan
 _REMEMBERED = 512
 
 
@@ -37,13 +43,19 @@ class GeodesicPath:
 
 
 class GeodesicSurface:
-    """Built once a scan, then asked for paths from any thread. It remembers the latest paths."""
+    """Built once a scan, then asked for paths from any thread. It remembers the latest paths.
+
+    On a dense scan, the shortest path on a coarse copy shows the way, and the search on the scan keeps close to it.
+    """
 
     def __init__(self, mesh: Mesh, locator: SurfaceLocator | None = None) -> None:
         self.mesh = mesh
         self._given_locator = locator
-        self._repaired = repair(mesh)
-        self.repaired_locator = SurfaceLocator(self._repaired.mesh)
+        self._thinned = len(mesh.faces) > _THINNED
+        fine = _thinned(mesh, _FINE_CELL, 200_000) if self._thinned else mesh
+        self._fine = _Ground(fine)
+        self._coarse = _Ground(_thinned(fine, _COARSE_CELL, 40_000)) if len(fine.faces) > _GUIDED else None
+        self.repaired_locator = self._fine.locator
         self._paths: dict[tuple[bytes, bool], GeodesicPath] = {}
 
     @cached_property
@@ -58,10 +70,13 @@ class GeodesicSurface:
         """
         hits = self.repaired_locator.closest(points)
         near = hits.distances <= within
-        shown = near & (hits.faces < self._repaired.first_patch)
+        shown = near & (hits.faces < self._fine.surface.first_patch)
         settled = np.where(near[:, None], hits.points, points)
-        if self._repaired.thinned:
-            settled[shown] = self.locator.closest(settled[shown]).points
+        unsure = np.flatnonzero(near if self._thinned else near & ~shown)
+        if len(unsure):
+            original = self.locator.closest(settled[unsure])
+            shown[unsure] |= original.distances < _CRACK
+            settled[unsure] = np.where(shown[unsure, None], original.points, settled[unsure])
         return settled, shown
 
     def path(self, start: np.ndarray, goal: np.ndarray, quick: bool = False) -> GeodesicPath:
@@ -80,22 +95,41 @@ class GeodesicSurface:
         return path
 
     def _search(self, ends: np.ndarray, quick: bool) -> GeodesicPath:
-        surface, hits = self._repaired, self.repaired_locator.closest(ends)
+        hits = self.repaired_locator.closest(ends)
+        way = (self._coarse or self._fine).walk(hits.points, _QUICK if quick or self._coarse else _EXACT)
+        if self._coarse and not quick:
+            guide = way.at(np.linspace(0, 1, 2 + int(way.length / _LEEWAY * 2))) if way else _NO_GUIDE
+            # Where only the coarse surface has a way, it bridges a crack in the scan.
+            way = self._fine.walk(hits.points, _EXACT, guide) or (way and GeodesicPath(way.points, crosses_hole=True))
+        if way is None:
+            return GeodesicPath(ends, crosses_hole=True)
+        adrift = hits.distances > OFF_SURFACE
+        points = np.vstack([ends[:1][adrift[:1]], way.points, ends[1:][adrift[1:]]])
+        unseen = way.crosses_hole and not self.settle(way.at(np.linspace(0, 1, 2 + int(way.length))))[1].all()
+        return GeodesicPath(points, crosses_hole=bool(unseen or adrift.any()))
+
+
+class _Ground:
+    """One repaired surface to walk on."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        self.surface = repair(mesh)
+        self.locator = SurfaceLocator(self.surface.mesh)
+
+    def walk(self, ends: np.ndarray, narrowest: float, guide: np.ndarray = _NO_GUIDE) -> GeodesicPath | None:
+        surface, hits = self.surface, self.locator.closest(ends)
         vertices, faces = surface.mesh.vertices, surface.mesh.faces
         corners = faces[hits.faces]
         if surface.pieces[corners[0, 0]] != surface.pieces[corners[1, 0]]:
-            return GeodesicPath(ends, crosses_hole=True)
+            return None
         # A source exactly on an edge would see nothing through it.
         start, goal = hits.points + 1e-6 * (vertices[corners].mean(1) - hits.points)
-        query = (tuple(start), int(hits.faces[0]), tuple(goal), int(hits.faces[1]))
-        for effort in (_QUICK,) if quick else (_EXACT, _QUICK):
-            if found := shortest_path(vertices, faces, surface.fan_starts, surface.fans, *query, *effort):
-                break
-        else:
-            return GeodesicPath(ends, crosses_hole=True)
-        points = np.array(found[::-1])
-        middles = self.repaired_locator.closest((points[1:] + points[:-1]) / 2)
-        over_holes = np.linalg.norm(np.diff(points, axis=0), axis=1)[middles.faces >= surface.first_patch].sum()
-        adrift = hits.distances > OFF_SURFACE
-        points = np.vstack([ends[:1][adrift[:1]], points, ends[1:][adrift[1:]]])
-        return GeodesicPath(points, crosses_hole=bool(over_holes > 1 or adrift.any()))
+        query = (tuple(start), int(hits.faces[0]), tuple(goal), int(hits.faces[1]), narrowest, guide, _LEEWAY)
+        found, highest = shortest_path(vertices, faces, surface.fan_starts, surface.fans, *query)
+        return GeodesicPath(np.array(found[::-1]), highest >= surface.first_patch) if found else None
+
+
+def _thinned(mesh: Mesh, cell: float, most_cells: int) -> Mesh:
+    step = len(mesh.faces) // 5000
+    area = triangle_areas(mesh.vertices, mesh.faces[::step]).sum() * step
+    return thin(mesh, float(np.clip(cell, np.sqrt(area / most_cells), np.sqrt(area / _FEWEST_CELLS))))

@@ -1,4 +1,4 @@
-"""A scan made fit to walk on: of bounded size, without doubled faces or loose fragments, with its holes closed."""
+"""A scan made fit to walk on: without doubled faces or loose fragments, with its holes closed."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,8 @@ from numba import njit
 
 from facelab.core.geometry.mesh import Mesh
 
-FINEST_CELL = 1.0  # mm; a dense scan keeps one vertex in each cube of this side
-_DENSE = 100_000  # triangles; a scan with fewer is never thinned
-_MOST_CELLS = 250_000
 _WIDEST_HOLE = 260.0  # mm around; a wide open mouth is less, the edge of a scan more
-_MOST_HOLE_EDGES = 300
+_MOST_HOLE_EDGES = 600
 _FRAGMENT = 0.05  # of the largest piece's vertices
 
 
@@ -27,16 +24,10 @@ class RepairedSurface:
     fan_starts: np.ndarray
     fans: np.ndarray
     pieces: np.ndarray
-    thinned: bool
 
 
 def repair(mesh: Mesh) -> RepairedSurface:
     """Winding and non-manifold spots are left as they are: nothing that walks on the result depends on them."""
-    thinned = len(mesh.faces) > _DENSE
-    if thinned:
-        step = len(mesh.faces) // 20_000
-        area = triangle_areas(mesh.vertices, mesh.faces[::step]).sum() * step
-        mesh = thin(mesh, max(FINEST_CELL, np.sqrt(area / _MOST_CELLS)))
     pieces = connected_pieces(mesh.faces, len(mesh.vertices))
     sizes = np.bincount(pieces)
     kept = (sizes >= _FRAGMENT * sizes.max())[pieces[mesh.faces[:, 0]]]
@@ -45,7 +36,7 @@ def repair(mesh: Mesh) -> RepairedSurface:
     # The rim of a small scan is no hole: a lid on it would be a short cut.
     patches = [_patch(mesh.vertices, rim) for rim in rims if len(rim) ** 2 < 2 * len(faces) or len(rim) <= 4]
     closed = Mesh(mesh.vertices, np.concatenate([faces, *patches]))
-    return RepairedSurface(closed, len(faces), *_fans(closed.faces, len(closed.vertices)), pieces, thinned)
+    return RepairedSurface(closed, len(faces), *_fans(closed.faces, len(closed.vertices)), pieces)
 
 
 def triangle_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -149,7 +140,7 @@ def _loops(edges: list[tuple[int, int]]) -> list[list[int]]:
 
 def _patch(vertices: np.ndarray, rim: list[int]) -> np.ndarray:
     corners, points = np.array(rim), vertices[rim]
-    if len(rim) > _MOST_HOLE_EDGES or np.linalg.norm(points - np.roll(points, 1, 0), axis=1).sum() > _WIDEST_HOLE:
+    if len(rim) > _MOST_HOLE_EDGES or np.linalg.norm(points[1:] - points[:-1], axis=1).sum() > _WIDEST_HOLE:
         return np.empty((0, 3), int)
     return corners[_least_area(points)]
 

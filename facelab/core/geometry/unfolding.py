@@ -27,14 +27,16 @@ def shortest_path(
     goal: Vector,
     goal_face: int,
     narrowest: float,
-    haste: float,
-) -> list[Vector]:
-    """The path's corners from the goal back to the start; empty if none is found.
+    guide: np.ndarray,
+    leeway: float,
+) -> tuple[list[Vector], int]:
+    """The path's corners from the goal back to the start (none if there is no way), and the highest face it enters.
 
-    Windows narrower than `narrowest` of their edge are dropped, and the straight distance left to go counts `haste`
-    times. With 0 and 1 the path is exact.
+    Windows narrower than `narrowest` of their edge are dropped; with 0 the path is exact. If `guide` (k, 3) has
+    any points, the search keeps within `leeway` of them.
     """
     reach = np.full(len(vertices), np.inf)
+    astray = np.full(len(vertices), np.inf if len(guide) else 0.0, np.float32)  # from the guide, once measured
     # A step is (a, b, face, parent, low, high, sx, sy, behind): the stretch low..high of the edge from a to b, about
     # to enter the face. Its source lies sx along the edge, sy before it, and `behind` from the start.
     steps = [(-1, _VERTEX, start_face, -1, 0.0, 0.0, 0.0, 0.0, 0.0)]
@@ -87,18 +89,21 @@ def shortest_path(
                 a, b, low, gate, sx, cx = b, a, length - high, length - gate, length - sx, length - cx
 
         for a, b, face, _, low, high, sx, sy, behind in offers:
+            if astray[a] == np.inf:
+                for k in range(len(guide)):
+                    astray[a] = min(astray[a], _distance(_point(guide, k), _point(vertices, a)))
             if b == _VERTEX:
-                if behind < reach[a] - 1e-9:
+                if behind < reach[a] - 1e-9 and astray[a] < leeway:
                     reach[a] = behind
-                    heappush(queue, (behind + haste * _distance(_point(vertices, a), goal), len(steps)))
+                    heappush(queue, (behind + _distance(_point(vertices, a), goal), len(steps)))
                     steps.append((a, b, face, index, low, high, sx, sy, behind))
                 continue
             x, y, length = _beside(_point(vertices, a), _point(vertices, b), goal)
-            wide = high - low > narrowest * length + 1e-9 and sy > 1e-9
-            if not wide or _outrun(reach[a] - behind, reach[b] - behind, length, low, high, sx, sy):
+            useful = high - low > narrowest * length + 1e-9 and sy > 1e-9 and astray[a] < leeway + high
+            if not useful or _outrun(reach[a] - behind, reach[b] - behind, length, low, high, sx, sy):
                 continue
             gate = _gate(low, high, sx, sy, x, y)
-            bound = behind + _norm(gate - sx, sy) + haste * _norm(x - gate, y)
+            bound = behind + _norm(gate - sx, sy) + _norm(x - gate, y)
             for slot in range(fan_starts[a], fan_starts[a + 1]):
                 beyond = np.int64(fans[slot])
                 if beyond != face and b in (faces[beyond, 0], faces[beyond, 1], faces[beyond, 2]):
@@ -106,7 +111,7 @@ def shortest_path(
                     steps.append((a, b, beyond, index, low, high, sx, sy, behind))
 
     corners = [goal][: 1 if last >= 0 else 0]
-    point = goal
+    point, highest = goal, goal_face
     while last >= 0:
         a, b, face, last, low, high, sx, sy, behind = steps[last]
         if b == _VERTEX:
@@ -117,7 +122,8 @@ def shortest_path(
             share = _gate(low, high, sx, sy, x, y) / length
             point = (p[0] + share * (q[0] - p[0]), p[1] + share * (q[1] - p[1]), p[2] + share * (q[2] - p[2]))
         corners.append(point)
-    return corners
+        highest = max(highest, face)
+    return corners, highest
 
 
 @njit(cache=True, nogil=True)
