@@ -59,13 +59,16 @@ class MouthLine:
     def depths(self, points: np.ndarray) -> np.ndarray:
         return np.interp(points[:, 0], self.points[:, 0], self.points[:, 2]) - points[:, 2]
 
-    def rim(self) -> tuple[np.ndarray, np.ndarray]:
-        """A ring (k, 3) just behind the lips, out along the upper one and back along the lower, and its heights."""
+    def rim(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A ring (k, 3) behind the lips of a scan with these points, out along the upper one and back; its heights."""
+        points = points[np.abs(points[:, 1] - self.points[:, 1].mean()) < self.half_width / 2]
+        depths = self.depths(points)[(np.abs(self.along(points[:, 0])) < 1) & (np.abs(self.heights(points)) < 2)]
+        thickness = np.percentile([0, *depths[depths < _CUT_DEPTH / 2]], 95).clip(0)
         angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
-        x = self.points[0, 0] + (1 - 1.03 * np.cos(angles)) * self.half_width
+        x = self.points[0, 0] + (1 - 1.08 * np.cos(angles)) * self.half_width
         y, z = (np.interp(x, self.points[:, 0], self.points[:, axis]) for axis in (1, 2))
-        heights = 2 * np.sin(angles)
-        return np.column_stack([x, y + heights, z - 2.5]), heights
+        heights = (2.5 + thickness / 3) * np.tanh(4 * np.sin(angles))
+        return np.column_stack([x, y + heights, z - 3 - thickness]), heights
 
     def parting(self, points: np.ndarray, heights: np.ndarray | None = None) -> np.ndarray:
         """(n, 3) fields that jump across the line between the corners, and are smooth everywhere else.
@@ -124,23 +127,22 @@ def part_lips(
     at = _between(points[starts[crossing]], points[ends[crossing]], shares[crossing])
     cut = crossing.copy()
     cut[crossing] = (np.abs(line.along(at[:, 0])) < 1) & (line.depths(at) < _CUT_DEPTH)
+    edges = np.minimum(starts, ends).astype(np.int64) * len(points) + np.maximum(starts, ends)
+    # A cut that ends in a face runs on to its far corner, which must not lie beyond the corner of the mouth.
+    beyond = np.abs(line.along(points[np.roll(starts, 1, 1), 0])) > 1
+    while (tearing := cut & beyond & (cut.sum(1, keepdims=True) == 1)).any():
+        cut &= ~np.isin(edges, edges[tearing])
     if not cut.any():
         return mesh, appearance, heights
 
-    # A cut edge gets two new vertices, the upper lip's and then the lower lip's; at an end of the cut, one for both.
-    pairs = np.sort(np.column_stack([starts[cut], ends[cut]]), 1)
-    _, firsts, numbers = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
-    copies = np.full(len(firsts), 2)
-    copies[numbers[(cut & (cut.sum(1, keepdims=True) == 1))[cut]]] = 1
-    lasts = copies.cumsum() - 1
-    new_vertices = np.zeros((*starts.shape, 2), int)
-    new_vertices[cut] = len(points) + np.column_stack([lasts - copies + 1, lasts])[numbers]
-    new_heights = np.where(copies == 2, _HAIR, 0).repeat(copies)
-    new_heights[lasts] *= -1
+    # Each cut edge gets two new vertices: the upper lip's, then the lower lip's.
+    _, firsts, numbers = np.unique(edges[cut], return_index=True, return_inverse=True)
+    new_vertices = np.zeros(starts.shape, int)
+    new_vertices[cut] = len(points) + 2 * numbers
 
     def with_new(values: np.ndarray) -> np.ndarray:
         added = _between(values[starts[cut][firsts]], values[ends[cut][firsts]], shares[cut][firsts])
-        return np.concatenate([values, added.repeat(copies, 0).astype(values.dtype)])
+        return np.concatenate([values, added.repeat(2, 0).astype(values.dtype)])
 
     parents, faces, blends = [], [], []
     for row in np.flatnonzero(cut.any(1)):
@@ -158,7 +160,7 @@ def part_lips(
         face_texture=None if textures is None else np.concatenate([textures[whole], textures[parents]]),
     )
     parted = Mesh(with_new(mesh.vertices), np.concatenate([mesh.faces[whole], faces]))
-    return parted, appearance, np.concatenate([heights, new_heights])
+    return parted, appearance, np.concatenate([heights, np.tile([_HAIR, -_HAIR], len(firsts))])
 
 
 def _between(start: np.ndarray, end: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -179,9 +181,9 @@ def _pieces(
         polygons[current].append((corners[corner], unit[corner]))
         if cut[corner]:
             blend = unit[corner] * (1 - shares[corner]) + unit[following] * shares[corner]
-            polygons[current].append((new_vertices[corner, int(lower[corner])], blend))
+            polygons[current].append((new_vertices[corner] + lower[corner], blend))
             current = 1 - current
-            polygons[current].append((new_vertices[corner, int(lower[following])], blend))
+            polygons[current].append((new_vertices[corner] + lower[following], blend))
         elif step == 1 and cut.sum() == 1:
             current = 1
             polygons[current].append((corners[corner], unit[corner]))
@@ -202,10 +204,10 @@ def _attached_heights(region: Mesh, heights: np.ndarray, line: MouthLine) -> np.
     lips = [np.flatnonzero(front & (side * heights > _LIP_FRONT)) for side in (1, -1)]
     if not all(map(len, lips)):
         return heights
-    codes = np.unique(region.faces.astype(np.int64) * len(points) + np.roll(region.faces, 1, 1))
-    starts, ends = np.divmod(codes, len(points))
-    lengths = np.linalg.norm(points[starts] - points[ends], axis=1) + _HAIR
-    graph = coo_array((lengths, (starts, ends)), (len(points),) * 2).tocsr()
+    edges = region.faces.ravel(), np.roll(region.faces, 1, 1).ravel()
+    graph = coo_array((np.ones(region.faces.size), edges), (len(points),) * 2).tocsr()
+    starts, ends = graph.nonzero()
+    graph.data = np.linalg.norm(points[starts] - points[ends], axis=1) + _HAIR
     to_upper, to_lower = (np.minimum(dijkstra(graph, False, lip, min_only=True), 1e6) for lip in lips)
     pieces = connected_pieces(region.faces, len(points))
     loose = np.minimum(to_upper, to_lower) == 1e6

@@ -37,7 +37,7 @@ class Synthesizer:
         )
         self._deformer = Deformer(self.target, self.mesh.vertices, heights, boundary=boundary, split=split)
         self._boundary, self._split = boundary, split
-        self._rim, rim_heights = self.target.mouth.rim()
+        self._rim, rim_heights = self.target.mouth.rim(self.target.frame(mesh.vertices))
         self._rim = self.target.frame.inverse()(self._rim)
         self._rim_deformer = Deformer(self.target, self._rim, rim_heights, boundary=boundary, split=split)
 

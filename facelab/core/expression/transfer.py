@@ -21,9 +21,9 @@ from facelab.core.landmarks.sets import LandmarkSet
 _MANUAL_SLACK, _GEODESIC_SLACK, _OUTER_SLACK = 0.1, 3.0, 1.0  # mm, as the spline's smoothing
 _ROUNDING = 5.0  # mm; with the bare kernel, each landmark shows as a dimple
 # The part of an average head that expressions move: an ellipsoid, in which motion fades towards the shell.
-_MOVING_CENTRE, _MOVING_RADII = np.array([0.0, 0, -40]), np.array([90.0, 102, 80])
-_BELOW_CHIN = 46.0  # mm from the chin point down to the shell
-_FADE_FROM = 0.72  # of the way to the shell
+_MOVING_CENTRE, _MOVING_RADII = np.array([0.0, 0, -40]), np.array([90.0, 102, 88])
+_BELOW_CHIN = 60.0  # mm from the chin point down to the shell
+_FADE_FROM = 0.7  # of the way to the shell
 _CLOSEST_PAIR = 0.2  # mm between two manual landmarks
 _MOST_UNLIKE = 15.0  # mm RMS from the average face, after scaling to its size
 

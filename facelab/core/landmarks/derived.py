@@ -13,7 +13,7 @@ from facelab.core.landmarks.sets import Landmark, LandmarkSet
 ALL_LABELS = (*MANUAL, *GEODESIC, *BOUNDARY, *SPLIT)
 
 # On the average face: before the ear, at the hairline and on the neck.
-_RIGHT_BOUNDARY = np.array([[-72.0, -5, -95], [-42, 98, -55], [-28, -100, -85]])
+_RIGHT_BOUNDARY = np.array([[-72.0, -5, -95], [-42, 98, -55], [-28, -115, -94]])
 _AVERAGE_BOUNDARY = np.vstack([_RIGHT_BOUNDARY, _RIGHT_BOUNDARY[::-1] * [-1, 1, 1]])
 _BOUNDARY_REACH = 15.0  # mm; with no surface this near, a boundary point stays in the air rather than close in
 _FEWEST_FIDUCIALS = 5
