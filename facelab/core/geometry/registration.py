@@ -22,6 +22,8 @@ ICP_WIDTHS = (8.0, 6.0, 4.0, 3.0, 2.0, 2.0, 1.5, 1.5, 1.0, 1.0, 1.0, 1.0)
 # Damping of a step, so that a pose that the surface leaves open stays where it is.
 _TURN_DAMPING, _SHIFT_DAMPING = 20.0, 0.02
 
+kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
 
 class Shape(NamedTuple):
     """`points` (3, n) + sum of weight * `basis` (k, 3, n). A point counts by its `trust` (n,), 0 if it is missing.
@@ -57,8 +59,11 @@ class State(NamedTuple):
     normals: np.ndarray
     residuals: np.ndarray
     seen: np.ndarray
+    room: np.ndarray
     jacobian: np.ndarray
     factor: np.ndarray
+    step: np.ndarray
+    pixels: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +108,10 @@ def surface_of(depth: DepthMap) -> Surface:
 
 def state_for(shape: Shape, pose: Transform | None = None) -> State:
     modes, _, count = shape.basis.shape
-    sizes = [(modes,), (3, count), (3, count), (count,), (count,), (POSE + modes, count), (POSE + modes,) * 2]
-    return State(floats((pose or Transform()).matrix[:3]), *(np.zeros(size, np.float32) for size in sizes))
+    rows = [np.zeros((*size, count), np.float32) for size in [(3,), (3,), (), (), (4,), (POSE + modes,)]]
+    factor, step = np.zeros((POSE + modes,) * 2, np.float32), np.zeros(POSE + modes, np.float32)
+    start = floats((pose or Transform()).matrix[:3]), np.zeros(modes, np.float32)
+    return State(*start, *rows, factor, step, np.zeros(count, np.uint32))
 
 
 def register(
@@ -115,104 +122,119 @@ def register(
     There is one step for each of `widths`: the residual in mm at which a point counts half (Cauchy's loss).
     """
     state = state_for(shape, start)
-    descend(shape, surface_of(target), state, floats(widths), True)
+    descend(shape, surface_of(target), state, floats(widths), len(widths))
     return Fit.of(state)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def descend(shape: Shape, surface: Surface, state: State, widths: np.ndarray, exact: bool) -> None:
-    """Takes a step for each width, then measures. Unless `exact`, it reuses the curvature in `state.factor`."""
-    step = np.empty(len(state.factor), np.float32)
+@kernel
+def descend(shape: Shape, surface: Surface, state: State, widths: np.ndarray, exact: int) -> None:
+    """Takes a step for each width, then measures. After the first `exact` steps it reuses `state.factor`."""
     measure(shape, surface, state)
-    for width in widths:
-        linearise(shape, state, width, step)
-        if exact:
-            factorise(shape, state, 0)
-        solve(state.factor, step, 0)
-        for mode in range(len(state.weights)):
-            state.weights[mode] += step[POSE + mode]
-        _move(state.pose, step)
+    first = np.intp(0)  # a literal would have its own copy of the callees compiled
+    for count in range(len(widths)):
+        gradient(shape, state, widths[count])
+        if count < exact:
+            factorise(shape, state, first)
+        solve(state, first)
+        _move(state.pose, state.step)
         measure(shape, surface, state)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def measure(shape: Shape, surface: Surface, state: State) -> None:
     """Deforms and places the points, and finds each one's plane and residual."""
-    moved, normals, pose, planes = state.moved, state.normals, state.pose, surface.planes
-    flat = moved.reshape(-1)
-    copy_into(flat, shape.points.reshape(-1))
-    weights, motions = state.weights, shape.basis.reshape(len(state.weights), len(flat))
+    moved, normals, pose, planes, weights = state.moved, state.normals, state.pose, surface.planes, state.weights
+    points, basis, count = shape.points, shape.basis, len(shape.trust)
     fours = len(weights) - len(weights) % 4
-    for mode in range(0, fours, 4):  # four at a time, because storing the sum costs more than adding to it
-        a, b, c, d = weights[mode], weights[mode + 1], weights[mode + 2], weights[mode + 3]
-        for index in range(len(flat)):
-            first = a * motions[mode, index] + b * motions[mode + 1, index]
-            flat[index] += first + c * motions[mode + 2, index] + d * motions[mode + 3, index]
-    for mode in range(fours, len(weights)):
-        for index in range(len(flat)):
-            flat[index] += weights[mode] * motions[mode, index]
+    for axis in range(3):
+        for point in range(count):
+            moved[axis, point] = points[axis, point]
+        for mode in range(0, fours, 4):  # four at a time, because storing the sum costs more than adding to it
+            a, b, c, d = weights[mode], weights[mode + 1], weights[mode + 2], weights[mode + 3]
+            for point in range(count):
+                first = a * basis[mode, axis, point] + b * basis[mode + 1, axis, point]
+                moved[axis, point] += first + c * basis[mode + 2, axis, point] + d * basis[mode + 3, axis, point]
+        for mode in range(fours, len(weights)):
+            for point in range(count):
+                moved[axis, point] += weights[mode] * basis[mode, axis, point]
     left, bottom, density = np.float32(surface.place[0]), np.float32(surface.place[1]), np.float32(surface.place[2])
+    last_row, last_column = np.float32(planes.shape[0] - 1), np.float32(planes.shape[1] - 1)
     xx, xy, xz, xt = pose[0, 0], pose[0, 1], pose[0, 2], pose[0, 3]
     yx, yy, yz, yt = pose[1, 0], pose[1, 1], pose[1, 2], pose[1, 3]
-    zx, zy, zz, zt = pose[2, 0], pose[2, 1], pose[2, 2], pose[2, 3]
-    half, residuals, seen, trust = np.float32(0.5), state.residuals, state.seen, shape.trust
-    for point in range(len(trust)):
+    zt, zero, pixels, found = pose[2, 3], np.float32(0), state.pixels, state.room
+    # Three loops, so that only the look-up itself is left without vector instructions.
+    for point in range(count):
         a, b, c = moved[0, point], moved[1, point], moved[2, point]
-        x, y, z = xx * a + xy * b + xz * c + xt, yx * a + yy * b + yz * c + yt, zx * a + zy * b + zz * c + zt
         # The map's outermost pixels hold no plane, so a point beyond them finds none.
-        column = np.uint32(min(max(int((x - left) * density + half), 0), planes.shape[1] - 1))
-        row = np.uint32(min(max(int((y - bottom) * density + half), 0), planes.shape[0] - 1))
-        a, b, c = planes[row, column, 0], planes[row, column, 1], planes[row, column, 2]
-        residuals[point] = a * x + b * y + c * z - planes[row, column, 3]
-        seen[point] = trust[point] if c > 0 else np.float32(0)
-        normals[0, point] = xx * a + yx * b + zx * c
-        normals[1, point] = xy * a + yy * b + zy * c
-        normals[2, point] = xz * a + yz * b + zz * c
-
-
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def linearise(shape: Shape, state: State, width: float, downhill: np.ndarray) -> None:
-    """Fills `state.jacobian`, weighted by the loss, and `downhill`, the cost's negative gradient. Spoils `normals`."""
-    jacobian, residuals, seen = state.jacobian, state.residuals, state.seen
-    x, y, z = state.moved[0], state.moved[1], state.moved[2]
-    a, b, c = state.normals[0], state.normals[1], state.normals[2]
-    count = len(seen)
-    pull = np.empty(count, np.float32)
+        column = min(max(np.rint((xx * a + xy * b + xz * c + xt - left) * density), zero), last_column)
+        row = min(max(np.rint((yx * a + yy * b + yz * c + yt - bottom) * density), zero), last_row)
+        pixels[point] = np.int32(row * (last_column + np.float32(1)) + column)
+    flat, last_pixel = planes.reshape(-1, 4), np.uint32(planes.shape[0] * planes.shape[1] - 1)
     for point in range(count):
-        pull[point] = np.sqrt(seen[point] / (np.float32(1) + (residuals[point] / width) ** 2))
+        pixel = min(pixels[point], last_pixel)  # in bounds even if the fit has gone to NaN
+        a, b, c, d = flat[pixel, 0], flat[pixel, 1], flat[pixel, 2], flat[pixel, 3]
+        found[0, point], found[1, point], found[2, point], found[3, point] = a, b, c, d
     for axis in range(3):
-        normal, row = state.normals[axis], jacobian[3 + axis]
+        a, b, c = pose[0, axis], pose[1, axis], pose[2, axis]
         for point in range(count):
-            normal[point] *= pull[point]
-            row[point] = normal[point]
+            normals[axis, point] = a * found[0, point] + b * found[1, point] + c * found[2, point]
     for point in range(count):
-        pull[point] *= residuals[point]
-    row = jacobian[6]
+        along = normals[0, point] * moved[0, point] + normals[1, point] * moved[1, point]
+        shift = xt * found[0, point] + yt * found[1, point] + zt * found[2, point]
+        state.residuals[point] = along + normals[2, point] * moved[2, point] + shift - found[3, point]
     for point in range(count):
-        row[point] = a[point] * x[point] + b[point] * y[point] + c[point] * z[point]
-    for row, u, m, v, n in ((jacobian[0], y, c, z, b), (jacobian[1], z, a, x, c), (jacobian[2], x, b, y, a)):
+        state.seen[point] = shape.trust[point] * np.float32(found[2, point] > 0)
+
+
+@kernel
+def gradient(shape: Shape, state: State, width: float) -> None:
+    """Puts the cost's negative gradient in `state.step`, and each point's share in the loss in `state.room[3]`."""
+    moved, normals, force, step, basis = state.moved, state.normals, state.room, state.step, shape.basis
+    count, modes, per_width = len(shape.trust), len(state.weights), np.float32(1) / width
+    for point in range(count):
+        force[3, point] = state.seen[point] / (np.float32(1) + (state.residuals[point] * per_width) ** 2)
+    for axis in range(3):
         for point in range(count):
-            row[point] = u[point] * m[point] - v[point] * n[point]
-    for mode in range(len(state.weights)):
-        row, u, v, w = jacobian[POSE + mode], shape.basis[mode, 0], shape.basis[mode, 1], shape.basis[mode, 2]
-        for point in range(count):
-            row[point] = a[point] * u[point] + b[point] * v[point] + c[point] * w[point]
-    for unknown in range(len(jacobian)):
-        row, total = jacobian[unknown], np.float32(0)
-        for point in range(count):
-            total -= row[point] * pull[point]
-        downhill[unknown] = total
+            force[axis, point] = -force[3, point] * state.residuals[point] * normals[axis, point]
+    about_x = about_y = about_z = along_x = along_y = along_z = outward = np.float32(0)
+    for point in range(count):
+        x, y, z = moved[0, point], moved[1, point], moved[2, point]
+        a, b, c = force[0, point], force[1, point], force[2, point]
+        about_x, about_y, about_z = about_x + (y * c - z * b), about_y + (z * a - x * c), about_z + (x * b - y * a)
+        along_x, along_y, along_z, outward = along_x + a, along_y + b, along_z + c, outward + (x * a + y * b + z * c)
     size = np.sqrt(state.pose[0, 0] ** 2 + state.pose[1, 0] ** 2 + state.pose[2, 0] ** 2)
-    downhill[6] -= shape.size_stiffness * (size - 1)
-    for mode in range(len(state.weights)):
-        downhill[POSE + mode] -= shape.stiffness[mode] * state.weights[mode]
+    step[0], step[1], step[2], step[3], step[4], step[5] = about_x, about_y, about_z, along_x, along_y, along_z
+    step[6] = outward - shape.size_stiffness * (size - 1)
+    for mode in range(modes):
+        total = -shape.stiffness[mode] * state.weights[mode]
+        for point in range(count):
+            sideways = basis[mode, 0, point] * force[0, point] + basis[mode, 1, point] * force[1, point]
+            total += sideways + basis[mode, 2, point] * force[2, point]
+        step[POSE + mode] = total
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def factorise(shape: Shape, state: State, first: int) -> None:
-    """The Cholesky factor of the normal equations for the unknowns from `first` on, into `state.factor`."""
-    factor = state.factor
-    np.dot(state.jacobian, state.jacobian.T, factor)
+    """After `gradient`: the Cholesky factor of the normal equations for the unknowns from `first` on."""
+    jacobian, factor, moved, basis, count = state.jacobian, state.factor, state.moved, shape.basis, len(shape.trust)
+    pull = state.room
+    for point in range(count):
+        pull[3, point] = np.sqrt(pull[3, point])
+    for axis in range(3):
+        for point in range(count):
+            pull[axis, point] = pull[3, point] * state.normals[axis, point]
+    for axis in range(3):
+        j, k = (axis + 1) % 3, (axis + 2) % 3
+        for point in range(count):
+            jacobian[axis, point] = moved[j, point] * pull[k, point] - moved[k, point] * pull[j, point]
+        for point in range(count):
+            jacobian[3 + axis, point] = pull[axis, point]
+    for row in range(6, len(jacobian)):
+        motion = moved if row == 6 else basis[row - POSE]
+        for point in range(count):
+            sideways = motion[0, point] * pull[0, point] + motion[1, point] * pull[1, point]
+            jacobian[row, point] = sideways + motion[2, point] * pull[2, point]
+    np.dot(jacobian, jacobian.T, factor)
     for row in range(first, len(factor)):
         if row < POSE:
             prior = _TURN_DAMPING if row < 3 else _SHIFT_DAMPING if row < 6 else shape.size_stiffness
@@ -222,25 +244,27 @@ def factorise(shape: Shape, state: State, first: int) -> None:
         floor = np.float32(prior + 1e-5 * factor[row, row] + 1e-9)
         factor[row, row] += floor
         for column in range(first, row + 1):
-            total, left, right = factor[row, column], factor[row, first:column], factor[column, first:column]
-            for inner in range(len(left)):
-                total -= left[inner] * right[inner]
+            total = factor[row, column]
+            for inner in range(np.uintp(first), np.uintp(column)):
+                total -= factor[row, inner] * factor[column, inner]
             factor[row, column] = np.sqrt(max(total, floor)) if column == row else total / factor[column, column]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def solve(factor: np.ndarray, step: np.ndarray, first: int) -> None:
-    """Turns the negative gradient in `step` into the Gauss-Newton step."""
+@kernel
+def solve(state: State, first: int) -> None:
+    """Turns the negative gradient in `state.step` into the Gauss-Newton step, and takes it for the weights."""
+    factor, step = state.factor, state.step
     for row in range(first, len(step)):
-        total, left, known = step[row], factor[row, first:row], step[first:row]
-        for inner in range(len(left)):
-            total -= left[inner] * known[inner]
+        total = step[row]
+        for inner in range(np.uintp(first), np.uintp(row)):
+            total -= factor[row, inner] * step[inner]
         step[row] = total / factor[row, row]
     for row in range(len(step) - 1, first - 1, -1):
-        step[row] /= factor[row, row]
-        solved, left, unknown = step[row], factor[row, first:row], step[first:row]
-        for inner in range(len(left)):
-            unknown[inner] -= left[inner] * solved
+        step[row] = solved = step[row] / factor[row, row]
+        for inner in range(np.uintp(first), np.uintp(row)):
+            step[inner] -= factor[row, inner] * solved
+    for mode in range(len(state.weights)):
+        state.weights[mode] += step[POSE + mode]
 
 
 @njit(cache=True, nogil=True)
@@ -250,7 +274,7 @@ def copy_into(target: np.ndarray, source: np.ndarray) -> None:
         target[index] = source[index]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _move(pose: np.ndarray, step: np.ndarray) -> None:
     """Puts a small turn (by Cayley's formula), shift and change of size, in the shape's frame, before `pose`."""
     x, y, z = step[0] / 2, step[1] / 2, step[2] / 2

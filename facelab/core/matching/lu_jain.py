@@ -20,7 +20,7 @@ from facelab.core.geometry.registration import (
     descend,
     factorise,
     floats,
-    linearise,
+    gradient,
     measure,
     shape_of,
     solve,
@@ -149,7 +149,7 @@ def _fit_all(
     weights: np.ndarray,
 ) -> None:
     """Steps 2 to 4 of the paper's section 2.5 for one model of each gallery scan, from its rigid fit."""
-    step, icp_steps = np.empty(POSE + weights.shape[1], np.float32), np.full(1, WIDTH, np.float32)
+    icp_steps = np.full(1, WIDTH, np.float32)
     frozen = Shape(state.moved, shape.basis[:0], shape.trust, shape.stiffness[:0], shape.size_stiffness)
     for scan in range(len(planes)):
         surface = Surface(planes[scan], _PLACE)
@@ -161,13 +161,11 @@ def _fit_all(
                 _bfgs(shape, surface, fit)
             else:  # the paper's equation 5
                 measure(shape, surface, fit)
-                linearise(shape, fit, icp_steps[0], step)
-                factorise(shape, fit, POSE)
-                solve(fit.factor, step, POSE)
-                for mode in range(len(fit.weights)):
-                    fit.weights[mode] += step[POSE + mode]
+                gradient(shape, fit, icp_steps[0])
+                factorise(shape, fit, np.intp(POSE))
+                solve(fit, np.intp(POSE))
                 measure(shape, surface, fit)
-            descend(frozen, surface, State(fit.pose, *rigid_state[1:]), icp_steps, True)
+            descend(frozen, surface, State(fit.pose, *rigid_state[1:]), icp_steps, len(icp_steps))
             before, scores[scan] = scores[scan], distance(rigid_state)
             if not scores[scan] < _CONVERGED * before:
                 break
@@ -194,9 +192,9 @@ def _gather(field: np.ndarray, first: int, pose: np.ndarray, points: np.ndarray,
 def _bfgs(shape: Shape, surface: Surface, state: State) -> None:
     """Minimises over the weights, finding the closest points anew at every evaluation."""
     weights, count = state.weights, len(state.weights)
-    downhill, before = np.empty(POSE + count, np.float32), np.empty(POSE + count, np.float32)
+    downhill, before = state.step, np.empty(POSE + count, np.float32)
     inverse, step, bent = np.zeros((count, count)), np.zeros(count), np.zeros(count)
-    cost = _cost(shape, surface, state, downhill)
+    cost = _cost(shape, surface, state)
     for mode in range(count):
         inverse[mode, mode] = 1 / len(shape.trust)
     for _ in range(_BFGS_STEPS):
@@ -208,7 +206,7 @@ def _bfgs(shape: Shape, surface: Surface, state: State) -> None:
         while length > 1e-3:  # Armijo's backtracking
             for mode in range(count):
                 weights[mode] += (length - taken) * step[mode]
-            taken, cost = length, _cost(shape, surface, state, downhill)
+            taken, cost = length, _cost(shape, surface, state)
             if cost <= last - 1e-4 * length * gain:
                 break
             length /= 3
@@ -227,10 +225,10 @@ def _bfgs(shape: Shape, surface: Surface, state: State) -> None:
 
 
 @njit(cache=True, nogil=True)
-def _cost(shape: Shape, surface: Surface, state: State, downhill: np.ndarray) -> float:
-    """Half the sum of the losses that `linearise` descends, with its negative gradient in `downhill`."""
+def _cost(shape: Shape, surface: Surface, state: State) -> float:
+    """Half the sum of the losses that a fit descends. Its negative gradient is left in `state.step`."""
     measure(shape, surface, state)
-    linearise(shape, state, np.float32(WIDTH), downhill)
+    gradient(shape, state, np.float32(WIDTH))
     total = 0.0
     for point in range(len(state.seen)):
         total += state.seen[point] * WIDTH**2 * np.log1p((state.residuals[point] / WIDTH) ** 2)

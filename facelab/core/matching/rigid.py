@@ -139,5 +139,5 @@ def _align_all(
     poses: np.ndarray,
 ) -> None:
     for scan in range(len(planes)):
-        descend(shape, Surface(planes[scan], place), State(poses[scan], *state[1:]), widths, True)
+        descend(shape, Surface(planes[scan], place), State(poses[scan], *state[1:]), widths, len(widths))
         scores[scan] = distance(state)

@@ -9,25 +9,23 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from facelab.core.errors import FaceLabError
-from facelab.core.geometry.depth import DepthMap, face_depth
+from facelab.core.geometry.depth import DepthMap, Grid, face_depth
 from facelab.core.geometry.registration import (
-    POSE,
     Shape,
     State,
     Surface,
     descend,
     factorise,
     floats,
-    linearise,
+    gradient,
+    kernel,
     register,
     shape_of,
     state_for,
     surface_of,
 )
-from facelab.core.geometry.spline import ThinPlateSpline
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.matching.knowledge import Knowledge, built_in_knowledge
@@ -35,18 +33,22 @@ from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, Ove
 
 
 class Level(NamedTuple):
-    """A fit of the first `points` and `modes`: steps with these loss widths (mm), then steps that reuse curvature."""
+    """A fit of the first `points` and `modes`, with a step for each of the loss's `widths` (mm).
+
+    The first `exact` steps find the cost's curvature anew. With none, the pair borrows that of the average face.
+    """
 
     points: int
     modes: int
-    exact: tuple[float, ...]
-    cheap: tuple[float, ...]
+    widths: tuple[float, ...]
+    exact: int
 
 
-ROUGH = Level(224, 24, (8, 5, 3, 2, 2), ())  # of the average face, from the landmarks' pose
-QUICK = Level(224, 24, (), (1.5, 0.8))
-FULL = Level(704, 48, (1.0, 0.5), (0.4, 0.3))
+ROUGH = Level(224, 24, (8, 5, 3, 2, 2), 4)  # of the average face, from the landmarks' pose
+QUICK = Level(224, 24, (1.5, 0.8), 0)
+FULL = Level(704, 48, (0.8, 0.6, 0.5, 0.4), 1)
 
+_GRID = Grid(left=-77.5, bottom=-102.5, spacing=1.25, rows=152, columns=125)
 _ROUGH_STIFFNESS = 3.0  # high, or the modes would take one face's difference from the average for an expression
 _SIZE_STIFFNESS = 100.0
 _STEPS_PER_MM = 200  # enrolled points are 16-bit integers
@@ -100,19 +102,19 @@ class Robust(Method):
         return self.knowledge.threshold(false_accept_rate) if calibrated else None
 
     def prepare(self, face: Face) -> Probe:
-        depth = face_depth(face.mesh, face.frame, smoothing=self.smoothing)
+        depth = face_depth(face.mesh, face.frame, smoothing=self.smoothing, grid=_GRID)
         surface, quick, full = surface_of(depth), self._shapes[QUICK.modes], self._shapes[FULL.modes]
         rough, close = state_for(quick), state_for(full)
         stiff = quick._replace(stiffness=np.full_like(quick.stiffness, _ROUGH_STIFFNESS))
-        descend(stiff, surface, rough, floats(ROUGH.exact), True)
+        descend(stiff, surface, rough, floats(ROUGH.widths), ROUGH.exact)
         close.pose[:], close.weights[: ROUGH.modes] = rough.pose, rough.weights
-        descend(full, surface, close, floats(FULL.exact), True)
+        descend(full, surface, close, floats(FULL.widths[:2]), 1)
         trust = np.maximum(1 / (1 + (np.minimum(close.residuals, 0) / _COVERED) ** 4), 0.05)
         if close.seen @ trust < _LEAST_SHOWN * full.trust.sum():
             raise FaceLabError("The scan shows too little of a face to be matched. Check its landmarks and units.")
         squares = close.residuals**2
         oddity = np.where(close.seen > 0, squares / (squares + self.tolerance**2), _DOUBTED_MISMATCH)
-        linearise(quick, rough, np.float32(4), np.empty(POSE + QUICK.modes, np.float32))
+        gradient(quick, rough, np.float32(4))
         factorise(quick, rough, 0)
         return Probe(
             depth, face.frame, face.sized, rough.pose, rough.weights, floats(trust), floats(oddity), rough.factor
@@ -166,7 +168,7 @@ class Robust(Method):
         sums = np.empty((len(rows), 4))
         ours = template.trust * probe.trust[: level.points], probe.oddity
         theirs = gallery["points"], gallery["trust"], gallery["oddity"]
-        steps = floats(level.exact), floats(level.cheap), np.float32(self.tolerance**2)
+        steps = floats(level.widths), level.exact, np.float32(self.tolerance**2)
         _fit_rows(shape, surface_of(probe.depth), state, *ours, *theirs, *steps, rows, poses, weights, sums)
         doubt = _DOUBT * template.trust.sum()
         shares = (sums[:, 1:] + doubt * _DOUBTED_MISMATCH) / (sums[:, :1] + doubt)
@@ -177,6 +179,8 @@ class Robust(Method):
         return pair - _UNUSUALNESS * (probe_alone + gallery_alone) + _SIZE_COST * resized - self.knowledge.typical
 
     def explain(self, probe: Face, gallery: Face, fit: Arrays) -> Overlay:
+        from facelab.core.geometry.spline import ThinPlateSpline
+
         scan, enrolled = self.prepare(probe), {name: array[None] for name, array in self.enrol(gallery).items()}
         frame = Transform.from_matrix(enrolled["frame"][0])
         fit = fit or {name: values[0] for name, values in self.compare(scan, enrolled).fits.items()}
@@ -208,8 +212,8 @@ class Robust(Method):
         history, (poses, weights) = [], _starts(probe, gallery)
         for level in (QUICK, FULL) if full else (QUICK,):
             start = poses, np.pad(weights, ((0, 0), (0, level.modes - weights.shape[1])))
-            for count in range(1, len(level.exact) + len(level.cheap) + 1):
-                part = level._replace(exact=level.exact[:count], cheap=level.cheap[: max(count - len(level.exact), 0)])
+            for count in range(1, len(level.widths) + 1):
+                part = level._replace(widths=level.widths[:count])
                 poses, weights = start[0].copy(), start[1].copy()
                 self.fit(part, probe, gallery, np.arange(1), poses, weights)
                 history.append((Transform.from_matrix(poses[0]), np.pad(weights[0], (0, FULL.modes - level.modes))))
@@ -239,7 +243,7 @@ def _starts(probe: Probe, gallery: Arrays) -> tuple[np.ndarray, np.ndarray]:
     return poses, probe.weights - gallery["weights"]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _fit_rows(
     shape: Shape,
     surface: Surface,
@@ -249,8 +253,8 @@ def _fit_rows(
     points: np.ndarray,
     trust: np.ndarray,
     oddity: np.ndarray,
-    exact: np.ndarray,
-    cheap: np.ndarray,
+    widths: np.ndarray,
+    exact: int,
     tolerance: float,
     rows: np.ndarray,
     poses: np.ndarray,
@@ -267,9 +271,7 @@ def _fit_rows(
         for point in range(count):
             shape.trust[point] = probe_trust[point] * np.float32(trust[row, point]) * per_byte
         fit = State(poses[row], weights[row], *state[2:])
-        if len(exact):
-            descend(shape, surface, fit, exact, np.bool_(True))
-        descend(shape, surface, fit, cheap, np.bool_(False))
+        descend(shape, surface, fit, widths, exact)
         shared = mismatch = ours = theirs = np.float32(0)
         for point in range(count):
             seen, square = fit.seen[point], fit.residuals[point] ** 2
