@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QUndoCommand, QUndoStack
+from PySide6.QtGui import QImage, QUndoCommand, QUndoStack
 
 from facelab.core.errors import FaceLabError, SaveError
+from facelab.core.jobs.outputs import output_file
 from facelab.core.landmarks.sets import Landmark, LandmarkSet
 from facelab.core.progress import Progress
 from facelab.core.project.records import ScanInfo
@@ -108,6 +110,17 @@ class Document(QObject):
             yield
         except FaceLabError as error:
             self.failed.emit(error)
+
+    def save_picture(self, picture: QImage, path: Path) -> None:
+        """In the background, and says how it went."""
+
+        def save(progress: Progress) -> str:
+            with output_file(path) as target:
+                if not picture.save(str(target)):
+                    raise FaceLabError(f"Could not write {path}. End its name in .png or .jpg.")
+            return f"Saved {path.name}"
+
+        self.tasks.run(save, self.tell, title="Saving the picture")
 
     # Edits: each is saved at once, and is one undo step
 

@@ -5,6 +5,7 @@ damaged variable-length strings can hang the HDF5 library.
 """
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,8 +33,11 @@ def write_array(group: h5py.Group, name: str, array: np.ndarray) -> h5py.Dataset
     return group.create_dataset(name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True)
 
 
-def read_array(dataset: h5py.Dataset) -> np.ndarray:
-    array = np.asarray(dataset[()])
+def read_array(group: h5py.Group, name: str) -> np.ndarray:
+    # Below h5py's Dataset class, which takes longer to set up than a scan takes to read.
+    dataset = h5py.h5d.open(group.id, name.encode())
+    array = np.empty(dataset.shape, dataset.dtype)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array, dataset.get_type())
     return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
 
 
@@ -47,7 +51,7 @@ def write_arrays(group: h5py.Group, name: str, arrays: Mapping[str, np.ndarray])
 
 
 def read_arrays(group: h5py.Group) -> dict[str, np.ndarray]:
-    return {name: read_array(dataset) for name, dataset in group.items()}
+    return {name: read_array(group, name) for name in group}
 
 
 def write_bytes(group: h5py.Group, name: str, data: bytes) -> None:
@@ -55,7 +59,7 @@ def write_bytes(group: h5py.Group, name: str, data: bytes) -> None:
 
 
 def read_bytes(group: h5py.Group, name: str) -> bytes:
-    return group[name][()].tobytes()
+    return read_array(group, name).tobytes()
 
 
 def write_json(group: h5py.Group, name: str, value: object) -> None:
@@ -92,13 +96,11 @@ def write_scan(group: h5py.Group, mesh: Mesh, appearance: Appearance) -> None:
         write_bytes(group, f"textures/{number}", image)
 
 
-def read_mesh(group: h5py.Group, mm_per_unit: float) -> Mesh:
-    return Mesh(np.multiply(group["vertices"][()], mm_per_unit, dtype=np.float64), group["faces"][()])
-
-
 def read_appearance(group: h5py.Group) -> Appearance:
     textures = tuple(read_bytes(group, f"textures/{number}") for number in range(len(group.get("textures", ()))))
-    return Appearance(**{name: group[name][()] for name in _APPEARANCE_ARRAYS if name in group}, textures=textures)
+    return Appearance(
+        **{name: read_array(group, name) for name in _APPEARANCE_ARRAYS if name in group}, textures=textures
+    )
 
 
 def write_landmarks(group: h5py.Group, name: str, landmarks: LandmarkSet) -> None:
@@ -114,14 +116,18 @@ def write_landmarks(group: h5py.Group, name: str, landmarks: LandmarkSet) -> Non
     write_text(dataset, "sitting", landmarks.sitting)
 
 
-def read_landmarks(dataset: h5py.Dataset) -> LandmarkSet:
-    points = {
+def read_landmarks(group: h5py.Group, name: str) -> LandmarkSet:
+    dataset = group[name]
+    return LandmarkSet(read_points(group, name), read_text(dataset, "observer"), read_text(dataset, "sitting"))
+
+
+def read_points(group: h5py.Group, name: str) -> dict[str, Landmark]:
+    return {
         label.decode(): Landmark(
-            None if np.isnan(position[0]) else tuple(position.tolist()),
+            None if math.isnan(position[0]) else tuple(position.tolist()),
             Source(source.decode()),
             bool(locked),
-            None if np.isnan(uncertainty) else uncertainty,
+            None if math.isnan(uncertainty) else uncertainty,
         )
-        for label, position, source, locked, uncertainty in dataset[()].tolist()
+        for label, position, source, locked, uncertainty in read_array(group, name).tolist()
     }
-    return LandmarkSet(points, read_text(dataset, "observer"), read_text(dataset, "sitting"))

@@ -181,7 +181,11 @@ class Project:
 
     def mesh(self, scan_id: int) -> Mesh:
         """In millimetres, in the frame of the scan's file. Read from disk at each call."""
-        return self._read(lambda root: encoding.read_mesh(self._group(scan_id), self.info(scan_id).mm_per_unit))
+        info, names = self.info(scan_id), ("vertices", "faces")
+        vertices, faces = self._read(
+            lambda root: [encoding.read_array(root, f"scans/{info.id}/{name}") for name in names]
+        )
+        return Mesh(np.multiply(vertices, info.mm_per_unit, dtype=np.float64), faces)
 
     def appearance(self, scan_id: int) -> Appearance:
         return self._read(lambda root: encoding.read_appearance(self._group(scan_id)))
@@ -198,17 +202,20 @@ class Project:
         def read(root: h5py.File) -> LandmarkSet:
             info = self.info(scan_id)
             empty = LandmarkSet({}, observer or info.observer, sitting or info.sitting)
-            stored = self._group(scan_id).get(_set_path(empty))
-            return empty if stored is None else encoding.read_landmarks(stored).scaled(info.mm_per_unit)
+            if (path := f"scans/{scan_id}/{_set_path(empty)}").encode() not in root.id:
+                return empty
+            return replace(empty, points=encoding.read_points(root, path)).scaled(info.mm_per_unit)
 
         return self._read(read)
 
     def landmark_sets(self, scan_id: int) -> list[LandmarkSet]:
         """Every set that has points, by observer and sitting."""
-        stored = self._read(
-            lambda root: [*map(encoding.read_landmarks, self._group(scan_id).get("landmarks", {}).values())]
-        )
-        sets = [each.scaled(self.info(scan_id).mm_per_unit) for each in stored]
+
+        def read(root: h5py.File) -> list[LandmarkSet]:
+            group = self._group(scan_id).get("landmarks", ())
+            return [encoding.read_landmarks(group, name) for name in group]
+
+        sets = [each.scaled(self.info(scan_id).mm_per_unit) for each in self._read(read)]
         return sorted(sets, key=lambda each: (each.observer, each.sitting))
 
     def save_landmarks(self, scan_id: int, landmarks: LandmarkSet, *, use: bool = True) -> None:
