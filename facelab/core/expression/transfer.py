@@ -36,16 +36,16 @@ class Target:
     points: np.ndarray  # (POINT_COUNT, 3), in the order of a `Motion`
     boundary: np.ndarray  # (up to 6, 3)
     mouth: MouthLine
-    size: float  # 1 for the average face
+    to_average: Transform  # brings it to the average face's size and place
 
     @classmethod
     def of(cls, landmarks: LandmarkSet) -> "Target":
         """From a completed set. Boundary and split points may have been skipped."""
-        size = _plausible_size(landmarks.require(MANUAL))
+        to_average = _fit_to_average(landmarks.require(MANUAL))
         frame = face_frame(landmarks)
         points = frame(np.vstack([landmarks.require(MODELLED), carry(AVERAGE_OUTER, landmarks)]))
         boundary = frame(landmarks.positions(filter(landmarks.placed, BOUNDARY)))
-        return cls(frame, points, boundary, MouthLine.of(landmarks, frame), size)
+        return cls(frame, points, boundary, MouthLine.of(landmarks, frame), to_average @ frame.inverse())
 
     def transfer(self, motions: Sequence[Motion]) -> np.ndarray:
         """(M, POINT_COUNT, 3): each motion as shifts of this face's points, turned and scaled to suit its shape."""
@@ -54,8 +54,8 @@ class Target:
 
     def freedom(self, points: np.ndarray) -> np.ndarray:
         """(n,) for points in the face frame: 1 on the face, falling to 0 for hair, ears, neck and shoulders."""
-        offsets = points / self.size - _MOVING_CENTRE
-        below = _BELOW_CHIN - self.points[MANUAL.index("chin"), 1] / self.size
+        offsets = self.to_average(points) - _MOVING_CENTRE
+        below = _BELOW_CHIN - self.to_average(self.points[MANUAL.index("chin")])[1]
         offsets[:, 1] *= np.where(offsets[:, 1] < 0, _MOVING_RADII[1] / below, 1)
         offsets[:, 2] = np.minimum(offsets[:, 2], 0)
         return smoothstep(np.sqrt(offsets**2 @ _MOVING_RADII**-2), 1, _FADE_FROM)
@@ -110,8 +110,8 @@ class Deformer:
         return points
 
 
-def _plausible_size(manual: np.ndarray) -> float:
-    """The face's size beside the average one. Refuses landmarks that no face has."""
+def _fit_to_average(manual: np.ndarray) -> Transform:
+    """Refuses landmarks that no face has."""
     gaps = np.linalg.norm(manual[:, None] - manual, axis=2) + np.diag(np.full(len(manual), np.inf))
     if gaps.min() < _CLOSEST_PAIR:
         first, second = (MANUAL[index] for index in np.unravel_index(gaps.argmin(), gaps.shape))
@@ -124,7 +124,7 @@ def _plausible_size(manual: np.ndarray) -> float:
             f"The landmarks do not lie as on a face; {MANUAL[errors.argmax()]} is farthest out. "
             "Check them in Annotate, and that left and right are the subject's."
         )
-    return 1 / fit.scale
+    return fit
 
 
 @njit(cache=True, nogil=True, fastmath=True)

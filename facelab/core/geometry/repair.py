@@ -28,10 +28,10 @@ class RepairedSurface:
 
 def repair(mesh: Mesh) -> RepairedSurface:
     """Winding and non-manifold spots are left as they are: nothing that walks on the result depends on them."""
-    pieces = connected_pieces(mesh.faces, len(mesh.vertices))
+    faces = mesh.faces.compress(_distinct(mesh.faces, *_fans(mesh.faces, len(mesh.vertices))), 0)
+    pieces = connected_pieces(faces, len(mesh.vertices))
     sizes = np.bincount(pieces)
-    kept = (sizes >= _FRAGMENT * sizes.max())[pieces[mesh.faces[:, 0]]]
-    faces = mesh.faces[kept & _distinct(mesh.faces, *_fans(mesh.faces, len(mesh.vertices)))]
+    faces = faces.compress((sizes >= _FRAGMENT * sizes.max())[pieces[faces[:, 0]]], 0)
     rims = _loops(_open_edges(faces, *_fans(faces, len(mesh.vertices))))
     # The rim of a small scan is no hole: a lid on it would be a short cut.
     patches = [_patch(mesh.vertices, rim) for rim in rims if len(rim) ** 2 < 2 * len(faces) or len(rim) <= 4]
