@@ -26,7 +26,9 @@ def evaluate(
     path: ProjectPath,
     method: Annotated[Names, Option("--method", "-m", help="Repeat it to compare several. [default: robust]")] = None,
     settings: Settings = None,
-    other: Annotated[list[Path] | None, Option(metavar="SCORES.csv", help="Another program's scores.")] = None,
+    other: Annotated[
+        list[Path] | None, Option(metavar="SCORES.csv", help="Another program's scores; alone with --method none.")
+    ] = None,
     protocol: Annotated[str, Option(metavar="P", help="roles, first-neutral, all-against-all or open-set.")] = "roles",
     gallery_list: Annotated[Path | None, Option(metavar="FILE", help="The gallery's scans, one a line.")] = None,
     probe_list: Annotated[Path | None, Option(metavar="FILE", help="The probes, one a line.")] = None,
@@ -51,7 +53,7 @@ def evaluate(
         check_output(report, inputs)
     if export and export.is_file():
         raise FaceLabError(f"{export} is a file. Give --export the name of a folder.")
-    methods = _methods(method or ["robust"], settings)
+    methods = [] if other and method == ["none"] else _methods(method or ["robust"], settings)
     chosen = Protocol(
         protocol,
         read_scan_list(gallery_list) if gallery_list else None,

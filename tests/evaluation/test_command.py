@@ -121,7 +121,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(cli, path, tmp_path):
     assert set(re.findall(r'src="(\w+:)', page)) == {"data:"}
 
 
-def test_exported_scores_give_the_same_figures_again(figures, tmp_path):
+def test_exported_scores_give_the_same_figures_again(cli, figures, path, tmp_path):
     ours = figures("--by", "site", "--export", tmp_path / "out")
     out = tmp_path / "out"
     for name in "cmc", "roc", "det", "distributions", "score-map", "by-site":
@@ -133,7 +133,7 @@ def test_exported_scores_give_the_same_figures_again(figures, tmp_path):
     }
     assert float(first["figures"]["value"]) == float(first["curves"]["rate"]) == ours["rank1"]
     assert len((out / "ranks.csv").read_text().splitlines()) == 10
-    (again,) = figures("--other", out / "scores-rigid.csv")["compared"]
+    again = json.loads(cli("evaluate", path, "--method", "none", "--other", out / "scores-rigid.csv", "--json").out)
     assert again["intervals"] == ours["intervals"]
 
 

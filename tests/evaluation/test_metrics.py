@@ -50,7 +50,9 @@ def test_cmc_agrees_with_scikit_learn():
 
 
 def test_a_matcher_that_says_the_same_of_everybody_gets_nothing_right():
-    figures = evaluation(np.ones((3, 3)), "abc", "abc").figures
+    result = evaluation(np.ones((3, 3)), "abc", "abc")
+    figures = result.figures
+    assert any("100% of the genuine scores equal impostor scores" in warning for warning in result.warnings)
     assert list(figures.cmc.rates) == [0, 0, 1]
     assert (figures.verification_rate().value, figures.eer.value) == (0, 0.5)
 

@@ -62,13 +62,21 @@ class Roc:
         return Rate(float(value), float(low), float(high), far * self.impostor_count * _SLACK >= 1)
 
     def threshold_at(self, far: float) -> float:
-        return float(self.thresholds[np.searchsorted(self.false_accepts, far * _SLACK, "right") - 1])
+        return float(self.thresholds[self._last_within(far)])
+
+    def tied_at(self, far: float) -> float:
+        """The share of genuine scores that are rejected at `far` only because they equal an impostor's."""
+        last = self._last_within(far)
+        return float(self.true_accepts[last + 1] - self.true_accepts[last])
 
     @property
     def equal_error(self) -> Rate:
         value = _equal_error(self.false_accepts[None], self.true_accepts[None])[0]
         low, high = _interval(value, _equal_error(self.resampled_false, self.resampled_true), self.genuine_count)
         return Rate(float(value), float(low), float(high))
+
+    def _last_within(self, far: float) -> int:
+        return int(np.searchsorted(self.false_accepts, far * _SLACK, "right")) - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,18 +93,18 @@ class Figures:
 
     @property
     def rank1(self) -> Rate | None:
-        return self.cmc and Rate(float(self.cmc.rates[0]), float(self.cmc.low[0]), float(self.cmc.high[0]))
+        return Rate(float(self.cmc.rates[0]), float(self.cmc.low[0]), float(self.cmc.high[0])) if self.cmc else None
 
     @property
     def eer(self) -> Rate | None:
-        return self.roc and self.roc.equal_error
+        return self.roc.equal_error if self.roc else None
 
     @property
     def open_set_rate(self) -> Rate | None:
-        return self.open_set and self.open_set.rate_at(STRANGERS_LET_IN)
+        return self.open_set.rate_at(STRANGERS_LET_IN) if self.open_set else None
 
     def verification_rate(self, far: float = STANDARD_FAR) -> Rate | None:
-        return self.roc and self.roc.rate_at(far)
+        return self.roc.rate_at(far) if self.roc else None
 
 
 def check_far(far: float) -> None:
@@ -105,7 +113,7 @@ def check_far(far: float) -> None:
 
 
 def measure(trials: Trials, candidates: int) -> Figures:
-    """`candidates` is the number of gallery subjects. The same trials always give the same intervals."""
+    """The CMC goes up to rank `candidates`. The same trials always give the same intervals."""
     _, subjects = np.unique(trials.subjects, return_inverse=True)
     draws = _Draws(subjects)
     mated = trials.mated

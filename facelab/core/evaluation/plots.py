@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
 from textwrap import fill
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from scipy.special import ndtri
 
-from facelab.core.evaluation.metrics import Rate, Roc
+from facelab.core.evaluation.metrics import Figures, Rate, Roc
 from facelab.core.evaluation.results import Degraded, Evaluation
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes serve black-and-white print.
@@ -21,8 +21,20 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _DASHES = ("-", "--", "-.", ":")
 _MATRIX_PIXELS = 400
 _MOST_GROUPS = 30
+_MOST_LINES = 12
+_MOST_BANDS = 4  # more would hide each other
 _PERCENT = FuncFormatter(lambda share, _: f"{100 * share:.6g}%")
 
+
+@dataclass(frozen=True, slots=True)
+class _Group:
+    name: str
+    figures: Figures
+    far: float
+
+
+Line = TypeVar("Line", bound=Evaluation | _Group)
+Lines = Sequence[Evaluation | _Group]
 Draw = Callable[[Figure, Sequence[Evaluation]], None]
 
 
@@ -44,7 +56,7 @@ class Plot:
 
 def curves(evaluations: Sequence[Evaluation]) -> list[Plot]:
     """All that these results allow."""
-    drawn = [("cmc", "CMC", _cmc)]
+    drawn: list[tuple[str, str, Draw]] = [("cmc", "CMC", _cmc)]
     if any(each.figures.roc for each in evaluations):
         drawn += [("roc", "ROC", _roc), ("det", "DET", _det), ("distributions", "Distributions", _distributions)]
     if any(each.figures.open_set for each in evaluations):
@@ -52,8 +64,16 @@ def curves(evaluations: Sequence[Evaluation]) -> list[Plot]:
     return [Plot(*plot, evaluations) for plot in (*drawn, ("score-map", "Score map", _matrix))]
 
 
-def breakdown(evaluations: Sequence[Evaluation], by: str) -> Plot:
-    return Plot(f"by-{by}", f"Rank-1 by {by}", partial(_breakdown, by), evaluations)
+def breakdown(evaluations: Sequence[Evaluation], by: str) -> list[Plot]:
+    """Rank-1 of every method and group; then, if the groups are few, each method's curves with one line a group."""
+    found = [Plot(f"by-{by}", f"Rank-1 by {by}", partial(_breakdown, by), evaluations)]
+    for each in evaluations:
+        groups = [_Group(name, part, each.far) for name, part in each.breakdown(by).items() if part.roc]
+        if 1 < len(groups) <= _MOST_LINES:
+            for title, draw in ("CMC", _cmc), ("ROC", _roc), ("Distributions", _distributions):
+                name = f"{title} of {each.name} by {by}"
+                found.append(Plot(name, name, partial(_of_groups, draw, groups), [each]))
+    return found
 
 
 def degradation(steps: Degraded) -> Plot:
@@ -64,7 +84,13 @@ def degradation(steps: Degraded) -> Plot:
     return Plot(f"degraded-{intact.name}", "Rank-1 of degraded probes", draw, [intact])
 
 
-def _cmc(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+def _of_groups(
+    draw: Callable[[Figure, Lines], None], groups: Lines, figure: Figure, evaluations: Sequence[Evaluation]
+) -> None:
+    draw(figure, groups)
+
+
+def _cmc(figure: Figure, evaluations: Lines) -> None:
     """Up to rank 20, or on a logarithmic axis if a large gallery's curves have not levelled off by then."""
     axes = figure.subplots()
     curves = [(each.figures.cmc, style) for each, style in _styled(evaluations) if each.figures.cmc]
@@ -73,7 +99,8 @@ def _cmc(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
     for curve, style in curves:
         ranks = np.arange(1, last + 1)
         axes.plot(ranks, curve.rates[:last], marker="o" if last <= 20 else "", markersize=3, clip_on=False, **style)
-        axes.fill_between(ranks, curve.low[:last], curve.high[:last], color=style["color"], alpha=0.13, linewidth=0)
+        if len(curves) <= _MOST_BANDS:
+            axes.fill_between(ranks, curve.low[:last], curve.high[:last], color=style["color"], alpha=0.13, linewidth=0)
     if last > 20:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())
@@ -82,10 +109,10 @@ def _cmc(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(20, integer=True))
     axes.set(xlim=(1, max(last, 2)), xlabel="Rank")
     _rate_axis(axes, "Identification rate")
-    _legend(axes, "lower right")
+    axes.legend(loc="lower right")
 
 
-def _roc(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+def _roc(figure: Figure, evaluations: Lines) -> None:
     curves = [(each.figures.roc, style) for each, style in _styled(evaluations) if each.figures.roc]
     _trade_off(figure.subplots(), curves, evaluations[0].far, "False-accept rate", "Verification rate")
 
@@ -100,7 +127,7 @@ def _det(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
     curves = [(each.figures.roc, style) for each, style in _styled(evaluations) if each.figures.roc]
     for curve, style in curves:
         false, missed = (ndtri(rates.clip(1e-12, 1 - 1e-12)) for rates in (curve.false_accepts, 1 - curve.true_accepts))
-        axes.plot(false, missed, **style)
+        axes.step(false, missed, where="post", **style)
     ticks = np.array([1e-6, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8])
     labels = [_PERCENT(tick) for tick in ticks]
     axes.set_xticks(ndtri(ticks), labels)
@@ -110,10 +137,10 @@ def _det(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
     axes.axline((0, 0), slope=1, color="grey", linewidth=0.6, linestyle=":")
     axes.set(xlim=ndtri([1 / impostors, 0.8]), ylim=ndtri([0.5 / genuine, 0.8]))
     axes.set(xlabel="False-accept rate", ylabel="False-reject rate")
-    _legend(axes, "upper right")
+    axes.legend(loc="upper right")
 
 
-def _distributions(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+def _distributions(figure: Figure, evaluations: Lines) -> None:
     for axes, each in _panels(figure, evaluations):
         if (curve := each.figures.roc) is None:
             continue
@@ -124,7 +151,7 @@ def _distributions(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
             axes.axvline(curve.threshold_at(each.far), color="grey", linestyle=":", label=f"{_PERCENT(each.far)} FAR")
         axes.yaxis.set_major_formatter(_PERCENT)
         axes.set(xlabel="Distance", ylabel="Share of pairs")
-    _legend(figure.axes[0], "best")
+    _legend_above(figure.axes[0])
 
 
 def _matrix(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
@@ -156,23 +183,28 @@ def _breakdown(by: str, figure: Figure, evaluations: Sequence[Evaluation]) -> No
 
 
 def _trade_off(axes: Axes, curves: list[tuple[Roc, dict[str, Any]]], mark: float, across: str, up: str) -> None:
-    """Each curve starts at one false accept, since its trials say nothing of lower rates."""
+    """Each curve starts at one false accept, since its trials say nothing of lower rates.
+
+    It goes in steps: a slope across tied scores would show rates that no threshold gives.
+    """
     for curve, style in curves:
         first = 1 / curve.impostor_count
         shown = curve.false_accepts >= first
         start = curve.rate_at(first).value
-        axes.plot(np.r_[first, curve.false_accepts[shown]], np.r_[start, curve.true_accepts[shown]], **style)
-        grid = np.geomspace(first, 1, 60)
-        band = [curve.rate_at(far) for far in grid]
-        lows, highs = [rate.low for rate in band], [rate.high for rate in band]
-        axes.fill_between(grid, lows, highs, color=style["color"], alpha=0.13, linewidth=0)
+        false, true = np.r_[first, curve.false_accepts[shown]], np.r_[start, curve.true_accepts[shown]]
+        axes.step(false, true, where="post", **style)
+        if len(curves) <= _MOST_BANDS:
+            grid = np.geomspace(first, 1, 60)
+            band = [curve.rate_at(far) for far in grid]
+            lows, highs = [rate.low for rate in band], [rate.high for rate in band]
+            axes.fill_between(grid, lows, highs, color=style["color"], alpha=0.13, linewidth=0)
     left = min([0.1, *(1 / curve.impostor_count for curve, _ in curves)])
     axes.axvline(mark, color="grey", linewidth=0.8, linestyle=":")
     axes.set(xscale="log", xlim=(left, 1), xlabel=across)
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(lambda share, _: f"{np.format_float_positional(100 * share, 9, trim='-')}%")
     _rate_axis(axes, up)
-    _legend(axes, "lower right")
+    axes.legend(loc="lower right")
 
 
 def _dots(axes: Axes, names: list[str], rates: list[list[Rate | None]], evaluations: Sequence[Evaluation]) -> None:
@@ -180,13 +212,14 @@ def _dots(axes: Axes, names: list[str], rates: list[list[Rate | None]], evaluati
         value, low, high = np.array([(rate.value, rate.low, rate.high) if rate else [np.nan] * 3 for rate in row]).T
         across = np.arange(len(names)) + 0.6 * ((place + 0.5) / len(rates) - 0.5)
         axes.vlines(across, low, high, color=style["color"], linewidth=1.2, alpha=0.7)
-        axes.plot(across, value, marker=marker, markersize=4.5, clip_on=False, **style | {"linestyle": "none"})
-    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if len(names) > 5 else {}
+        axes.plot(across, value, marker, markersize=4.5, clip_on=False, color=style["color"], label=style["label"])
+    crowded = len(names) * max(map(len, names)) > 12 * axes.figure.bbox.width / axes.figure.dpi
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
     axes.set_xticks(range(len(names)), [_short(name) for name in names], **slant)
     axes.set_xlim(-0.5, len(names) - 0.5)
     axes.grid(False, axis="x")
     _rate_axis(axes, "Rank-1")
-    _legend(axes, "best")
+    _legend_above(axes)
 
 
 def _rate_axis(axes: Axes, label: str) -> None:
@@ -195,20 +228,21 @@ def _rate_axis(axes: Axes, label: str) -> None:
     axes.yaxis.set_major_formatter(_PERCENT)
 
 
-def _legend(axes: Axes, place: Any) -> None:
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc=place)
+def _legend_above(axes: Axes) -> None:
+    """For plots with no corner that is sure to be empty."""
+    axes.figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4)
 
 
-def _styled(evaluations: Sequence[Evaluation]) -> Iterator[tuple[Evaluation, dict[str, Any]]]:
+def _styled(evaluations: Lines) -> Iterator[tuple[Evaluation | _Group, dict[str, Any]]]:
     for each, colour, dashes in zip(evaluations, cycle(_COLOURS), cycle(_DASHES), strict=False):
         # A legend leaves out labels that start with an underscore.
         yield each, {"color": colour, "linestyle": dashes, "label": _short(each.name).lstrip("_")}
 
 
-def _panels(figure: Figure, evaluations: Sequence[Evaluation]) -> Iterator[tuple[Axes, Evaluation]]:
+def _panels(figure: Figure, evaluations: Sequence[Line]) -> Iterator[tuple[Axes, Line]]:
     """Methods score on scales of their own, so each gets its own axes."""
-    columns = int(np.ceil(np.sqrt(len(evaluations))))
+    width, height = figure.get_size_inches()
+    columns = min(len(evaluations), int(np.ceil(np.sqrt(0.7 * len(evaluations) * width / height))))
     for place, each in enumerate(evaluations, 1):
         yield figure.add_subplot(-(-len(evaluations) // columns), columns, place, title=_short(each.name)), each
 

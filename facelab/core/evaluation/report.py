@@ -32,7 +32,7 @@ def sections(study: Study) -> list[Section]:
     results = study.evaluations
     return [
         Section("Curves", plots.curves(results)),
-        *(Section(f"By {by}", [plots.breakdown(results, by)], tables.breakdown(results, by)) for by in study.by),
+        *(Section(f"By {by}", plots.breakdown(results, by)[:2], tables.breakdown(results, by)) for by in study.by),
         *(
             Section(f"Degraded probes: {steps[0][1].name}", [plots.degradation(steps)], tables.degradation(steps))
             for steps in study.degraded

@@ -13,6 +13,7 @@ from facelab.core.evaluation.scores import Pairs, Sample, codes, listed
 from facelab.core.evaluation.trials import Trials
 
 _FEW_SUBJECTS = 10
+_GROUP_RANKS = 20  # a break-down may have thousands of groups, so their CMCs stop here
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class Origin:
     run_id: int | None = None
     failures: Mapping[str, str] = field(default_factory=dict)  # why, by scan name
     notes: tuple[str, ...] = ()
+    controls: str = ""  # whose expressions the method learned, if it learns any
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +61,8 @@ class Evaluation:
     ) -> "Evaluation":
         scores = np.asarray(scores, float)
         trials = Trials.from_scores(pairs, scores)
-        return cls(origin, protocol, pairs, scores, far, trials, measure(trials, _candidates(pairs)))
+        candidates = int(codes([scan.subject for scan in pairs.gallery]).max()) + 1
+        return cls(origin, protocol, pairs, scores, far, trials, measure(trials, candidates))
 
     @property
     def name(self) -> str:
@@ -67,11 +70,8 @@ class Evaluation:
 
     def figures_of(self, rows: np.ndarray) -> Figures:
         """Of some probes, against the whole gallery and with thresholds of their own."""
-        return (
-            self.figures
-            if len(rows) == len(self.scores)
-            else measure(self.trials.select(rows), _candidates(self.pairs))
-        )
+        assert self.figures.cmc is not None  # a protocol always has mated probes
+        return measure(self.trials.select(rows), min(len(self.figures.cmc.rates), _GROUP_RANKS))
 
     def breakdown(self, by: str) -> dict[str, Figures]:
         if by not in self._breakdowns:
@@ -116,6 +116,7 @@ class Evaluation:
             "protocol": self.protocol,
             "normalised_by_gallery": self.origin.normalised,
             "settings": dict(self.origin.settings),
+            "control_group": self.origin.controls or None,
             "warnings": list(self.warnings),
         }
 
@@ -141,6 +142,11 @@ class Evaluation:
         found = list(self.origin.notes)
         if failed := [self.pairs.probes[row].name for row in np.flatnonzero(self.trials.failed)]:
             found.append(f"{len(failed):,} of the probes have no scores and count as misses: {listed(failed)}.")
+        if self.figures.roc and (tied := self.figures.roc.tied_at(self.far)) > 0.01:
+            found.append(
+                f"{tied:.0%} of the genuine scores equal impostor scores at the threshold for {100 * self.far:g}% "
+                "FAR. No threshold can part them, so they count as rejected."
+            )
         lacking = self.pairs.counted & ~np.isfinite(self.scores) & ~self.trials.failed[:, None]
         if count := np.count_nonzero(lacking):
             scans = [self.pairs.gallery[column].name for column in np.flatnonzero(lacking.any(0))]
@@ -204,7 +210,3 @@ def _figures_as_dict(figures: Figures, far: float) -> dict[str, Any]:
         "impostor_pairs": figures.roc and figures.roc.impostor_count,
         "intervals": {name: asdict(rate) for name, rate in rates.items() if rate},
     }
-
-
-def _candidates(pairs: Pairs) -> int:
-    return int(codes([scan.subject for scan in pairs.gallery]).max()) + 1

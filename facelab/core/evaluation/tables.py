@@ -28,7 +28,7 @@ def percent(rate: Rate | None, decimals: int = 1) -> str:
 
 
 def score_text(score: float) -> str:
-    return f"{score:.4g}" if np.isfinite(score) else "-"
+    return f"{score:#.4g}" if np.isfinite(score) else "-"
 
 
 def summary(evaluations: Sequence[Evaluation]) -> Table:
@@ -50,7 +50,7 @@ def degradation(steps: Degraded) -> Table:
     rows = [
         ([name], each.figures, [f"{rate - rank1[0]:+.1f}"]) for (name, each), rate in zip(steps, rank1, strict=True)
     ]
-    return _table(["Degradation"], rows, ["Rank-1 change, points"], steps[0][1].far)
+    return _table(["Degradation"], rows, ["Change"], steps[0][1].far)
 
 
 def misses(outcomes: Sequence[Outcome]) -> Table:
@@ -59,14 +59,14 @@ def misses(outcomes: Sequence[Outcome]) -> Table:
             each.probe.name,
             each.probe.expression,
             "failed" if each.rank is None else f"{each.rank}{' (tie)' if each.mate_score == each.rival_score else ''}",
-            each.mate.name,
-            score_text(each.mate_score),
             each.rival.name if each.rival else "-",
             score_text(each.rival_score),
+            each.mate.name,
+            score_text(each.mate_score),
         ]
         for each in outcomes
     ]
-    return Table(["Probe", "Expression", "Rank", "Right person", "Distance", "Taken for", "Distance"], rows)
+    return Table(["Probe", "Expression", "Rank", "Taken for", "Distance", "Right person", "Distance"], rows)
 
 
 def figure_rows(study: Study) -> Iterator[Sequence[object]]:
@@ -101,7 +101,7 @@ def rank_rows(study: Study) -> Iterator[Sequence[object]]:
     yield "method", "probe", "subject", "expression", "rank", "mate", "mate_distance", "rival", "rival_distance"
     for each in study.evaluations:
         for row in np.flatnonzero(each.trials.mated):
-            got = each.outcome(row)
+            got = each.outcome(int(row))
             probe = got.probe.name, got.probe.subject, got.probe.expression
             yield (
                 each.name,
@@ -131,7 +131,7 @@ def _table(
     first: list[str], rows: Sequence[tuple[list[str], Figures, list[str]]], last: list[str], far: float
 ) -> Table:
     with_strangers = any(figures.strangers for _, figures, _ in rows)
-    header = ["Rank-1", f"VR at {100 * far:g}% FAR", "EER", *["Open-set rank-1 at 1%"] * with_strangers]
+    header = ["Rank-1", f"VR at {100 * far:g}% FAR", "EER", *["Open set at 1%"] * with_strangers]
     lines, unresolved = [], False
     for start, figures, end in rows:
         verified, open_set = figures.verification_rate(far), figures.open_set_rate

@@ -15,7 +15,8 @@ from facelab.core.evaluation.protocols import Protocol, choose_pairs
 from facelab.core.evaluation.results import Evaluation, Origin
 from facelab.core.evaluation.scores import Pairs, Sample
 from facelab.core.evaluation.yaw import estimate_yaw
-from facelab.core.jobs.matching import current_run, match
+from facelab.core.jobs.gallery import controls_for
+from facelab.core.jobs.matching import current_run, match, run_method
 from facelab.core.matching.methods import DEFAULT_METHOD, METHODS, MethodSpec, make_method
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Run
@@ -72,12 +73,14 @@ def evaluate_run(project: Project, run: Run, protocol: Protocol, pairs: Pairs, f
     scores = run.scores[
         np.ix_([rows[probe.id] for probe in pairs.probes], [columns[scan.id] for scan in pairs.gallery])
     ]
+    controls = controls_for(project, run_method(info), silent)
     origin = Origin(
         method_label(info.method, info.settings),
         bool(info.notes["normalised_by_gallery"]),
         info.settings,
         run_id=info.id if info.id >= 0 else None,
         failures={project.info(int(scan_id)).name: why for scan_id, why in info.failures.items()},
+        controls=controls.description if controls else "",
     )
     return Evaluation.of(origin, str(protocol), pairs, scores, far)
 

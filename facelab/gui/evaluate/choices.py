@@ -36,20 +36,23 @@ class Choices(QWidget):
         self.inputs: list[Path] = []  # which no export may overwrite
 
         self.methods = QListWidget()
+        self.methods.setSpacing(2)
         self.methods.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.methods.setSelectionMode(QListWidget.SelectionMode.NoSelection)
         self.methods.itemChanged.connect(self._ticked)
         self.match = button("Match", match, "Match the ticked methods that have no current run", primary=True)
-        self.protocol = QComboBox(toolTip="Which scans are compared with which")
+        self.protocol = QComboBox()
+        self.protocol.setToolTip("Which scans are compared with which")
         for place, (name, meaning) in enumerate(PROTOCOLS.items()):
             self.protocol.addItem(name.replace("-", " ").capitalize(), name)
             self.protocol.setItemData(place, tooltip(meaning), Qt.ItemDataRole.ToolTipRole)
-        self.far = QComboBox(toolTip="The share of impostor pairs accepted where the verification rate is read")
+        self.far = QComboBox()
+        self.far.setToolTip("The share of impostor pairs accepted where the verification rate is read")
         for far in 0.1, 0.01, STANDARD_FAR, 1e-4, 1e-5, 1e-6:
             self.far.addItem(f"{100 * far:g}%", far)
         self.far.setCurrentIndex(self.far.findData(STANDARD_FAR))
-        for box in self.protocol, self.far:
-            box.currentIndexChanged.connect(lambda: self.changed.emit())
+        for choice in self.protocol, self.far:
+            choice.currentIndexChanged.connect(lambda: self.changed.emit())
 
         self.column = QVBoxLayout(self)
         self.column.setContentsMargins(0, 0, 0, 0)
@@ -60,9 +63,10 @@ class Choices(QWidget):
         self._heading("Protocol")
         self.column.addWidget(self.protocol)
         for part, (name, tip, _) in _PROTOCOL_FILES.items():
-            box = QCheckBox(f"{name}…", toolTip=tooltip(tip))
+            box = QCheckBox(f"{name}…")
+            box.setToolTip(tooltip(tip))
             box.clicked.connect(partial(self._choose_protocol_file, part, box))
-            self.column.addWidget(box)
+            self.column.addWidget(box, alignment=Qt.AlignmentFlag.AlignLeft)
         self._heading("False-accept rate")
         self.column.addWidget(self.far)
         self.column.addSpacing(10)
@@ -93,15 +97,15 @@ class Choices(QWidget):
         for path in ask_open_paths(self, "Add score files", _TABLES):
             self._read(path, read_pair_table, lambda table: self._score_files.update({table.name: table}))
 
-    def _choose_protocol_file(self, part: str, box: QCheckBox, wanted: bool) -> None:
+    def _choose_protocol_file(self, part: str, box: QCheckBox) -> None:
         name, _, read = _PROTOCOL_FILES[part]
-        box.setChecked(False)
+        box.setChecked(False)  # until its file has been read
 
         def keep(content: Any) -> None:
             self._protocol_files[part] = content
             box.setChecked(True)
 
-        if not wanted:
+        if part in self._protocol_files:
             del self._protocol_files[part]
             self.changed.emit()
         elif paths := ask_open_paths(self, name, _TABLES, several=False):

@@ -7,7 +7,7 @@ from typing import Any
 from facelab.core.errors import FaceLabError
 from facelab.core.evaluation.pair_files import PairTable
 from facelab.core.evaluation.protocols import Protocol
-from facelab.core.evaluation.results import Evaluation
+from facelab.core.evaluation.results import Evaluation, Study
 from facelab.core.jobs.evaluation import evaluate_run, evaluate_scores, method_label, protocol_pairs, stored_run
 from facelab.core.matching.methods import DEFAULT_METHOD, METHODS
 from facelab.core.progress import Progress
@@ -39,7 +39,7 @@ class Entry:
 class Gathered:
     entries: list[Entry]
     evaluations: list[Evaluation]
-    problems: list[str]  # of score files that do not fit the protocol
+    problems: list[str]  # why a score file or the protocol cannot be used, then the evaluations' warnings
 
     @property
     def waiting(self) -> list[Entry]:
@@ -70,4 +70,5 @@ def gather(project: Project, request: Request, progress: Progress) -> Gathered:
             )
         except FaceLabError as error:
             found.problems.append(str(error))
+    found.problems.extend(Study(found.evaluations).warnings)
     return found

@@ -1,6 +1,7 @@
 """The probes that were not ranked first, each shown on the wrong person and on the right one."""
 
 from functools import partial
+from math import isnan
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QSplitter, QStackedWidget, QVBoxLayout, QWidget
@@ -28,14 +29,13 @@ class PairView(QWidget):
 
     def __init__(self, document: Document, heading: str) -> None:
         super().__init__()
-        self._document, self._heading = document, heading
+        self._document = document
         self._pair: tuple[int, int, int] | None = None
         self.view = ScanView()
-        self.title = label("", "heading")
-        self.title.setMinimumWidth(1)
+        self.view.setToolTip("The fitted gallery scan: red where the probe lies further out, blue where further in")
         self.open = button("Open in Match", self._open, "This pair with its wireframe, profile and iterations")
         top = QHBoxLayout()
-        top.addWidget(self.title, 1)
+        top.addWidget(label(heading, "heading"), 1)
         top.addWidget(self.open)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 4, 0, 0)
@@ -47,11 +47,10 @@ class PairView(QWidget):
         self._document.tasks.cancel(self)
         self.view.set_scan(None)
         self.view.set_caption("")
-        self.title.setText(f"{self._heading}: {scan.name if scan else 'nobody'}")
         self._pair = None
         if run_id is None:
             self.view.set_placeholder("A score file holds no fits to show.")
-        elif scan is None or score != score:
+        elif scan is None or isnan(score):
             failures = evaluation.origin.failures
             reason = failures.get(probe.name) or failures.get(scan.name if scan else "")
             self.view.set_placeholder(reason or "The method gave this pair no score.")
@@ -62,13 +61,14 @@ class PairView(QWidget):
                 return Pair(overlay(project, project.run(run_id), probe.id, scan.id)).sight(-1)
 
             self.view.set_placeholder("Fitting…")
-            self._document.tasks.run(fit, partial(self._show, score), key=self, failed=self._failed)
+            caption = f"{evaluation.name} {tables.score_text(score)} · {scan.name}"
+            self._document.tasks.run(fit, partial(self._show, caption), key=self, failed=self._failed)
         self.open.setEnabled(self._pair is not None)
 
-    def _show(self, score: float, sight: Sight) -> None:
+    def _show(self, caption: str, sight: Sight) -> None:
         self.view.set_scan(sight.model)
         self.view.set_scalars(ScalarMap(sight.distances, _COLOUR_LIMITS, "mm", MAP_COLOURS))
-        self.view.set_caption(f"Distance {tables.score_text(score)}")
+        self.view.set_caption(caption)
 
     def _failed(self, error: Exception) -> None:
         self.view.set_placeholder(str(error))
@@ -84,6 +84,8 @@ class MissesPage(Page):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._outcomes: list[Outcome] = []
+        self._listed: Evaluation | None = None
+        self._other: Evaluation | None = None
         self.wrong_with = self.add_box("Wrong with", "The method whose misses are listed")
         self.right_with = self.add_box("and right with", "List only the probes that this method ranks first")
         self._count = label("", "muted")
@@ -93,13 +95,14 @@ class MissesPage(Page):
         self.table = TextTable()
         self.table.selectionModel().currentRowChanged.connect(lambda current, _: self._show_miss(current.row()))
         self.rival, self.mate = PairView(document, "Taken for"), PairView(document, "Right person")
+        self.mended = PairView(document, "Right person")  # as the filter's method fits it
         self.table.activated.connect(lambda: self.rival.open.click())
-        self.rival.view.link(self.mate.view)
+        self.rival.view.link(self.mate.view, self.mended.view)
         views = QWidget()
         beside = QHBoxLayout(views)
         beside.setContentsMargins(0, 0, 0, 0)
-        beside.addWidget(self.rival, 1)
-        beside.addWidget(self.mate, 1)
+        for view in self.rival, self.mate, self.mended:
+            beside.addWidget(view, 1)
         both = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         both.addWidget(self.table)
         both.addWidget(views)
@@ -114,13 +117,18 @@ class MissesPage(Page):
         others = [None, *(each for each in self.evaluations if each is not listed)]
         other = others[offer(self.right_with, (each.name if each else "(no filter)" for each in others))]
         self._outcomes = listed.misses(but_right_with=other)
+        self._listed, self._other = listed, other
+        self.mended.setVisible(other is not None)
         self._count.setText(f"{len(self._outcomes):,} of {listed.trials.mated.sum():,} probes")
         self._content.setCurrentIndex(bool(self._outcomes))
         self.table.show_table(tables.misses(self._outcomes))
         self.table.selectRow(0)
 
     def _show_miss(self, row: int) -> None:
-        if row >= 0:
-            listed, miss = self.evaluations[self.wrong_with.currentIndex()], self._outcomes[row]
-            self.rival.show_pair(listed, miss.probe, miss.rival, miss.rival_score)
-            self.mate.show_pair(listed, miss.probe, miss.mate, miss.mate_score)
+        if row >= 0 and self._listed:
+            miss = self._outcomes[row]
+            self.rival.show_pair(self._listed, miss.probe, miss.rival, miss.rival_score)
+            self.mate.show_pair(self._listed, miss.probe, miss.mate, miss.mate_score)
+            if self._other:
+                hit = self._other.outcome(miss.row)
+                self.mended.show_pair(self._other, hit.probe, hit.mate, hit.mate_score)

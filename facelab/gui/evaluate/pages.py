@@ -54,7 +54,9 @@ class Page(QWidget):
 
     def add_box(self, text: str, tip: str) -> QComboBox:
         """A choice that fills the page again."""
-        box = QComboBox(toolTip=tip, sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents, maximumWidth=240)
+        box = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+        box.setToolTip(tip)
+        box.setMaximumWidth(240)
         box.activated.connect(lambda: self.fill())
         self.controls.addWidget(label(text, "muted"))
         self.controls.addWidget(box)
@@ -134,8 +136,11 @@ class CurvesPage(PlotPage):
             old.hide()
             old.deleteLater()
         for place, plot in enumerate(plots):
-            self._buttons.addButton(QToolButton(text=plot.title, checkable=True), place)
-            self.controls.insertWidget(place, self._buttons.button(place))
+            choice = QToolButton()
+            choice.setText(plot.title)
+            choice.setCheckable(True)
+            self._buttons.addButton(choice, place)
+            self.controls.insertWidget(place, choice)
         chosen = next((place for place, plot in enumerate(plots) if self.plot and plot.name == self.plot.name), 0)
         self._buttons.button(chosen).click()
 
@@ -144,6 +149,8 @@ class BreakdownPage(PlotPage):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.by = self.add_box("By", "What to group the probes by. A manifest's further columns are listed too.")
+        self.kind = self.add_box("Plot", "Rank-1 of all methods, or one method's curves with a line for each group")
+        self.kind.setMaximumWidth(340)
         self.table = TextTable()
         self.controls.addStretch()
         self.controls.addWidget(self.save)
@@ -153,18 +160,20 @@ class BreakdownPage(PlotPage):
         offer(self.by, breakdowns.choices(self.evaluations[0].pairs.probes))
         project, evaluations, by = self.document.project, self.evaluations, self.by.currentText()
 
-        def work(progress: Progress) -> "tuple[Plot, tables.Table]":
+        def work(progress: Progress) -> "tuple[list[Plot], tables.Table]":
             from facelab.core.evaluation.plots import breakdown
 
             results = reports.study(project, evaluations, by=[by], progress=progress).evaluations
             return breakdown(results, by), tables.breakdown(results, by)
 
-        self._show((None, tables.Table([], [])))
+        self.show_plot(None)
+        self.table.show_table(tables.Table([], []))
         self.document.tasks.run(work, self._show, key=self, title=f"Breaking down by {by}")
 
-    def _show(self, result: "tuple[Plot | None, tables.Table]") -> None:
-        self.show_plot(result[0])
-        self.table.show_table(result[1])
+    def _show(self, result: "tuple[list[Plot], tables.Table]") -> None:
+        plots, table = result
+        self.show_plot(plots[offer(self.kind, (plot.title.rpartition(" by ")[0] for plot in plots))])
+        self.table.show_table(table)
 
 
 class DegradationPage(PlotPage):

@@ -3,13 +3,14 @@
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtWidgets import QHeaderView, QTableView
+from PySide6.QtWidgets import QTableView
 
 from facelab.core.evaluation.tables import Table
 from facelab.gui.widgets import tooltip
 
 Index = QModelIndex | QPersistentModelIndex
 ROW_HEIGHT = 24
+_GAP = 8
 TOP = QModelIndex()
 
 
@@ -34,7 +35,8 @@ class _Cells(QAbstractTableModel):
 
 class TextTable(QTableView):
     def __init__(self) -> None:
-        super().__init__(showGrid=False, alternatingRowColors=True, wordWrap=False)
+        super().__init__(showGrid=False, wordWrap=False)
+        self.setAlternatingRowColors(True)
         self._cells = _Cells(self)
         self.setModel(self._cells)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
@@ -56,4 +58,6 @@ class TextTable(QTableView):
         self._cells.beginResetModel()
         self._cells.table = table
         self._cells.endResetModel()
-        self.horizontalHeader().resizeSections(QHeaderView.ResizeMode.ResizeToContents)
+        header = self.horizontalHeader()
+        for column in range(len(table.header)):
+            header.resizeSection(column, max(header.sectionSizeHint(column), self.sizeHintForColumn(column) + _GAP))

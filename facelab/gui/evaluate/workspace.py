@@ -5,11 +5,10 @@ from itertools import count
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QStackedWidget, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtGui import QAction, QShowEvent
+from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QTabWidget, QWidget
 
 from facelab.core.errors import FaceLabError
-from facelab.core.evaluation import tables
 from facelab.core.evaluation.results import Study
 from facelab.core.jobs import reports
 from facelab.core.jobs.evaluation import evaluate
@@ -21,11 +20,9 @@ from facelab.gui.evaluate.gathering import Gathered, gather
 from facelab.gui.evaluate.misses import MissesPage
 from facelab.gui.evaluate.pages import BreakdownPage, CurvesPage, DegradationPage
 from facelab.gui.evaluate.scores import ScoresPage
-from facelab.gui.evaluate.table import ROW_HEIGHT, TextTable
-from facelab.gui.widgets import EmptyState, ask_folder, ask_save_path, button, label
+from facelab.gui.evaluate.summary import Summary
+from facelab.gui.widgets import EmptyState, ask_folder, ask_save_path, button
 from facelab.gui.workspace import Workspace
-
-_SUMMARY_ROWS = 4  # more of them scroll, to leave room for the plot
 
 
 class EvaluateWorkspace(Workspace):
@@ -36,14 +33,13 @@ class EvaluateWorkspace(Workspace):
         self.gathered = Gathered([], [], [])
         self._stale, self._matching = True, False
         self.choices = Choices(document, self._match)
-        self.summary = TextTable()
-        self.caption = label("", "muted", wrap=True)
-        self.warnings = Warnings()
+        self.summary = Summary()
         self.curves, self.breakdown = CurvesPage(document), BreakdownPage(document)
+        self.curves.column.insertWidget(0, self.summary)
         self.misses, self.scores = MissesPage(document), ScoresPage(document)
         self.degradation = DegradationPage(document)
         self._pages = {
-            "Curves": self.curves,
+            "Results": self.curves,
             "Break-down": self.breakdown,
             "Misses": self.misses,
             "Scores": self.scores,
@@ -74,7 +70,7 @@ class EvaluateWorkspace(Workspace):
         self._match_action = self.add_command(Command("Match the ticked methods", self._match, "F5", "mdi6.play"))
         self.add_command(Command("Add score file…", self.choices.ask_score_files))
         self.menu.addSeparator()
-        self._exports = []
+        self._exports: list[QAction | QWidget] = []
         for command in (
             Command("Save report…", self._save_report, "Ctrl+R", tip="One HTML page with every plot and table"),
             Command("Export all…", self._export, tip="Plots as PDF, SVG and PNG; figures, curves and scores as CSV"),
@@ -84,16 +80,9 @@ class EvaluateWorkspace(Workspace):
             self._exports += [self.add_command(command), pressed]
 
     def _lay_out(self) -> None:
-        self._results = QWidget()
-        column = QVBoxLayout(self._results)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(4)
-        for widget in self.summary, self.caption, self.warnings:
-            column.addWidget(widget)
-        column.addWidget(self.tabs, 1)
         self._content = QStackedWidget()
         self._content.addWidget(self.empty)
-        self._content.addWidget(self._results)
+        self._content.addWidget(self.tabs)
         whole = QHBoxLayout(self)
         whole.setSpacing(12)
         whole.addWidget(self.choices)
@@ -131,13 +120,7 @@ class EvaluateWorkspace(Workspace):
         if gathered.entries:
             self.choices.show_entries(gathered.entries)
         if results:
-            table = tables.summary(results)
-            self.summary.show_table(table)
-            rows = min(len(results), _SUMMARY_ROWS)
-            self.summary.setFixedHeight(self.summary.horizontalHeader().sizeHint().height() + ROW_HEIGHT * rows + 2)
-            self.caption.setText(table.footnote)
-            unmatched = [f"No current run of {waiting}. Press Match."] if waiting else []
-            self.warnings.show_texts([*unmatched, *gathered.problems, *Study(results).warnings])
+            self.summary.show_results(gathered)
         elif gathered.problems:
             self.empty.say("Nothing to evaluate yet", "\n".join(gathered.problems))
         elif not waiting:
@@ -159,9 +142,9 @@ class EvaluateWorkspace(Workspace):
 
     def _enable(self) -> None:
         current = not (self._stale or self._matching)
-        self._results.setEnabled(current)
-        for control in self.choices.match, self._match_action:
-            control.setEnabled(current and bool(self.gathered.waiting) and not self.document.project.read_only)
+        self.tabs.setEnabled(current)
+        self._match_action.setEnabled(current and bool(self.gathered.waiting) and not self.document.project.read_only)
+        self.choices.match.setEnabled(self._match_action.isEnabled())
         for export in self._exports:
             export.setEnabled(current and bool(self.gathered.evaluations))
 
@@ -203,16 +186,3 @@ class EvaluateWorkspace(Workspace):
             lambda _: self.document.tell(f"Saved {path.name}"),
             title=f"Writing {path.name}",
         )
-
-
-class Warnings(QPlainTextEdit):
-    """A few lines, which scroll if there are more."""
-
-    def __init__(self) -> None:
-        super().__init__(readOnly=True, objectName="warnings")
-
-    def show_texts(self, texts: list[str]) -> None:
-        self.setPlainText("\n".join(f"• {text}" for text in texts))
-        self.setVisible(bool(texts))
-        lines = min(3, sum(1 + len(text) // 130 for text in texts))
-        self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 12)
