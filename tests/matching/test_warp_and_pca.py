@@ -90,7 +90,8 @@ def test_scores_follow_the_papers_formula():
         distances = np.array([[metric(a, b) for a, b in zip(probe, other, strict=True)] for other in others])
         means = trim_mean(distances, 0.05, axis=1)
         weighted = means / (1 + np.bincount(distances.argsort(0)[:2].ravel(), minlength=10))
-        plain, fused = plain + means, fused + (weighted - weighted.min()) / np.ptp(weighted)
+        floor = 0.99 * weighted.min()
+        plain, fused = plain + means, fused + (weighted - floor) / (weighted.max() - floor)
     for method, expected in ((Warp(weights=False, normalise=False), plain), (Warp(), fused)):
         found = method.compare({"signature": probe}, method.index({"signature": np.array(others)})).scores
         np.testing.assert_allclose(found, expected, atol=1e-9)

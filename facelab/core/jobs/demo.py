@@ -1,22 +1,32 @@
 """A sample study made from FaceLab's own faces."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+from platformdirs import user_data_path
 
+from facelab.core.errors import FaceLabError, ProjectError
 from facelab.core.formats.scans import write_scan
 from facelab.core.formats.tables import write_table
+from facelab.core.jobs.importing import import_scans
+from facelab.core.jobs.matching import match
+from facelab.core.jobs.outputs import output_file
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import NEUTRAL, Role
+from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import Scanner, head_pose, range_scan
 from facelab.core.simulation.variation import EXPRESSIONS
 
 CONTROL_EXPRESSIONS = tuple(EXPRESSIONS)[:7]
 """The control group never shows disgust or sadness, so some probes wear an expression that was not learned."""
+DEMO_METHODS = ("rigid", "robust")
+_MARK = "demo"  # the setting that tells a demo project from anybody's own
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +39,39 @@ class _Sitting:
     @property
     def name(self) -> str:
         return f"{self.subject}_{'gallery' if self.role == Role.GALLERY else self.expression}"
+
+
+def ready_demo(progress: Progress = silent, path: Path | None = None) -> Path:
+    """The demo project at `path`, by default in the user's data folder. It is built if it is not there yet.
+
+    An earlier demo is left as its user left it, and any other project is refused.
+    """
+    path = path or user_data_path("FaceLab", appauthor=False) / "demo.h5"
+    if path.exists() and path.stat().st_size:
+        with Project.open(path, read_only=True) as existing:
+            if not existing.setting(_MARK):
+                raise ProjectError(f"{path} is a project of your own, and was left as it is. Give the demo a new name.")
+        return path
+    # Built aside, so that a cancelled or failed build leaves no half a demo.
+    with output_file(path) as draft, TemporaryDirectory() as scratch:
+        built = Path(scratch, "demo.h5")
+        with Project.open(built, create=True) as project:
+            demo(project, progress)
+        shutil.move(built, draft)
+    return path
+
+
+def demo(project: Project, progress: Progress = silent) -> None:
+    """Fills an empty project with made-up people, and matches them by `DEMO_METHODS`."""
+    if project.scans:
+        raise ProjectError(f"{project.path.name} already has scans, and the demo's would mix with them.")
+    with TemporaryDirectory() as folder:
+        manifest = write_demo_scans(Path(folder), strangers=2, progress=progress)
+        if failures := import_scans(project, [manifest], progress=progress).failures:
+            raise FaceLabError(f"The demo could not be built. {failures[0]}")
+    for method in DEMO_METHODS:
+        match(project, method, progress=progress)
+    project.save_setting(_MARK, True)
 
 
 def write_demo_scans(
@@ -44,7 +87,7 @@ def write_demo_scans(
     """Writes coloured scans in mm, and returns their manifest. The same arguments always give the same files.
 
     Each of the `people` gives a whole neutral head for the gallery, and up to nine `probes`: range scans, turned by up
-    to 35 degrees, each with another expression. `strangers` give one probe and are not in the gallery. Each of the
+    to 30 degrees, each with another expression. `strangers` give one probe and are not in the gallery. Each of the
     `controls` shows seven expressions. Gallery and control scans come with their 20 landmarks; probes with none.
     """
     expressions = [*list(EXPRESSIONS)[1:], NEUTRAL]
@@ -72,7 +115,7 @@ def _capture(folder: Path, sitting: _Sitting, spacing: float) -> Sequence[str]:
     day = 2 if sitting.role == Role.PROBE else 1
     mesh, appearance, landmarks = make_face(sitting.seed, sitting.expression, spacing=spacing, sitting=day)
     rng = np.random.default_rng([sitting.seed, day, list(EXPRESSIONS).index(sitting.expression)])
-    reach = [35, 10, 8] if sitting.role == Role.PROBE else [4, 4, 3]
+    reach = [30, 10, 8] if sitting.role == Role.PROBE else [4, 4, 3]
     pose = head_pose(*rng.uniform(-1, 1, 3) * reach)
     scan_file, landmark_file = f"{sitting.name}.ply", ""
     if sitting.role == Role.PROBE:

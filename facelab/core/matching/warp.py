@@ -28,6 +28,7 @@ ALIGNMENT_ORDER = (
 
 _ICP_WIDTHS = (10.0,) * 10  # wide, because the generic face is nobody's and lies millimetres from everyone's
 _SMOOTHING, _EDGE = 1.3, 2.0  # the bilateral filter's widths across the face and in depth, mm
+_FLOOR = 0.99
 _PREVIEW_STEPS = 5
 
 
@@ -100,8 +101,10 @@ class Warp(Method):
             last = max(round(self.neighbours * len(distances)), 1) - 1
             occurrences = (distances <= np.partition(distances, last, axis=0)[last]).sum(1)
             scores /= 1 + occurrences  # someone who is never among the nearest still needs a finite score
-        if self.normalise and np.ptp(scores) > 0:
-            scores = (scores - scores.min()) / np.ptp(scores)
+        if self.normalise:
+            # From just under the least: from the least itself, right and wrong first candidates would all tie at 0.
+            scores -= _FLOOR * scores.min()
+            scores /= max(scores.max(), 1e-30)
         return scores
 
     def warping(self, face: Face) -> Warping:
@@ -150,7 +153,7 @@ def bilateral(depth: np.ndarray, sigma: float, edge: float) -> np.ndarray:
     """Averages over about `sigma` pixels, but not across a step in depth much larger than `edge`. NaN stays NaN."""
     reach = int(np.ceil(2 * sigma))
     rows, columns = depth.shape
-    far = np.float32(1e4)  # a missing pixel is beyond any edge
+    far = 1e4  # a missing pixel is beyond any edge
     padded = np.pad(np.nan_to_num(depth, nan=far), reach, constant_values=far)
     centre = padded[reach:-reach, reach:-reach]
     total, weight = np.zeros_like(centre), np.zeros_like(centre)

@@ -66,7 +66,8 @@ def _grid_triangles(rows: int, columns: int) -> np.ndarray:
 
 def _identity(head: Head, rng: np.random.Generator) -> np.ndarray:
     strengths = rng.normal(size=len(TRAITS) + 4).clip(-2, 2)
-    points = head.points + pushed(head.points, TRAITS.values(), strengths[4:]) + 0.5 * drift(head.points, rng, 100)
+    points = head.points + pushed(head.points, TRAITS.values(), strengths[4:]) + 0.6 * drift(head.points, rng, 100)
+    points += 0.3 * drift(head.points, rng, 45)
     centre = np.array([0, 10, -30])
     return centre + (points - centre) * (1 + 0.025 * strengths[0] + 0.022 * strengths[1:4])
 

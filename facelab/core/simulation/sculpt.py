@@ -80,7 +80,7 @@ def _blank(spacing: float) -> tuple[np.ndarray, slice]:
 
     up, across = lengths(_NET[:, 0]), lengths(_NET[_CHEEK_ROW])
     up -= up[_MOUTH_ROW]
-    density = [-70, -25, -10, 55, 64, 76, 95, 150], [2.6, 1.2, 0.85, 1, 0.6, 0.6, 1.1, 2.8]
+    density = [-70.0, -25, -10, 55, 64, 76, 95, 150], [2.6, 1.2, 0.85, 1, 0.6, 0.6, 1.1, 2.8]
     below, above = steps(up[0], _SEAM[0], *density), steps(_SEAM[-1], up[-1], *density)
     rows = np.r_[below, _SEAM[1:-1], above]
     columns = steps(0, across[-1], [0, 48, 75, 115, 135, 175], [0.85, 0.9, 1.7, 2.2, 1.3, 1.5])

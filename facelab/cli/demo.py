@@ -1,0 +1,40 @@
+"""`facelab demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facelab.cli.console import has_display, note, open_project, progress_bar
+from facelab.cli.evaluation import show
+from facelab.cli.project import open_window
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[PROJECT]", help="Where to keep it; by default, in your data folder.")
+    ] = None,
+    no_window: Annotated[bool, typer.Option("--no-window", help="Only print the result.")] = False,
+) -> None:
+    """Build a sample project of made-up people, match them, and open it."""
+    from facelab.core.evaluation.tables import summary
+    from facelab.core.jobs.demo import DEMO_METHODS, ready_demo
+    from facelab.core.jobs.evaluation import evaluate
+
+    with progress_bar() as progress:
+        path = ready_demo(progress, path)
+        with open_project(path, write=None) as project:
+            evaluations = [evaluate(project, method, progress=progress) for method in DEMO_METHODS]
+            roles = [str(scan.role) for scan in project.scans]
+    print(f"Demo project: {path}")
+    print(f"{roles.count('probe')} turned, expressive probes against {roles.count('gallery')} neutral gallery scans.\n")
+    show(summary(evaluations))
+    if no_window:
+        return
+    if has_display():
+        open_window([path])
+    else:
+        note("There is no display, so the window was not opened.")

@@ -1,0 +1,84 @@
+"""Laying one scan on another, rigidly and at its own size, by a region that is taken not to have changed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from facelab.core.errors import FaceLabError
+from facelab.core.geometry.deviation import on_face
+from facelab.core.geometry.registration import register, shape_of
+from facelab.core.geometry.transform import Transform, fit_rigid
+from facelab.core.landmarks.labels import STABLE
+from facelab.core.matching.protocol import Face
+
+REGIONS = {
+    "forehead": "Forehead and nose bridge",
+    "upper": "Upper face",
+    "nose": "Nose",
+    "face": "Whole face",
+    "patches": "Patches of your choice",
+    "landmarks": "Eye and nose landmarks",
+    "none": "None: as in their files",
+}
+DEFAULT_REGION = "forehead"
+PATCH_RADIUS = 15.0
+
+_WIDTHS = (6.0,) * 4 + (3.0,) * 4 + (1.5,) * 6 + (0.7,) * 8 + (0.4,) * 8
+_FEWEST_POINTS = 60  # of those 2 mm apart: about 2.5 square centimetres
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """One of `REGIONS`. For "patches", balls of `radius` mm about `centres` in the reference mesh's coordinates."""
+
+    name: str = DEFAULT_REGION
+    centres: tuple[tuple[float, ...], ...] = ()
+    radius: float = PATCH_RADIUS
+
+    def __post_init__(self) -> None:
+        if self.name not in REGIONS:
+            raise FaceLabError(f"There is no region '{self.name}'. Choose from: {', '.join(REGIONS)}.")
+        if self.name == "patches" and not self.centres:
+            raise FaceLabError("Choose at least one place for a patch to align on.")
+        if not 0 < self.radius < np.inf:
+            raise FaceLabError("The radius of a patch must be a positive number of millimetres.")
+
+    def holds(self, reference: Face, points: np.ndarray) -> np.ndarray:
+        """(n,) whether each point, in the reference's face frame, belongs to the region."""
+        inside = np.zeros(len(points), bool)
+        if self.name in ("landmarks", "none"):
+            return inside
+        if self.name == "patches":
+            for centre in reference.frame(np.array(self.centres)):
+                inside |= np.linalg.norm(points - centre, axis=1) <= self.radius
+            return inside
+        # The frame puts the eyes near y = 30, the nasion at 38 and the nose tip at 0, whatever the face.
+        x, y = np.abs(points[:, 0]), points[:, 1]
+        forehead = (y > 48) & (y < 85) & (x < 55)
+        bridge = (y > 17) & (y <= 48) & (x < 14)
+        nose = (y > -12) & (y < 42) & (x < np.interp(y, [0, 25], [20, 13]))
+        chosen = {"forehead": forehead | bridge, "upper": forehead | nose | ((y > 0) & (y <= 48)), "nose": nose}
+        return chosen.get(self.name, True) & (on_face(points) | (forehead & (points[:, 2] > -70)))
+
+
+def superimpose(reference: Face, other: Face, region: Region) -> tuple[Transform, np.ndarray, np.ndarray]:
+    """The motion from the other's coordinates to the reference's.
+
+    Also the points (n, 3) that it was fitted on, in the reference's face frame, and their residuals (n,) in mm:
+    positive where the other lies further out, NaN where it has no surface.
+    """
+    if region.name == "none":
+        return Transform(), np.zeros((0, 3)), np.zeros(0)
+    if region.name == "landmarks":
+        labels = [label for label in STABLE if reference.landmarks.placed(label) and other.landmarks.placed(label)]
+        motion = fit_rigid(other.landmarks.positions(labels), reference.landmarks.positions(labels))
+        return motion, np.zeros((0, 3)), np.zeros(0)
+    points = reference.depth.sample(reference.depth.grid.points()[::2, ::2].reshape(-1, 2))
+    points = points[np.isfinite(points[:, 2]) & region.holds(reference, points)]
+    fit = register(shape_of(points), other.depth, None, _WIDTHS) if len(points) >= _FEWEST_POINTS else None
+    if fit is None or np.isfinite(fit.residuals).sum() < _FEWEST_POINTS:
+        raise FaceLabError(
+            f"Seen from the front, the scans share too little of the region ({REGIONS[region.name].lower()}) "
+            "to be aligned on it. Choose another or a larger one."
+        )
+    return reference.frame.inverse() @ fit.pose.inverse() @ other.frame, points, -fit.residuals

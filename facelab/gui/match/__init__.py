@@ -1,0 +1,1 @@
+"""The Match workspace: identifying probes, comparing two scans, and stored runs."""

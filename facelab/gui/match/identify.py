@@ -1,0 +1,233 @@
+"""The page that matches a probe, a file or all probes against the gallery."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QComboBox, QVBoxLayout
+
+from facelab.core.jobs import matching
+from facelab.core.jobs.gallery import scans_in_role
+from facelab.core.jobs.identification import Identification, verify
+from facelab.core.matching.methods import method_name
+from facelab.core.project.records import Role, Run, RunInfo, ScanInfo
+from facelab.gui.document import Document
+from facelab.gui.match.page import Content, Page
+from facelab.gui.match.pickers import MethodPicker, ScanPicker
+from facelab.gui.match.ranking import Ranking, searched_ranking, stored_ranking
+from facelab.gui.match.results import Results
+from facelab.gui.tasks import Task
+from facelab.gui.widgets import ask_open_paths, button, label, row, tooltip
+
+_RATES = (0.1, 0.01, 0.001, 0.0001)
+
+
+class IdentifyPage(Page):
+    """Shows the probe's row of a stored run if there is one, and otherwise searches when asked to."""
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.file: Path | None = None
+        self._run_id: int | None = None  # one that the user opened; otherwise the newest that suits is shown
+        self._wanted_id: int | None = None  # the gallery scan to stay on when the ranking is read again
+        self._searching: Task | None = None
+        self._searched: list[ScanInfo] | None = None  # the project's scans at the time of the search on show
+
+        self.probes = ScanPicker("The scan to identify. Choosing one in the browser works too.")
+        self.probes.picked.connect(lambda: self._take_probe(self.probes.scan_id, in_browser=True))
+        self.method = MethodPicker(document)
+        self.method.changed.connect(self._take_method)
+        self.match_one = button("Match", self.search, "Search the gallery for this probe (M)", primary=True)
+        self.match_all = button("Match all probes", self.match_probes, "Match every probe, and store the run (Ctrl+M)")
+        choose_file = button("File…", self.choose_file, "Identify a scan without importing it; or drop it here")
+
+        self.results = Results(document)
+        self.results.candidates.currentRowChanged.connect(self._remember_choice)
+        self.rate = QComboBox()
+        for rate in _RATES:
+            self.rate.addItem(f"{100 * rate:g}%", rate)
+        self.rate.setCurrentIndex(_RATES.index(0.01))
+        self.rate.setToolTip(tooltip("The share of strangers that may be taken for somebody. It sets the threshold."))
+        self.rate.activated.connect(lambda: self.search() if self._searched else self._show_stored(keep=True))
+        self.results.column.insertLayout(2, row(label("False-accept rate"), None, self.rate))
+        tip = "Decide one to one whether the probe shows the chosen candidate, at the same false-accept rate"
+        self.results.column.insertWidget(4, button("Verify this candidate", self._verify, tip))
+        self.content = Content(document, self.results)
+
+        layout = QVBoxLayout(self)
+        bar = row(label("Probe"), self.probes, choose_file, label("  Method"), self.method, self.match_one, None)
+        bar.addWidget(self.match_all)
+        layout.addLayout(bar)
+        layout.addWidget(self.content, 1)
+        document.current_changed.connect(self._follow_browser)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        # Coming from a gallery or control scan in another workspace is no wish to identify it.
+        if (current := self.document.current) and current.role in (Role.PROBE, Role.NONE) and not self.file:
+            self._follow_browser()
+
+    def refresh(self) -> None:
+        self.probes.list_scans(self.project)
+        if self.probes.scan_id is None and self.file is None:
+            self.probes.choose(next(iter(scans_in_role(self.project, Role.PROBE)), None))
+        if not self._searching and (self._searched is None or self._searched != self.project.scans):
+            self._show_stored(keep=True)
+
+    def show_pair(self, run_id: int, probe_id: int, gallery_id: int | None) -> None:
+        """A candidate who is not the probe's own subject is shown beside the one who is."""
+        run = next((run for run in self.project.runs if run.id == run_id), None)
+        if run is None:
+            self.document.warn("That run is no longer in the project.")
+            return
+        self.method.choose(run.method, run.settings)
+        self.probes.list_scans(self.project)
+        self._run_id = run_id
+        self.results.beside_own.setChecked(gallery_id is not None)
+        self._take_probe(probe_id, in_browser=True, gallery_id=gallery_id)
+
+    def choose_file(self) -> None:
+        for path in ask_open_paths(self, "A scan to identify", "All files (*)", several=False):
+            self.identify_file(path)
+
+    def identify_file(self, path: Path) -> None:
+        self.file = path
+        self.probes.setPlaceholderText(path.name)
+        self.probes.choose(None)
+        self.search()
+
+    def search(self) -> None:
+        probe = self.file or self.probes.scan_id
+        if probe is None or not scans_in_role(self.project, Role.GALLERY):
+            self._show_stored()
+            return
+        method, rate = self.method.method, self.rate.currentData()
+
+        def done(ranking: Ranking) -> None:
+            self._searched = self.project.scans
+            self._show(ranking, None)
+            self._report(ranking.failures, "Some gallery scans could not be searched.")
+
+        def failed(error: Exception) -> None:
+            self._searched = self.project.scans  # so that the message stays
+            self._fail(error)
+
+        def ended() -> None:
+            if self._searching is task:
+                self._searching = None
+                if task.cancelled:
+                    self._show_stored()
+
+        self.content.say("", "Searching the gallery…")
+        self._searching = task = self.document.tasks.run(
+            lambda progress: searched_ranking(self.project, probe, method, rate, progress),
+            done,
+            title=f"Identifying {self._probe_name()}",
+            key=self,
+            failed=failed,
+            ended=ended,
+        )
+
+    def match_probes(self) -> None:
+        method = self.method.method
+        if self.project.read_only:
+            self.document.warn("The project is read-only, so a run cannot be stored. Match one probe at a time.")
+            return
+
+        def done(run: Run) -> None:
+            probes = run.info.probes
+            self._run_id = run.info.id
+            self._take_probe(self.probes.scan_id if self.probes.scan_id in probes else probes[0])
+            self.document.tell(f"Run {run.info.id} is stored. Stored runs lists every probe's result.")
+            self._report(matching.failures(self.project, run.info), "Some scans could not be matched.")
+
+        self.match_all.setEnabled(False)
+        self.document.tasks.run(
+            lambda progress: matching.match(self.project, method, progress=progress),
+            done,
+            title=f"Matching by {method_name(method)}",
+            key=self.match_all,
+            ended=lambda: self.match_all.setEnabled(True),
+        )
+
+    def _follow_browser(self) -> None:
+        if self.isVisible() and self.document.current_id != self.probes.scan_id:
+            self.probes.list_scans(self.project)
+            self._take_probe(self.document.current_id)
+
+    def _take_probe(self, scan_id: int | None, *, in_browser: bool = False, gallery_id: int | None = None) -> None:
+        self.file = None
+        self.probes.setPlaceholderText("Choose a scan")
+        self.probes.choose(scan_id)
+        if in_browser:
+            self.document.set_current(scan_id)
+        self._show_stored(gallery_id=gallery_id)
+
+    def _take_method(self) -> None:
+        self._run_id = None
+        self.search() if self.file else self._show_stored()
+
+    def _stored_run(self) -> RunInfo | None:
+        method = self.method.method
+        runs = [run for run in reversed(self.project.runs) if self.probes.scan_id in run.probes]
+        suited = [run for run in runs if (run.method, run.settings) == (method_name(method), method.settings)]
+        return next((run for run in runs if run.id == self._run_id), suited[0] if suited else None)
+
+    def _show_stored(self, *, keep: bool = False, gallery_id: int | None = None) -> None:
+        """With `keep`, the chosen candidate stays chosen."""
+        self._searched = self._searching = None
+        self.document.tasks.cancel(self)
+        probe_id, run, rate = self.probes.scan_id, self._stored_run(), self.rate.currentData()
+        self._wanted_id = self._wanted_id if keep else gallery_id
+        if probe_id is not None and run is not None:
+            wanted = self._wanted_id
+            self.document.tasks.run(
+                lambda progress: stored_ranking(self.project, run.id, probe_id, wanted, rate),
+                lambda ranking: self._show(ranking, wanted),
+                key=self,
+                failed=self._fail,
+            )
+        elif not (gallery := scans_in_role(self.project, Role.GALLERY)):
+            advice = "Select the scans of known people in the browser, and give them the role gallery (F2)."
+            self.content.say("There is no gallery yet", advice)
+        elif probe_id is None and self.file is None:
+            self.content.say("Choose a probe", "Pick a scan above or in the browser, or drop a scan file here.")
+        else:
+            advice = f"Press Match to search the gallery ({len(gallery):,}) by {self.method.names.currentText()}."
+            self.content.say(f"{self._probe_name()} has not been matched", f"{advice} Missing landmarks are detected.")
+
+    def _show(self, ranking: Ranking, gallery_id: int | None) -> None:
+        self.results.show_ranking(ranking, gallery_id)
+        self.content.show_result()
+
+    def _remember_choice(self) -> None:
+        self._wanted_id = chosen.scan_id if (chosen := self.results.chosen) else None
+
+    def _fail(self, error: Exception) -> None:
+        self.content.fail(f"{self._probe_name()} could not be matched", error)
+
+    def _verify(self) -> None:
+        probe, chosen = self.file or self.probes.scan_id, self.results.chosen
+        if probe is None or chosen is None:
+            return
+        method, rate, claim = self.method.method, self.rate.currentData(), chosen.subject or chosen.scan
+        name, rate_text = self._probe_name(), self.rate.currentText()
+
+        def done(found: Identification) -> None:
+            self.document.warn(
+                f"{name} is {'accepted' if found.accepted else 'rejected'} as {claim}: distance "
+                f"{found.candidates[0].distance:.3f}, threshold {found.threshold:.3f} at {rate_text} false accepts."
+            )
+
+        self.document.tasks.run(
+            lambda progress: verify(self.project, probe, claim, method, false_accept_rate=rate, progress=progress),
+            done,
+            title="Verifying",
+        )
+
+    def _probe_name(self) -> str:
+        return self.file.name if self.file else self.probes.currentText()
+
+    def _report(self, failures: Sequence[str], headline: str) -> None:
+        if failures:
+            self.document.warn("\n".join([headline, *failures]))

@@ -1,0 +1,92 @@
+"""One probe's candidates, from a stored run or from a search of its own. Made on a worker thread."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from facelab.core.errors import FaceLabError
+from facelab.core.jobs import identification, matching
+from facelab.core.jobs.evaluation import method_label
+from facelab.core.jobs.gallery import Candidate
+from facelab.core.matching.protocol import Method, Overlay
+from facelab.core.progress import Progress
+from facelab.core.project.store import Project
+from facelab.gui.match.sights import Pair
+
+LISTED = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """`candidates` are by rank from 1: the best `LISTED`, and the probe's own subject however far down it is.
+
+    `pair` gives the overlay with a gallery scan, which takes time unless it was asked for lately.
+    """
+
+    candidates: Mapping[int, Candidate]
+    own_rank: int | None
+    threshold: float | None
+    unit: str
+    origin: str
+    outdated: bool
+    thumbnails: Mapping[int, bytes]  # by scan id
+    pair: Callable[[int], Pair]
+    failures: tuple[str, ...] = ()
+
+    def distance_text(self, distance: float) -> str:
+        return f"{distance:z.3f} {self.unit}".strip()
+
+
+def stored_ranking(project: Project, run_id: int, probe_id: int, wanted_id: int | None, far: float) -> Ranking:
+    """The subject of the gallery scan `wanted_id` is listed too."""
+    run = project.run(run_id)
+    everyone = matching.candidates(project, run, probe_id)
+    if not everyone:
+        raise FaceLabError(run.info.failures.get(str(probe_id), matching.NOTHING_IN_COMMON))
+    return _ranking(
+        project,
+        everyone,
+        project.info(probe_id).subject,
+        wanted_id,
+        partial(matching.overlay, project, run, probe_id),
+        threshold=identification.acceptance_threshold(project, run, far),
+        unit=run.info.notes.get("unit", ""),
+        origin=f"Run {run_id}: {method_label(run.info.method, run.info.settings)}",
+        outdated=not matching.is_current(project, run.info),
+    )
+
+
+def searched_ranking(project: Project, probe: int | Path, method: Method, far: float, progress: Progress) -> Ranking:
+    found = identification.identify(project, probe, method, top=LISTED, false_accept_rate=far, progress=progress)
+    return _ranking(
+        project,
+        found.candidates,
+        project.info(probe).subject if isinstance(probe, int) else "",
+        None,
+        partial(identification.explain, project, found),
+        threshold=found.threshold,
+        unit=method.unit,
+        origin="A single search, not stored",
+        outdated=False,
+        failures=found.failures,
+    )
+
+
+def _ranking(
+    project: Project,
+    everyone: list[Candidate],
+    subject: str,
+    wanted_id: int | None,
+    overlay: Callable[[int], Overlay],
+    **facts: Any,
+) -> Ranking:
+    ranked = dict(enumerate(everyone, start=1))
+    own_rank = next((rank for rank, each in ranked.items() if subject and each.subject == subject), None)
+    listed = {
+        rank: each for rank, each in ranked.items() if rank <= LISTED or rank == own_rank or each.scan_id == wanted_id
+    }
+    thumbnails = {each.scan_id: project.thumbnail(each.scan_id) for each in listed.values()}
+    pair = lru_cache(maxsize=3)(lambda gallery_id: Pair(overlay(gallery_id)))
+    return Ranking(listed, own_rank, thumbnails=thumbnails, pair=pair, **facts)

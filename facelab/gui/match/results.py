@@ -1,0 +1,162 @@
+"""A probe's ranked candidates and the decision, beside the overlays of the chosen one."""
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QIcon, QPixmap
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QListWidget, QListWidgetItem, QSlider, QVBoxLayout, QWidget
+
+from facelab.core.jobs.gallery import Candidate
+from facelab.core.progress import Progress
+from facelab.gui.document import Document
+from facelab.gui.match.overlay_panel import OverlayPanel, Side, weight_arrows
+from facelab.gui.match.page import Content
+from facelab.gui.match.ranking import Ranking
+from facelab.gui.match.sights import Pair
+from facelab.gui.widgets import label, row, set_kind, tooltip
+
+_RANK = Qt.ItemDataRole.UserRole
+
+
+class Results(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self.ranking: Ranking | None = None
+        self._step: int | None = None  # None is the last, however many a fit has
+        self.decision, self.reason = label("", "heading", wrap=True), label("", "muted", wrap=True)
+        self.origin = label("", "muted", wrap=True)
+        self.candidates = QListWidget()
+        self.candidates.setIconSize(QSize(56, 56))
+        self.candidates.setUniformItemSizes(True)
+        self.candidates.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.candidates.currentRowChanged.connect(self._choose)
+
+        self.panel = OverlayPanel(document, probe_name="Probe", layers_on=("Wireframe", "Arrows"))
+        self.overlays = Content(document, self.panel)
+        self.steps = QSlider(Qt.Orientation.Horizontal)
+        self.steps.setPageStep(1)
+        self.steps.setTickPosition(QSlider.TickPosition.TicksBelow)
+        self.steps.setToolTip("The fit, one iteration at a time, in the right view")
+        self.steps.valueChanged.connect(self._go_to_step)
+        self._step_text = label("", "muted")
+        self.beside_own = QCheckBox("Beside own subject")
+        self.beside_own.setToolTip(tooltip("On the left, the fit to the person that the probe is labelled as"))
+        self.beside_own.clicked.connect(self._load)
+        footer = row(self.beside_own, self.steps, self._step_text)
+        footer.setSpacing(12)
+        self.panel.views.addLayout(footer)
+
+        left = QWidget(minimumWidth=200, maximumWidth=240)
+        self.column = QVBoxLayout(left)
+        self.column.setContentsMargins(0, 0, 4, 0)
+        for widget in (self.decision, self.reason, self.candidates, self.origin):
+            self.column.addWidget(widget)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(left, 1)
+        layout.addWidget(self.overlays, 4)
+
+    @property
+    def chosen(self) -> Candidate | None:
+        item = self.candidates.currentItem()
+        return self.ranking.candidates[item.data(_RANK)] if self.ranking and item else None
+
+    def show_ranking(self, ranking: Ranking, gallery_id: int | None) -> None:
+        """Chooses the candidate with that scan, or else the first."""
+        self.candidates.blockSignals(True)
+        self.candidates.clear()
+        self.ranking = ranking
+        for rank, candidate in ranking.candidates.items():
+            self.candidates.addItem(_item(ranking, rank, candidate))
+        ids = [candidate.scan_id for candidate in ranking.candidates.values()]
+        self.candidates.setCurrentRow(ids.index(gallery_id) if gallery_id in ids else 0)
+        self.candidates.blockSignals(False)
+        kind, verdict, reason = _decision(ranking)
+        set_kind(self.decision, kind)
+        self.decision.setText(verdict)
+        self.reason.setText(reason)
+        outdated = ". Outdated: the project has changed since. Match again for current scores."
+        self.origin.setText(ranking.origin + outdated * ranking.outdated)
+        set_kind(self.origin, "warning" if ranking.outdated else "muted")
+        self.overlays.say("", "Drawing the overlay…")
+        self._choose()
+
+    def _choose(self) -> None:
+        self._step = None
+        self._load()
+
+    def _go_to_step(self, step: int) -> None:
+        self._step = step
+        self._load()
+
+    def _load(self) -> None:
+        ranking, chosen, wanted = self.ranking, self.chosen, self._step
+        if ranking is None or chosen is None:
+            return
+        own = ranking.candidates.get(ranking.own_rank or 0)
+        self.beside_own.setEnabled(own not in (None, chosen))
+        beside = own if self.beside_own.isEnabled() and self.beside_own.isChecked() else None
+
+        def work(progress: Progress) -> tuple[Side, Side, int, int]:
+            pair = ranking.pair(chosen.scan_id)
+            last = len(pair.stages) - 1
+            step = last if wanted is None else wanted
+            if beside is None:
+                before, after = _model_names(pair)
+                return _side(before, pair, 0), _side(after if step == last else f"Step {step}", pair, step), step, last
+            theirs = _side(f"Own, {_name(beside)}", ranking.pair(beside.scan_id), -1)
+            return theirs, _side(_name(chosen), pair, step), step, last
+
+        def failed(error: Exception) -> None:
+            self.overlays.fail("The overlay cannot be drawn", error)
+
+        self._document.tasks.run(work, lambda shown: self._show(*shown), key=self, failed=failed)
+
+    def _show(self, left: Side, right: Side, step: int, last: int) -> None:
+        self.steps.blockSignals(True)
+        self.steps.setRange(0, last)
+        self.steps.setValue(step)
+        self.steps.blockSignals(False)
+        self._step_text.setText(f"Step {step} of {last}")
+        self.panel.show_sides(left, right)
+        self.overlays.show_result()
+
+
+def _name(candidate: Candidate) -> str:
+    return candidate.subject or candidate.scan
+
+
+def _model_names(pair: Pair) -> tuple[str, str]:
+    if pair.overlay.arrows is not None:
+        return "Generic face", "Warped"
+    return "Neutral model", f"Fitted, {pair.overlay.expression}" if pair.overlay.expression else "Fitted model"
+
+
+def _side(name: str, pair: Pair, step: int) -> Side:
+    sight = pair.sight(step)
+    arrows = weight_arrows(pair) if sight.stage is pair.overlay.fitted else None
+    return Side(name, sight, f"{sight.stage.distance:.2f} mm", arrows)
+
+
+def _item(ranking: Ranking, rank: int, candidate: Candidate) -> QListWidgetItem:
+    picture, icon = QPixmap(), QIcon()
+    picture.loadFromData(ranking.thumbnails[candidate.scan_id])
+    for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
+        icon.addPixmap(picture, mode)
+    details = " · ".join(filter(None, [ranking.distance_text(candidate.distance), candidate.expression]))
+    own = "\nOwn subject" if rank == ranking.own_rank else ""
+    item = QListWidgetItem(icon, f"{rank}. {_name(candidate)}\n{details}{own}")
+    item.setData(_RANK, rank)
+    item.setToolTip(tooltip(f"Gallery scan {candidate.scan}. A lower distance is more alike."))
+    return item
+
+
+def _decision(ranking: Ranking) -> tuple[str, str, str]:
+    """The style, the verdict and its reason."""
+    best = ranking.candidates[1]
+    if ranking.threshold is None:
+        reason = "As it is set, this method only ranks: it cannot tell a stranger. Use robust for a decision."
+        return "heading", f"Closest: {_name(best)}", reason
+    distance, threshold = map(ranking.distance_text, (best.distance, ranking.threshold))
+    if best.distance <= ranking.threshold:
+        return "good", f"Identified as {_name(best)}", f"{distance} is within the threshold of {threshold}."
+    return "bad", "Nobody in the gallery", f"The closest, at {distance}, is beyond the threshold of {threshold}."
