@@ -6,10 +6,13 @@ python -m benchmarks.evaluation [--size 4000]
 import argparse
 import time
 from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from facelab.core.evaluation.canvas import Canvas
+from facelab.core.evaluation.pair_files import read_pair_table
 from facelab.core.evaluation.protocols import Protocol, choose_pairs
 from facelab.core.evaluation.results import Evaluation, Origin
 from facelab.core.evaluation.scores import Sample
@@ -45,12 +48,24 @@ def time_case(case: Callable[[int], tuple[Protocol, list[Sample]]], size: int) -
     )
 
 
+def time_reading(size: int) -> None:
+    row = ",".join(f"{score:.6f}" for score in np.random.default_rng(101).random(size))
+    lines = [",".join(["probe", *(f"gallery{n}" for n in range(size))]), *(f"probe{n},{row}" for n in range(size))]
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "scores.csv")
+        path.write_text("\n".join(lines))
+        start = time.perf_counter()
+        read_pair_table(path)
+        print(f"Reading such a matrix from another program's CSV file adds {time.perf_counter() - start:.1f} s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--size", type=int, default=4000, help="probes, and gallery scans")
     size = parser.parse_args().size
     for case in distinct_people, all_against_all:
         time_case(case, size)
+    time_reading(size)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from facelab.core.errors import FaceLabError
 from facelab.core.evaluation.pair_files import ScanNames, read_pair_table, read_scan_list
 from facelab.core.evaluation.protocols import Protocol, choose_pairs
 from facelab.core.evaluation.scores import Sample
+from facelab.core.formats.tables import table_text
 
 
 def scan(name, role="", expression="neutral", subject=None, surface=None, **attributes):
@@ -130,6 +131,17 @@ def distances(path):
 def test_score_files_as_programs_save_them(tmp_path, text, encoding):
     values, notes = distances(written(tmp_path, text, encoding))
     assert (values.tolist(), notes) == ([[0.5, 2], [3, 1.5]], ())
+
+
+@pytest.mark.parametrize("saved", [str, lambda text: text.replace(",", ";").replace(".", ",")], ids=["plain", "German"])
+def test_a_large_matrix_reads_back_exactly(tmp_path, saved):
+    values = np.random.default_rng(0).normal(size=(3, 150))
+    values[1], values[2, [0, 7, 8, 9, -1]] = np.nan, np.nan
+    probes, gallery = ["=a", 'b "c"', "007"], [f"g{column}" for column in range(150)]
+    text = table_text(["probe", *gallery], ([name, *row] for name, row in zip(probes, values.tolist(), strict=True)))
+    table = read_pair_table(written(tmp_path, saved(text)))
+    assert (table.probes, table.gallery) == (probes, gallery)
+    np.testing.assert_array_equal(table.values, values)
 
 
 def test_similarities_are_turned_round_unless_the_file_calls_them_distances(tmp_path):

@@ -39,6 +39,8 @@ class Canvas:
             "grid.color": self.ink,
             "grid.alpha": 0.12,
             "legend.edgecolor": "none",
+            "figure.constrained_layout.h_pad": 0.07,
+            "figure.constrained_layout.w_pad": 0.07,
             "font.size": 9,
             "axes.titlesize": 9,
             "pdf.fonttype": 42,  # publishers refuse Type 3 fonts

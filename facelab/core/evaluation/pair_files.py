@@ -10,9 +10,10 @@ import numpy as np
 from facelab.core.errors import BadFileError
 from facelab.core.evaluation.scores import NameKey, Pairs, Sample, codes, listed, natural_order
 from facelab.core.formats.reading import read_text, reading, within_limit
-from facelab.core.formats.tables import Row, Table, find_table, name_key, parse_number
+from facelab.core.formats.tables import Table, find_table, name_key, parse_number, split_rows
 
 MAX_PAIRS = 100_000_000
+_LARGE = 100  # columns
 _PROBE = ("probe", "query")
 _GALLERY = ("gallery", "target", "reference", "template")
 _VALUE = ("distance", "similarity", "score", "mask")
@@ -95,12 +96,15 @@ def read_pair_table(path: Path | str) -> PairTable:
     """A CSV matrix with a row a probe and a column a gallery scan, or a list with the columns probe and gallery."""
     path = Path(path)
     with reading(path):
-        table = find_table(read_text(path), lambda keys: len(keys) > 1)
+        text = read_text(path)
+        if large := _from_large_matrix(path.name, text):
+            return large
+        table = find_table(text, lambda keys: len(keys) > 1)
         if table is None or not table.rows:
             raise BadFileError("it is neither a matrix under a row of gallery names nor a list of pairs.")
         if set(_GALLERY).intersection(map(name_key, table.header[1:])) or table.column(*_PROBE) not in (0, None):
             return _from_list(path.name, table)
-        values = np.array([_numbers(Row(row.line, row.cells[1:])) for row in table.rows])
+        values = np.array([[_number(cell, line) for cell in cells[1:]] for line, cells in table.rows])
         return PairTable(path.name, [row.cells[0] for row in table.rows], table.header[1:], values)
 
 
@@ -137,11 +141,22 @@ def _from_list(name: str, table: Table) -> PairTable:
     return PairTable(name, list(dict.fromkeys(probes)), list(dict.fromkeys(gallery)), values.reshape(shape), meaning)
 
 
-def _numbers(row: Row) -> np.ndarray:
+def _from_large_matrix(name: str, text: str) -> PairTable | None:
+    """Millions of plain numbers are read many times quicker by numpy. None for any other table."""
+    header, _, body = text.strip("\n").partition("\n")
+    mark = max(",;\t", key=header.count)
+    if header.count(mark) < _LARGE or not body:
+        return None
+    gallery = next(split_rows(header, mark)).cells[1:]
+    heads, _, tails = zip(*(line.partition(mark) for line in body.split("\n")), strict=True)
+    probes = [row.cells[0] for row in split_rows("\n".join(heads), mark)]
+    empty, nan = 2 * mark, f"{mark}nan{mark}"
+    filled = (f"{mark}{tail}{mark}".replace(empty, nan).replace(empty, nan)[1:-1] for tail in tails)
     try:
-        return np.array(row.cells, float)  # ten times quicker, and right for nearly every row
+        values = np.loadtxt(filled, delimiter=mark, comments=None, ndmin=2)
     except ValueError:
-        return np.array([_number(cell, row.line) for cell in row.cells])
+        return None
+    return PairTable(name, probes, gallery, values) if values.shape == (len(probes), len(gallery)) else None
 
 
 def _number(cell: str, line: int) -> float:

@@ -127,6 +127,8 @@ def _det(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
     curves = [(each.figures.roc, style) for each, style in _styled(evaluations) if each.figures.roc]
     for curve, style in curves:
         false, missed = (ndtri(rates.clip(1e-12, 1 - 1e-12)) for rates in (curve.false_accepts, 1 - curve.true_accepts))
+        if curve.equal_error.value == 0:
+            style["label"] += " (no errors, so off the scale)"
         axes.step(false, missed, where="post", **style)
     ticks = np.array([1e-6, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8])
     labels = [_PERCENT(tick) for tick in ticks]
