@@ -20,13 +20,13 @@ from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.matching.knowledge import Knowledge
 from facelab.core.matching.protocol import Arrays, Face
-from facelab.core.matching.robust import FULL, Probe, Robust, enrolled_points
+from facelab.core.matching.robust import CASCADE, FULL, Probe, Robust, enrolled_points, starts
 
 OUT = Path(__file__).parent.parent / "resources" / "matcher.npz"
 SEED = 9000
 CANDIDATES = Grid(left=-66, bottom=-84, spacing=3, rows=54, columns=45)
 RATES = np.array([3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 0.5, 0.9, 0.99])
-FULLY_FITTED = 0.08  # the share of strangers' pairs that the quick fit lets through
+GOING_ON = (0.18, 0.025, 1.0)  # the share of strangers' pairs that each fit lets through
 
 Model = dict[str, np.ndarray]
 
@@ -80,9 +80,8 @@ def learn_motion(model: Model, rng: np.random.Generator, people: int = 800) -> K
         worth=np.ones(len(points)),
         expressions=np.array(list(EXPRESSIONS)),
         expression_weights=np.array([weights[np.array(names) == name].mean(0) for name in EXPRESSIONS]),
-        typical=np.array(0.0),
-        forecast=np.array([1.0, 0.0]),
-        hopeless=np.array(np.inf),
+        forecasts=np.array([[1.0, 0.0]] * len(CASCADE)),
+        hopeless=np.full(len(CASCADE), np.inf),
         rates=RATES,
         thresholds=np.ones(len(RATES)),
     )
@@ -154,7 +153,7 @@ def mismatches(method: Robust, probe: Probe, gallery: Arrays, row: int) -> np.nd
 
 def learn_worth(model: Model, dense: Knowledge, rng: np.random.Generator, people: int = 150) -> Knowledge:
     """A point is worth as much as it disagrees more between two people than between two scans of one."""
-    method = Trial(draft=spread(dense, np.ones(len(dense.points))), early_stop=False)
+    method = Trial(draft=spread(dense, np.ones(len(dense.points))))
     gallery, probes = sittings(model, method, people, 3, rng)
     gains = [
         mismatches(method, probe, gallery, (row + rng.integers(1, people)) % people)
@@ -168,14 +167,18 @@ def learn_worth(model: Model, dense: Knowledge, rng: np.random.Generator, people
 
 
 def calibrate(model: Model, knowledge: Knowledge, rng: np.random.Generator, people: int) -> Knowledge:
-    quick, full = Trial(draft=replace(knowledge, hopeless=np.array(-np.inf))), Trial(draft=knowledge, early_stop=False)
-    gallery, probes = sittings(model, full, 100, 1, rng)
-    pairs = [[np.delete(each.compare(probe, gallery).scores, row) for each in (quick, full)] for row, probe in probes]
-    early, late = np.log(np.concatenate(pairs, axis=1))
-    slope = late.std() / early.std()
-    forecast = np.array([slope, slope * (np.median(late) - np.median(early))])
-    hopeless = slope * (np.quantile(early, FULLY_FITTED) - np.median(early))
-    knowledge = replace(knowledge, typical=np.median(late), forecast=forecast, hopeless=hopeless)
+    method = Trial(draft=knowledge)
+    gallery, probes = sittings(model, method, 120, 1, rng)
+    found = []
+    for row, probe in probes:
+        others, start = np.delete(np.arange(120), row), starts(probe, gallery)
+        found.append([method.fit(level, probe, gallery, others, *start) for level in CASCADE])
+    raw = np.concatenate(found, axis=1)
+    # The scales are made to agree at the median and among the close pairs, where the order matters.
+    close, typical = np.quantile(raw, [0.02, 0.5], axis=1)
+    slopes = (typical - close)[-1] / (typical - close)
+    hopeless = slopes * ([np.quantile(logs, share) for logs, share in zip(raw, GOING_ON, strict=True)] - typical)
+    knowledge = replace(knowledge, forecasts=np.column_stack([slopes, -slopes * typical]), hopeless=hopeless)
     method = Trial(draft=knowledge)
     gallery, probes = sittings(model, method, people, 2, rng)
     strangers = np.concatenate([np.delete(method.compare(probe, gallery).scores, row) for row, probe in probes])

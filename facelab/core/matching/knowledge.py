@@ -27,9 +27,8 @@ class Knowledge:
     worth: np.ndarray
     expressions: np.ndarray
     expression_weights: np.ndarray
-    typical: np.ndarray  # (): the median log distance between different people, before it is scaled to 1
-    forecast: np.ndarray  # (2,): slope and intercept from a quick fit's log distance to the full fit's
-    hopeless: np.ndarray  # (): a pair with a larger forecast gets no full fit
+    forecasts: np.ndarray  # (fits, 2): slope and intercept from each fit's raw log distance to the common scale
+    hopeless: np.ndarray  # (fits,): a pair with a larger forecast gets no further fit
     rates: np.ndarray  # (r,), rising: the shares of pairs of different people that fall below `thresholds`
     thresholds: np.ndarray
 
@@ -46,6 +45,10 @@ class Knowledge:
         """For weights (g, k), the index of the named expression that moves the face most nearly as they do."""
         named = self.expression_weights * self._sizes
         return np.argmin((named**2).sum(1) - 2 * (weights * self._sizes) @ named.T, axis=1).astype(np.int8)
+
+    def forecast(self, fit: int, raw: np.ndarray) -> np.ndarray:
+        """The log distance that the last fit would give, on a scale where typical strangers have 0."""
+        return self.forecasts[fit, 0] * raw + self.forecasts[fit, 1]
 
     def threshold(self, false_accept_rate: float) -> float:
         """Beyond the measured rates, the log distance is taken to have a normal tail."""

@@ -30,6 +30,7 @@ from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.matching.knowledge import Knowledge, built_in_knowledge
 from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, Overlay, Stage, poses_between, setting
+from facelab.core.progress import parallel_map
 
 
 class Level(NamedTuple):
@@ -44,22 +45,24 @@ class Level(NamedTuple):
     exact: int
 
 
-ROUGH = Level(224, 24, (8, 5, 3, 2, 2), 4)  # of the average face, from the landmarks' pose
-QUICK = Level(224, 24, (1.5, 0.8), 0)
-FULL = Level(704, 48, (0.8, 0.6, 0.5, 0.4), 1)
+QUICK, CLOSE, FULL = CASCADE = (
+    Level(224, 24, (1.5, 0.8), 0),
+    Level(704, 48, (0.8, 0.6), 0),
+    Level(704, 48, (0.5, 0.4, 0.3, 0.3), 2),
+)
+"""A pair goes on to the next fit only while it may still be one person."""
 
 _GRID = Grid(left=-77.5, bottom=-102.5, spacing=1.25, rows=152, columns=125)
+_ROUGH_WIDTHS = floats([8, 5, 3, 2, 2])  # for the average face, which starts from the landmarks' pose
 _ROUGH_STIFFNESS = 3.0  # high, or the modes would take one face's difference from the average for an expression
-_SIZE_STIFFNESS = 100.0
+_SIZE_STIFFNESS = 400.0
 _STEPS_PER_MM = 200  # enrolled points are 16-bit integers
-_COVERED = 1.5  # mm in front of the average face, beyond which surface is likely hair, beard or glasses
+_COVERED = 1.2  # mm in front of the average face, beyond which surface is likely hair, beard or glasses
 _LEAST_SHOWN = 0.15
+_TYPICAL_MISMATCH = 0.8
 
-# The distance's terms.
-_DOUBT, _DOUBTED_MISMATCH = 0.06, 0.8  # every pair counts as if this share more of the face had disagreed
-_UNUSUALNESS = 0.3
-_SIZE_TOLERANCE, _SIZE_COST = 0.015, 0.15
-_SHORTLIST = 40
+_SHELF = 1250  # a larger gallery is searched by shelves of this size, on all cores
+_SHORTLISTS = (100, 16, 2)  # scans of a shelf that get each fit, beside those wanted
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +70,7 @@ class Probe:
     """A scan and the average face's fit to it: `pose` (3, 4), `weights`, and for each point `trust` and `oddity`.
 
     Trust is low where the scan is covered; oddity, from 0 to 1, is how far it departs from the average there.
-    `factor` is the curvature that all its quick fits share.
+    `factors` hold that fit's curvature, by the number of modes.
     """
 
     depth: DepthMap
@@ -77,12 +80,12 @@ class Probe:
     weights: np.ndarray
     trust: np.ndarray
     oddity: np.ndarray
-    factor: np.ndarray
+    factors: dict[int, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Robust(Method):
-    smoothing: float = setting(1.2, "Of the depth map, mm", limits=(0, 5))
+    smoothing: float = setting(1.1, "Of the depth map, mm", limits=(0, 5))
     tolerance: float = setting(0.3, "The residual at which a point counts as half wrong, mm", limits=(0.01, 10))
     stiffness: float = setting(0.1, "Cost of one standard deviation of a mode, mm²", limits=(1e-3, 1e6))
     early_stop: bool = setting(True, "Give clearly different faces only the quick fit")
@@ -106,19 +109,19 @@ class Robust(Method):
         surface, quick, full = surface_of(depth), self._shapes[QUICK.modes], self._shapes[FULL.modes]
         rough, close = state_for(quick), state_for(full)
         stiff = quick._replace(stiffness=np.full_like(quick.stiffness, _ROUGH_STIFFNESS))
-        descend(stiff, surface, rough, floats(ROUGH.widths), ROUGH.exact)
-        close.pose[:], close.weights[: ROUGH.modes] = rough.pose, rough.weights
-        descend(full, surface, close, floats(FULL.widths[:2]), 1)
+        descend(stiff, surface, rough, _ROUGH_WIDTHS, len(_ROUGH_WIDTHS) - 1)
+        close.pose[:], close.weights[: QUICK.modes] = rough.pose, rough.weights
+        descend(full, surface, close, floats(CLOSE.widths), 1)
         trust = np.maximum(1 / (1 + (np.minimum(close.residuals, 0) / _COVERED) ** 4), 0.05)
         if close.seen @ trust < _LEAST_SHOWN * full.trust.sum():
             raise FaceLabError("The scan shows too little of a face to be matched. Check its landmarks and units.")
         squares = close.residuals**2
-        oddity = np.where(close.seen > 0, squares / (squares + self.tolerance**2), _DOUBTED_MISMATCH)
-        gradient(quick, rough, np.float32(4))
-        factorise(quick, rough, 0)
-        return Probe(
-            depth, face.frame, face.sized, rough.pose, rough.weights, floats(trust), floats(oddity), rough.factor
-        )
+        oddity = np.where(close.seen > 0, squares / (squares + self.tolerance**2), _TYPICAL_MISMATCH)
+        for shape, state in (quick, rough), (full, close):
+            gradient(shape, state, np.float32(3))
+            factorise(shape, state, 0)
+        factors = {QUICK.modes: rough.factor, FULL.modes: close.factor}
+        return Probe(depth, face.frame, face.sized, rough.pose, rough.weights, floats(trust), floats(oddity), factors)
 
     def enrol(self, face: Face) -> Arrays:
         scan = self.prepare(face)
@@ -137,46 +140,59 @@ class Robust(Method):
         }
 
     def compare(self, probe: Probe, gallery: Arrays) -> Comparison:
-        return self.search(probe, gallery, len(gallery["size"]))
+        return self._comparison(probe, gallery, *self._cascade(probe, gallery, None))
 
     def search(self, probe: Probe, gallery: Arrays, wanted: int) -> Comparison:
-        known, (poses, quick_weights) = self.knowledge, _starts(probe, gallery)
-        everybody = np.arange(len(poses))
-        logs = known.forecast[0] * self.fit(QUICK, probe, gallery, everybody, poses, quick_weights) + known.forecast[1]
-        weights = np.zeros((len(poses), FULL.modes), np.float32)
-        weights[:, : QUICK.modes] = quick_weights
-        hopeful = np.flatnonzero(logs < known.hopeless) if self.early_stop else everybody
-        if self.early_stop and len(hopeful) > (room := _SHORTLIST + 2 * wanted):
-            hopeful = hopeful[np.argsort(logs[hopeful])[:room]]
-        logs[hopeful] = self.fit(FULL, probe, gallery, hopeful, poses, weights)
-        fits = {
-            "pose": poses_between(probe.frame.matrix, poses, gallery["frame"]),
-            "weights": weights,
-            "expression": known.nearest_expressions(weights),
-        }
-        return Comparison(np.exp(logs), fits, tuple(known.expressions.tolist()))
+        count = len(gallery["size"])
+        if count <= _SHELF or not self.early_stop:
+            return self.compare(probe, gallery)
+
+        def search_shelf(first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            shelf = {name: values[first : first + _SHELF] for name, values in gallery.items()}
+            return self._cascade(probe, shelf, wanted)
+
+        shelves = parallel_map(search_shelf, range(0, count, _SHELF))
+        return self._comparison(probe, gallery, *map(np.concatenate, zip(*shelves, strict=True)))
 
     def fit(
         self, level: Level, probe: Probe, gallery: Arrays, rows: np.ndarray, poses: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        """Improves `poses` and `weights` of some `rows` of the gallery in place, and gives their log distances."""
+        """Improves `poses` and `weights` of some `rows` of the gallery in place, and gives their raw log distances."""
         template = self._shapes[level.modes]
         shape = template._replace(points=np.empty_like(template.points), trust=np.empty_like(template.trust))
-        state = state_for(shape)
-        if not level.exact:
-            state.factor[:] = probe.factor
-        sums = np.empty((len(rows), 4))
+        state, logs = state_for(shape), np.empty(len(rows))
+        state.factor[:] = probe.factors[level.modes]
         ours = template.trust * probe.trust[: level.points], probe.oddity
-        theirs = gallery["points"], gallery["trust"], gallery["oddity"]
+        theirs = gallery["points"], gallery["trust"], gallery["oddity"], gallery["sized"] & probe.sized
         steps = floats(level.widths), level.exact, np.float32(self.tolerance**2)
-        _fit_rows(shape, surface_of(probe.depth), state, *ours, *theirs, *steps, rows, poses, weights, sums)
-        doubt = _DOUBT * template.trust.sum()
-        shares = (sums[:, 1:] + doubt * _DOUBTED_MISMATCH) / (sums[:, :1] + doubt)
-        pair, probe_alone, gallery_alone = np.log(shares / (1 - shares)).T
-        growth = (np.linalg.norm(poses[rows, :, 0], axis=1) - 1) ** 2
-        # An estimated size is no evidence either way, so it costs what it costs most strangers.
-        resized = np.where(gallery["sized"][rows] & probe.sized, growth / (growth + _SIZE_TOLERANCE**2), 0.6)
-        return pair - _UNUSUALNESS * (probe_alone + gallery_alone) + _SIZE_COST * resized - self.knowledge.typical
+        _fit_rows(shape, surface_of(probe.depth), state, *ours, *theirs, *steps, rows, poses, weights, logs)
+        return logs
+
+    def _cascade(self, probe: Probe, gallery: Arrays, wanted: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Log distances, poses and weights. If only some are `wanted`, just the best so far get each further fit."""
+        known, (poses, weights) = self.knowledge, starts(probe, gallery)
+        rows, logs = np.arange(len(poses)), np.full(len(poses), np.inf)
+        if wanted is not None:
+            glance = self.fit(QUICK._replace(widths=QUICK.widths[:1]), probe, gallery, rows, poses, weights)
+            logs = known.forecast(0, glance)
+        for number, level in enumerate(CASCADE):
+            if wanted is not None:
+                rows = rows[np.argsort(logs[rows])[: _SHORTLISTS[number] + wanted]]
+                level = level._replace(widths=level.widths[1:]) if level == QUICK else level
+            logs[rows] = known.forecast(number, self.fit(level, probe, gallery, rows, poses, weights))
+            if self.early_stop and not len(rows := rows[logs[rows] < known.hopeless[number]]):
+                break
+        return logs, poses, weights
+
+    def _comparison(
+        self, probe: Probe, gallery: Arrays, logs: np.ndarray, poses: np.ndarray, weights: np.ndarray
+    ) -> Comparison:
+        fits = {
+            "pose": poses_between(probe.frame.matrix, poses, gallery["frame"]),
+            "weights": weights,
+            "expression": self.knowledge.nearest_expressions(weights),
+        }
+        return Comparison(np.exp(logs), fits, tuple(self.knowledge.expressions.tolist()))
 
     def explain(self, probe: Face, gallery: Face, fit: Arrays) -> Overlay:
         from facelab.core.geometry.spline import ThinPlateSpline
@@ -185,7 +201,7 @@ class Robust(Method):
         frame = Transform.from_matrix(enrolled["frame"][0])
         fit = fit or {name: values[0] for name, values in self.compare(scan, enrolled).fits.items()}
         points = enrolled_points(enrolled)
-        history = self._history(scan, enrolled, bool(fit["weights"][QUICK.modes :].any()))
+        history = self._history(scan, enrolled)
         history[-1] = (scan.frame @ Transform.from_matrix(fit["pose"]) @ frame.inverse(), fit["weights"])
         neutral = gallery.depth.mesh()
         neutral = neutral.with_vertices((frame @ gallery.frame.inverse())(neutral.vertices))
@@ -207,16 +223,19 @@ class Robust(Method):
         before = stage(register(shape_of(points), scan.depth, start).pose, 0.0, 0.0)
         return Overlay(probe.mesh, before, (before, *stages), str(self.knowledge.expressions[fit["expression"]]))
 
-    def _history(self, probe: Probe, gallery: Arrays, full: bool) -> list[tuple[Transform, np.ndarray]]:
+    def _history(self, probe: Probe, gallery: Arrays) -> list[tuple[Transform, np.ndarray]]:
         """Pose and weights after each step with a gallery of one."""
-        history, (poses, weights) = [], _starts(probe, gallery)
-        for level in (QUICK, FULL) if full else (QUICK,):
-            start = poses, np.pad(weights, ((0, 0), (0, level.modes - weights.shape[1])))
+        history, (poses, weights) = [], starts(probe, gallery)
+        for number, level in enumerate(CASCADE):
+            start = poses, weights
             for count in range(1, len(level.widths) + 1):
-                part = level._replace(widths=level.widths[:count])
                 poses, weights = start[0].copy(), start[1].copy()
-                self.fit(part, probe, gallery, np.arange(1), poses, weights)
-                history.append((Transform.from_matrix(poses[0]), np.pad(weights[0], (0, FULL.modes - level.modes))))
+                log = self.fit(
+                    level._replace(widths=level.widths[:count]), probe, gallery, np.arange(1), poses, weights
+                )
+                history.append((Transform.from_matrix(poses[0]), weights[0]))
+            if self.early_stop and self.knowledge.forecast(number, log)[0] >= self.knowledge.hopeless[number]:
+                break
         return history
 
     @cached_property
@@ -236,11 +255,13 @@ def enrolled_points(gallery: Arrays) -> np.ndarray:
     return np.where(gallery["trust"][0] > 0, gallery["points"][0] / _STEPS_PER_MM, np.nan).T
 
 
-def _starts(probe: Probe, gallery: Arrays) -> tuple[np.ndarray, np.ndarray]:
+def starts(probe: Probe, gallery: Arrays) -> tuple[np.ndarray, np.ndarray]:
     """Poses (g, 3, 4) and weights (g, k) that undo each gallery scan's fit by the average face and redo the probe's."""
     poses = np.tile(probe.pose, (len(gallery["size"]), 1, 1))
     poses[:, :, :3] /= gallery["size"][:, None, None]
-    return poses, probe.weights - gallery["weights"]
+    weights = np.zeros((len(poses), FULL.modes), np.float32)
+    weights[:, : QUICK.modes] = probe.weights - gallery["weights"]
+    return poses, weights
 
 
 @kernel
@@ -253,15 +274,16 @@ def _fit_rows(
     points: np.ndarray,
     trust: np.ndarray,
     oddity: np.ndarray,
+    sized: np.ndarray,
     widths: np.ndarray,
     exact: int,
     tolerance: float,
     rows: np.ndarray,
     poses: np.ndarray,
     weights: np.ndarray,
-    sums: np.ndarray,
+    logs: np.ndarray,
 ) -> None:
-    """`sums` (rows, 4) get the trust that both scans share, and by it their mismatch and each one's oddity."""
+    """`shape` and `state` are working room; `tolerance` is squared."""
     count, per_byte, per_step = len(shape.trust), np.float32(1 / 255), np.float32(1 / _STEPS_PER_MM)
     for index in range(len(rows)):
         row = rows[index]
@@ -270,7 +292,7 @@ def _fit_rows(
                 shape.points[axis, point] = np.float32(points[row, axis, point]) * per_step
         for point in range(count):
             shape.trust[point] = probe_trust[point] * np.float32(trust[row, point]) * per_byte
-        fit = State(poses[row], weights[row], *state[2:])
+        fit = State(poses[row], weights[row, : len(state.weights)], *state[2:])
         descend(shape, surface, fit, widths, exact)
         shared = mismatch = ours = theirs = np.float32(0)
         for point in range(count):
@@ -279,4 +301,25 @@ def _fit_rows(
             mismatch += seen * square / (square + tolerance)
             ours += seen * probe_oddity[point]
             theirs += seen * np.float32(oddity[row, point])
-        sums[index, 0], sums[index, 1], sums[index, 2], sums[index, 3] = shared, mismatch, ours, theirs * per_byte
+        effort, size = np.float32(0), np.sqrt(fit.pose[0, 0] ** 2 + fit.pose[1, 0] ** 2 + fit.pose[2, 0] ** 2)
+        for weight in fit.weights:
+            effort += weight * weight
+        unusual = _log_odds(ours, shared, count) + _log_odds(theirs * per_byte, shared, count)
+        logs[index] = _log_distance(_log_odds(mismatch, shared, count), unusual, effort, size, sized[row])
+
+
+@kernel
+def _log_odds(mismatch: float, shared: float, points: int) -> float:
+    """Of the share that disagrees. A tenth of a face counts as unlike, so that a small overlap proves little."""
+    doubt = 0.1 * points
+    return np.log((mismatch + doubt * _TYPICAL_MISMATCH) / (shared - mismatch + doubt * (1 - _TYPICAL_MISMATCH)))
+
+
+@kernel
+def _log_distance(mismatch: float, unusual: float, effort: float, size: float, sized: bool) -> float:
+    """From the pair's log odds of mismatch, the sum of both scans' with the average face, and what the fit changed."""
+    # Strangers who are both very near the average face agree far better than others do.
+    expected = 0.25 * unusual + 0.9 * min(unusual + 0.4, 0.0)
+    # An estimated size is no evidence either way, so it costs what it costs most strangers.
+    resized = (size - 1) ** 2 / ((size - 1) ** 2 + 0.02**2) if sized else 0.55
+    return mismatch - expected + 0.2 * np.log(effort + 20) + 0.2 * resized
