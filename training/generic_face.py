@@ -39,11 +39,14 @@ def steady_points(depth: DepthMap) -> np.ndarray:
 
 def main() -> None:
     mesh, _, landmarks = make_face(spacing=1.5)
-    face, _ = mesh.select(within_crop(mesh.vertices, 0)[mesh.faces].all(1))
+    face, _ = mesh.select(within_crop(mesh.vertices, 0)[mesh.faces].any(1))
+    # The vertices just outside are drawn in to the sphere, for a clean edge.
+    offsets = face.vertices - CROP_OFFSET
+    vertices = CROP_OFFSET + offsets * np.minimum(CROP_RADIUS / np.linalg.norm(offsets, axis=1, keepdims=True), 1)
     depth = face_depth(mesh, Transform())
     np.savez_compressed(
         resource("generic_face.npz"),
-        vertices=face.vertices.astype(np.float32),
+        vertices=vertices.astype(np.float32),
         faces=face.faces.astype(np.uint16),
         landmarks=landmarks.positions(MANUAL),
         controls=control_points(depth),

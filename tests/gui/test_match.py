@@ -68,7 +68,7 @@ def drop(window, target, path):
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(str(path))])
     place, copy = target.mapTo(window, target.rect().center()), Qt.DropAction.CopyAction
-    QApplication.sendEvent(window, QDragEnterEvent(place, copy, data, LEFT, PLAIN))
+    QApplication.sendEvent(window, QDragEnterEvent(QPointF(place), copy, data, LEFT, PLAIN))
     QApplication.sendEvent(window, QDropEvent(QPointF(place), copy, data, LEFT, PLAIN))
     settle(window)
 
@@ -98,7 +98,8 @@ def test_a_stored_run_opens_with_its_decisions_and_overlays(window, match, tmp_p
     settle(window)
     assert panel.sides[1].sight.stage is neutral
     answer_file_dialog(tmp_path / "overlay.png")
-    click(panel, "Save picture…")
+    click(panel, "Save picture")
+    settle(window)
     assert QImage(str(tmp_path / "overlay.png")).width() == 2400
 
     click_row(window, results.candidates, 1)
@@ -176,8 +177,9 @@ def test_a_miss_is_shown_beside_the_right_person_and_an_edit_outdates_it(window,
     assert [side.name for side in results.panel.sides] == ["Own, person03", "person01"]
     assert "Outdated" not in results.origin.text()
 
-    chin = document.project.landmarks(wrong).positions(["chin"])[0]
-    document.edit_landmarks(wrong, {"chin": Landmark.at(chin + 1)}, "Move chin")
+    landmarks = document.project.landmarks(wrong)
+    chin = landmarks.positions(["chin"])[0]
+    document.project.save_landmarks(wrong, landmarks.updated({"chin": Landmark.at(chin + 1)}))
     qtbot.waitUntil(lambda: "Outdated" in results.origin.text(), timeout=60_000)
     assert results.chosen.scan_id == wrong
     assert open_page(window, match, match.runs).runs.topLevelItem(0).text(6) == "Outdated"

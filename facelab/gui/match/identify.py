@@ -51,7 +51,8 @@ class IdentifyPage(Page):
         self.rate.activated.connect(lambda: self.search() if self._searched else self._show_stored(keep=True))
         self.results.column.insertLayout(2, row(label("False-accept rate"), None, self.rate))
         tip = "Decide one to one whether the probe shows the chosen candidate, at the same false-accept rate"
-        self.results.column.insertWidget(4, button("Verify this candidate", self._verify, tip))
+        self._verify_button = button("Verify this candidate", self._verify, tip)
+        self.results.column.insertWidget(4, self._verify_button)
         self.content = Content(document, self.results)
 
         layout = QVBoxLayout(self)
@@ -136,7 +137,7 @@ class IdentifyPage(Page):
 
         def done(run: Run) -> None:
             probes = run.info.probes
-            self._run_id = run.info.id
+            self._run_id = None
             self._take_probe(self.probes.scan_id if self.probes.scan_id in probes else probes[0])
             self.document.tell(f"Run {run.info.id} is stored. Stored runs lists every probe's result.")
             self._report(matching.failures(self.project, run.info), "Some scans could not be matched.")
@@ -197,6 +198,8 @@ class IdentifyPage(Page):
             self.content.say(f"{self._probe_name()} has not been matched", f"{advice} Missing landmarks are detected.")
 
     def _show(self, ranking: Ranking, gallery_id: int | None) -> None:
+        for control in (self.rate, self._verify_button):
+            control.setEnabled(ranking.threshold is not None)
         self.results.show_ranking(ranking, gallery_id)
         self.content.show_result()
 

@@ -134,7 +134,7 @@ class OverlayPanel(QWidget):
             view.set_overlay("arrows", side.arrows if "Arrows" in on else None)
             if view is self.right:
                 self.histogram.show_map(scale, sight.areas)
-                self.figures.setText(_figures(Deviation.of(sight.distances, sight.areas)))
+                self.figures.setText(_figures(sight.deviation))
         self._cut()
 
     def _cut(self) -> None:
@@ -152,7 +152,7 @@ class OverlayPanel(QWidget):
             across, model = right.sight.stage.pose @ left.sight.stage.pose.inverse(), left.sight.stage.model
             surfaces.insert(0, (left.name, "#8b949e", model.with_vertices(across(model.vertices))))
         cuts = [section(mesh, axis, level) for _, _, mesh in surfaces]
-        seen, area = ([0, 2], QRectF(-78, -95, 156, 105)) if axis else ([2, 1], QRectF(-92, -102, 100, 205))
+        seen, area = ([0, 2], QRectF(-78, -95, 156, 105)) if axis else ([2, 1], QRectF(-100, -102, 105, 205))
         curves = [Curve(name, colour, cut[..., seen]) for (name, colour, _), cut in zip(surfaces, cuts, strict=True)]
         self.section.show_curves(curves, area)
         marked = self.layers["Section"].isChecked()

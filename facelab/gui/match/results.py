@@ -134,7 +134,9 @@ def _model_names(pair: Pair) -> tuple[str, str]:
 def _side(name: str, pair: Pair, step: int) -> Side:
     sight = pair.sight(step)
     arrows = weight_arrows(pair) if sight.stage is pair.overlay.fitted else None
-    return Side(name, sight, f"{sight.stage.distance:.2f} mm", arrows)
+    # A warp passes through its control points, so only the surface between them tells how close it comes.
+    distance = sight.deviation.rms if pair.overlay.arrows is not None and sight.deviation else sight.stage.distance
+    return Side(name, sight, f"{distance:.2f} mm", arrows)
 
 
 def _item(ranking: Ranking, rank: int, candidate: Candidate) -> QListWidgetItem:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facelab.core.geometry.deviation import Ruler, on_face, vertex_areas
+from facelab.core.geometry.deviation import Deviation, Ruler, on_face, vertex_areas
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.repair import thin
@@ -26,6 +26,7 @@ class Sight:
     wire: Mesh
     distances: np.ndarray
     areas: np.ndarray
+    deviation: Deviation | None
 
 
 class Pair:
@@ -51,7 +52,8 @@ class Pair:
             probe, wire = (mesh.with_vertices(stage.pose(mesh.vertices)) for mesh in (self._face, self._wire))
             areas = vertex_areas(model) * on_face(model.vertices)
             display = prepare_scan(model, frame=Transform())
-            self._sights[stage] = Sight(stage, display, probe, wire, self._distances(stage), areas)
+            distances = self._distances(stage)
+            self._sights[stage] = Sight(stage, display, probe, wire, distances, areas, Deviation.of(distances, areas))
         return self._sights[stage]
 
     def _distances(self, stage: Stage) -> np.ndarray:
