@@ -5,7 +5,7 @@ FRONTAL is a folder written by `make_scans.py --protocol frontal`.
 
 import argparse
 import csv
-import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,9 +16,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from benchmarks import make_scans
+from facelab.core.expression.blend import Blend, Mixer
 from facelab.core.expression.group import ControlGroup
 from facelab.core.expression.library import built_in_library
-from facelab.core.expression.synthesis import Synthesizer, strain
+from facelab.core.expression.synthesis import Synthesizer
 from facelab.core.formats.scans import read_scan
 from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Appearance, Mesh
@@ -30,6 +31,7 @@ from facelab.core.landmarks.resampling import ROUTES, resample
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.project.store import Project
+from facelab.gui.view.display import prepare_scan
 
 Scan = tuple[Mesh, LandmarkSet]
 
@@ -62,9 +64,9 @@ def distance_after_fit(points: np.ndarray, surface: Mesh, start: Transform) -> f
         nearest = tree.query(points)[1]
         normals = surface.vertex_normals[nearest]
         gaps = ((surface.vertices[nearest] - points) * normals).sum(1)
-        centre, weights = points.mean(0), np.maximum(np.abs(gaps), 0.2) ** -0.5  # these minimise the mean, not the RMS
+        centre = points.mean(0)
         slopes = np.column_stack([np.cross(points - centre, normals), normals])
-        step = np.linalg.lstsq(slopes * weights[:, None], gaps * weights)[0]
+        step = np.linalg.lstsq(slopes, gaps)[0]
         points = Rotation.from_rotvec(step[:3]).apply(points - centre) + centre + step[3:]
     return float(np.abs(gaps).mean())
 
@@ -124,52 +126,52 @@ def accuracy(model: dict[str, np.ndarray], scans: int) -> None:
     report("The same during a drag", f"{quick:.3%}")
 
 
-def milliseconds(work: Callable[[int], object], repeats: int = 9) -> str:
+def milliseconds(work: Callable[[], object], repeats: int = 9) -> float:
     """The median, after one call that is not counted."""
-    times = []
-    for repeat in range(repeats + 1):
-        started = time.perf_counter()
-        work(repeat)
-        times.append(time.perf_counter() - started)
-    return f"{1e3 * np.median(times[1:]):.1f} ms"
+    return 1e3 * float(np.median(timeit.repeat(work, number=1, repeat=repeats + 1)[1:]))
 
 
 def speed(model: dict[str, np.ndarray], triangles: int) -> None:
     rng = np.random.default_rng(101)
     vertices = make_scans.Person(model, rng).pose("neutral")
-    scanner = make_scans.Scanner(spacing=1.25 * np.sqrt(38_000 / triangles), noise=0.05)
+    scanner = make_scans.Scanner(spacing=1.25 * np.sqrt(35_000 / triangles), noise=0.05)
     mesh = Mesh(*make_scans.range_scan(vertices, model["faces"], scanner, rng))
     marks = vertices[model["landmark_vertices"]]
     landmarks = LandmarkSet.from_positions(model["landmark_names"].tolist(), marks, Source.IMPORTED)
-    surface, motions, small = GeodesicSurface(mesh), built_in_library().of("happy"), triangles < 1_000_000
-    print(f"On {len(mesh.faces):,} triangles:")
+    surface, library = GeodesicSurface(mesh), built_in_library()
+    completed = complete(surface, landmarks)
+    synthesizer = Synthesizer(mesh, Appearance(), completed)
+    mixer = Mixer(library, synthesizer.target)
 
-    def dragged(step: int, label: str = "mouth_left") -> LandmarkSet:
+    def moved(label: str = "mouth_left") -> LandmarkSet:
         point = surface.settle(landmarks.positions([label]) + rng.normal(0, 1, 3))[0][0]
         return landmarks.updated({label: Landmark.at(point)})
 
-    def wearing(surface: GeodesicSurface, landmarks: LandmarkSet) -> Synthesizer:
-        synthesizer = Synthesizer(mesh, Appearance(), complete(surface, landmarks))
-        synthesizer.vertices(synthesizer.target.transfer(motions).mean(0))
-        return synthesizer
+    def slide() -> None:
+        motion = mixer.motion(Blend("happy", weights=rng.random(10).tolist(), modes=[1.0]))
+        synthesizer.vertices(motion)
+        synthesizer.cavity(motion)
 
-    synthesizer = wearing(surface, landmarks)
-    shifts = synthesizer.target.transfer(motions)
-    slowest = max(
-        (
-            milliseconds(lambda step, label=label: resample(surface, dragged(step, label), True), 3)
-            for label in FIDUCIALS
-        ),
-        key=lambda text: float(text.split()[0]),
-    )
-    report("  Geodesics during a drag, for the slowest fiducial", slowest, "at most 50 ms")
-    report("  Geodesics on release", milliseconds(lambda step: resample(surface, dragged(step))))
-    step = milliseconds(lambda step: synthesizer.vertices(np.tensordot(rng.random(len(shifts)) / 5, shifts, 1)))
-    report("  Slider step", step, "at most 10 ms" * small)
-    report("  Stretch and folds", milliseconds(lambda step: strain(synthesizer.mesh, synthesizer.mesh.vertices)))
-    report("  Moved landmark", milliseconds(lambda step: wearing(surface, dragged(step)), 5), "at most 150 ms" * small)
-    new = milliseconds(lambda step: wearing(GeodesicSurface(mesh), landmarks), 3)
-    report("  New target, with nothing cached", new, "at most 150 ms" * small)
+    def wear(completed: LandmarkSet) -> None:
+        """All that the window does before it draws."""
+        fresh = Synthesizer(mesh, Appearance(), completed)
+        prepare_scan(fresh.mesh.with_vertices(fresh.vertices(Mixer(library, fresh.target).motion(Blend("happy")))))
+
+    drag = max(milliseconds(lambda label=label: resample(surface, moved(label), True), 3) for label in FIDUCIALS)
+    figures = [
+        ("Geodesics during a drag, for the slowest fiducial", drag, 50),
+        ("Geodesics on release", milliseconds(lambda: resample(surface, moved())), None),
+    ]
+    if triangles < 1_000_000:
+        figures += [
+            ("Slider step", milliseconds(slide, 30), 10),
+            ("Moved landmark", milliseconds(lambda: wear(complete(surface, moved()))), 150),
+            ("New target, its geodesic points kept in the project", milliseconds(lambda: wear(completed)), 150),
+            ("New target, nothing kept", milliseconds(lambda: wear(complete(GeodesicSurface(mesh), landmarks))), 150),
+        ]
+    print(f"On {len(mesh.faces):,} triangles:")
+    for name, value, target in figures:
+        report(f"  {name}", f"{value:.1f} ms", f"at most {target} ms" if target else "")
 
 
 def main() -> None:

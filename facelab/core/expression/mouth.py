@@ -18,7 +18,7 @@ _CORNER = 0.6  # over this share of the mouth's quarter width, the gap tapers to
 _CUT_DEPTH = 20.0  # mm behind the line; deeper surfaces, such as the throat, stretch instead
 _NARROWEST_MOUTH = 5.0  # mm
 _LIP_FRONT = 4.0  # mm from the line, beyond which a vertex on the front surely belongs to the lip on its side
-_ATTACHED = 10.0  # mm by which a vertex must be nearer to one lip, along the surface, to go with it wherever it lies
+_ATTACHED = 5.0  # mm by which a vertex must be nearer to one lip, along the surface, to go with it wherever it lies
 _HAIR = 1e-6  # mm; the height of the cut's two edges above and below the line
 
 

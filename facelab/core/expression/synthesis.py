@@ -77,13 +77,14 @@ def _areas(old: np.ndarray, new: np.ndarray, faces: np.ndarray) -> tuple[np.ndar
     before, after, folded = np.zeros(len(old)), np.zeros(len(old)), np.zeros(len(faces), np.bool_)
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        was, now, agreement = 0.0, 0.0, 0.0
+        was, now, agreement, girth = 0.0, 0.0, 0.0, 0.0
         for j, k in ((1, 2), (2, 0), (0, 1)):
             p = (old[b, j] - old[a, j]) * (old[c, k] - old[a, k]) - (old[b, k] - old[a, k]) * (old[c, j] - old[a, j])
             q = (new[b, j] - new[a, j]) * (new[c, k] - new[a, k]) - (new[b, k] - new[a, k]) * (new[c, j] - new[a, j])
             was, now, agreement = was + p * p, now + q * q, agreement + p * q
+            girth += (old[b, j] - old[a, j]) ** 2 + (old[c, j] - old[a, j]) ** 2
         was, now = np.sqrt(was), np.sqrt(now)
-        folded[face] = agreement < 0 and was > 1e-3  # a sliver has no side to turn over to
+        folded[face] = agreement < 0 and was > girth / 50  # a sliver has no side to turn over to
         for vertex in (a, b, c):
             before[vertex] += was
             after[vertex] += now

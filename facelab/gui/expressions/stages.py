@@ -52,7 +52,7 @@ _COUNTS = (len(STABLE), len(MANUAL) - len(STABLE), len(GEODESIC), len(AVERAGE_OU
 def mark_sources(stage: Stage, pair: SourcePair, neutral: ScanView, expressive: ScanView) -> None:
     first, second = ((display.frame or Transform()).inverse() for display in (pair.neutral, pair.expressive))
     before, after = pair.motion.neutral, pair.motion.moved
-    arrows = Arrows(first(before), first(after), width=1.2)
+    arrows = Arrows(first(before), first(after), theme.BLUE, 1.2)
     neutral.set_overlay("arrows", arrows if stage in (Stage.ALIGN, Stage.TRANSFER) else None)
     neutral.set_overlay(
         "points", _markers(first(before), stage, 1.8) if Stage.ALIGN <= stage <= Stage.TRANSFER else None
@@ -65,7 +65,8 @@ def mark_sources(stage: Stage, pair: SourcePair, neutral: ScanView, expressive: 
 def mark_target(stage: Stage, view: ScanView, target: Target, motion: np.ndarray, boundary: bool, split: bool) -> None:
     to_scan = target.frame.inverse()
     before, after = to_scan(target.points), to_scan(target.points + motion)
-    view.set_overlay("arrows", Arrows(before, after) if stage in (Stage.TRANSFER, Stage.SPLINE) else None)
+    arrows = Arrows(before, after, "#ffffff" if stage == Stage.SPLINE else theme.BLUE, 2)
+    view.set_overlay("arrows", arrows if stage in (Stage.TRANSFER, Stage.SPLINE) else None)
     view.set_overlay(
         "points", _markers(after if stage.deformed else before, stage, 2.6) if stage >= Stage.MAP else None
     )
@@ -76,6 +77,7 @@ def mark_target(stage: Stage, view: ScanView, target: Target, motion: np.ndarray
 
 
 def _markers(points: np.ndarray, stage: Stage, radius: float) -> Markers:
+    radius *= 0.7 if stage in (Stage.TRANSFER, Stage.SPLINE) else 1  # to leave room for the arrows
     stable = (theme.GREEN, 2 * radius) if stage == Stage.ALIGN else (theme.ORANGE, 1.3 * radius)
     looks = (stable, (theme.ORANGE, 1.3 * radius), (theme.SKY, radius), (theme.PURPLE, radius))
     colours, radii = zip(*(look for look, count in zip(looks, _COUNTS, strict=True) for _ in range(count)), strict=True)

@@ -1,8 +1,5 @@
 """The control group as a table of subjects by expressions, and taking groups from one project to another."""
 
-from pathlib import Path
-
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
 
 from facelab.core.expression.group import Origin
@@ -10,6 +7,7 @@ from facelab.core.expression.library import encode_group, read_group, write_grou
 from facelab.core.jobs.controls import Standing, Verdict
 from facelab.core.jobs.expressions import IMPORTED_GROUP
 from facelab.core.jobs.outputs import output_file
+from facelab.core.progress import Progress
 from facelab.core.project.records import NEUTRAL
 from facelab.gui import theme
 from facelab.gui.expressions.studio import Studio
@@ -56,19 +54,19 @@ class ControlTable(QWidget):
         studio.group_changed.connect(self._fill)
 
     def import_group(self) -> None:
-        for path in ask_open_paths(self, "Import a control group", _FILES, several=False):
-            self._document.tasks.run(lambda _, path=path: encode_group(read_group(path)), self._keep, title="Importing")
+        if paths := ask_open_paths(self, "Import a control group", _FILES, several=False):
+            self._document.tasks.run(lambda _: encode_group(read_group(paths[0])), self._keep, title="Importing")
 
     def export_group(self) -> None:
         controls = self._studio.controls
         if controls and (path := ask_save_path(self, "Export the control group", "control-group.json", _FILES)):
 
-            def write(path: Path = path) -> str:
+            def write(progress: Progress) -> str:
                 with output_file(path) as target:
                     write_group(target, controls.group)
                 return f"Saved {controls.group.description} as {path.name}"
 
-            self._document.tasks.run(lambda _: write(), self._document.tell, title="Exporting")
+            self._document.tasks.run(write, self._document.tell, title="Exporting")
 
     def _keep(self, content: object) -> None:
         self._studio.origin = Origin.IMPORTED if content else None
@@ -91,14 +89,13 @@ class ControlTable(QWidget):
         self.table.setVerticalHeaderLabels([subject or "No subject" for subject in subjects])
         self.table.setHorizontalHeaderLabels([name or "No expression" for name in names])
         icons = {standing: theme.icon(icon, colour) for standing, (_, icon, colour) in _LOOKS.items()}
+        absent = theme.icon("mdi6.minus")
         for row in range(len(subjects)):
             for column in range(len(names)):
-                item = QTableWidgetItem("Missing")
+                item = QTableWidgetItem(absent, "Missing")
                 if verdict := self._cells.get((row, column)):
                     item = QTableWidgetItem(icons[verdict.standing], _LOOKS[verdict.standing][0])
                     item.setToolTip(tooltip(verdict.remark))
-                else:
-                    item.setFlags(Qt.ItemFlag.NoItemFlags)
                 self.table.setItem(row, column, item)
         missing = len(subjects) * len(names) - len(self._cells)
         flagged = sum(verdict.standing >= Standing.OUTLIER for verdict in self._cells.values())
@@ -108,8 +105,8 @@ class ControlTable(QWidget):
         self.remark.setText("Choose a cell to read more; double-click it to open its scan." if own else _ADVICE)
 
     def _explain(self, row: int, column: int) -> None:
-        if verdict := self._cells.get((row, column)):
-            self.remark.setText(verdict.remark)
+        verdict = self._cells.get((row, column))
+        self.remark.setText(verdict.remark if verdict else "This subject has no control scan with this expression.")
 
     def _open(self, row: int, column: int) -> None:
         if (verdict := self._cells.get((row, column))) and verdict.scan_id is not None:

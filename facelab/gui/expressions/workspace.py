@@ -18,9 +18,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from facelab.core.errors import FaceLabError
 from facelab.core.expression.group import Origin
-from facelab.core.jobs.outputs import output_file
 from facelab.core.jobs.synthesis import write_synthesis
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.project.records import NEUTRAL
@@ -33,7 +31,7 @@ from facelab.gui.expressions.stages import EXPLANATIONS, Stage
 from facelab.gui.expressions.studio import Studio
 from facelab.gui.expressions.table import ControlTable
 from facelab.gui.view.scan_view import LARGEST_PICTURE
-from facelab.gui.widgets import ask_save_path, button, label, set_kind, tooltip
+from facelab.gui.widgets import ask_save_path, button, label, row, set_kind, tooltip
 from facelab.gui.workspace import Workspace
 
 _ORIGINS = {
@@ -60,6 +58,7 @@ class ExpressionsWorkspace(Workspace):
         self.folds, self.comparison = label(), label(wrap=True)
         self.explanation.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)
         self.origin = QComboBox(toolTip=tooltip("Where the expressions come from"))
+        self.origin.setFixedWidth(_PANEL_WIDTH - 4)
         self.colouring = QComboBox(toolTip=tooltip("What the target's colours show"))
         self.colouring.addItems(list(Colouring))
         self.boundary = QCheckBox("Boundary", checked=True, toolTip=tooltip("Hold hair, neck and shoulders still"))
@@ -127,7 +126,7 @@ class ExpressionsWorkspace(Workspace):
         self.add_command(Command("Export the control group…", self.controls.export_group))
 
         middle = QVBoxLayout()
-        middle.addLayout(_row(bar, None, viewpoints))
+        middle.addLayout(row(bar, None, viewpoints))
         middle.addWidget(self.faces, 1)
         middle.addWidget(self.explanation)
         side = QWidget()
@@ -136,15 +135,15 @@ class ExpressionsWorkspace(Workspace):
         column.setContentsMargins(4, 4, 0, 0)
         column.addWidget(self.caution)
         column.addWidget(self.panel, 1)
-        column.addLayout(_row(label("Colour"), self.colouring, None))
+        column.addLayout(row(label("Colour"), self.colouring, None))
         column.addWidget(self.comparison)
-        column.addLayout(_row(self.boundary, self.split, None))
-        column.addLayout(_row(self.folds, None, self.outline))
+        column.addLayout(row(self.boundary, self.split, None))
+        column.addLayout(row(self.folds, None, self.outline))
         self._exports = (
             button("Export mesh…", self._export_mesh, "Save the deformed scan as PLY or OBJ, with its landmarks"),
             button("Save picture…", self._save_picture, "Save the large view at any resolution"),
         )
-        column.addLayout(_row(*self._exports))
+        column.addLayout(row(*self._exports))
         page = QWidget()
         layout = QHBoxLayout(page)
         layout.setContentsMargins(0, 2, 0, 0)
@@ -253,22 +252,4 @@ class ExpressionsWorkspace(Workspace):
         width, agreed = QInputDialog.getInt(self, "Save a picture", "Width in pixels", 2400, 16, widest, 100)
         if agreed and (path := ask_save_path(self, "Save a picture", self._file_stem(), "PNG (*.png);;JPEG (*.jpg)")):
             with self.document.reporting():
-                picture = view.picture(width)
-
-                def save() -> str:
-                    with output_file(path) as target:
-                        if not picture.save(str(target)):
-                            raise FaceLabError(f"Could not write {path}. End its name in .png or .jpg.")
-                    return f"Saved {path.name}"
-
-                self.document.tasks.run(lambda _: save(), self.document.tell, title="Saving the picture")
-
-
-def _row(*widgets: QWidget | None) -> QHBoxLayout:
-    layout = QHBoxLayout()
-    for widget in widgets:
-        if widget is None:
-            layout.addStretch(1)
-        else:
-            layout.addWidget(widget)
-    return layout
+                self.document.save_picture(view.picture(width), path)

@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QImage
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QInputDialog
+
+from facelab.core.expression.group import Origin
+from facelab.core.formats.scans import read_scan
+from facelab.core.landmarks.labels import MANUAL
+from facelab.core.landmarks.sets import Landmark
+from facelab.core.project.records import Role
+from facelab.core.project.store import Project
+from facelab.gui.expressions.preview import ExpressionPreview
+from tests.expression.people import add_controls, add_face, face
+from tests.gui.driving import answer_file_dialog, click, on_dialog, reactivate, settle, show_workspace
+
+
+@pytest.fixture
+def open_studio(window, tmp_path):
+    def opened(fill):
+        with Project.open(tmp_path / "project.h5", create=True) as project:
+            fill(project)
+        window.open_project(tmp_path / "project.h5")
+        settle(window)
+        return show_workspace(window, "Expressions")
+
+    return opened
+
+
+def choose(window, box, text):
+    QTest.keyClick(box, Qt.Key.Key_Home)
+    for _ in range(box.findText(text)):
+        QTest.keyClick(box, Qt.Key.Key_Down)
+    assert box.currentText() == text
+    settle(window)
+
+
+def shift_of(studio, label):
+    return studio.faces.motion[MANUAL.index(label)]
+
+
+def test_one_unmarked_scan_wears_the_built_in_expressions(window, open_studio, qtbot, tmp_path):
+    studio = open_studio(lambda project: add_face(project, 1, marked=False))
+    view, panel = studio.faces.target, studio.panel
+    assert "Built-in" in studio.origin.currentText() and "20 detected" in studio.caution.text()
+    assert shift_of(studio, "mouth_left")[1] > 3 and view.overlay("mouth") is None
+    assert studio.faces.expressive.scan is not None
+
+    smiling = view.picture(120)
+    choose(window, panel.expression, "surprise")
+    assert view.overlay("mouth") is not None and view.picture(120) != smiling
+    dropped = shift_of(studio, "chin")
+    QTest.keyClick(panel.intensity.bar, Qt.Key.Key_End)
+    settle(window)
+    np.testing.assert_allclose(shift_of(studio, "chin"), 2 * dropped)
+    click(panel, "Reset")
+    choose(window, panel.subject, "model 2")
+    assert panel.weights.values() == np.eye(10)[1].tolist()
+    assert not np.allclose(shift_of(studio, "chin"), dropped)
+
+    click(studio, "3 Transfer")
+    assert view.overlay("mouth") is None
+    before, after = studio.faces.neutral.overlay("arrows"), view.overlay("arrows")
+    assert np.corrcoef((before.ends - before.starts).ravel(), (after.ends - after.starts).ravel())[0, 1] > 0.95
+    QTest.keyClick(view, Qt.Key.Key_4)
+    assert len(view.overlay("boundary").points) == 6 and view.overlay("split") is not None
+    QTest.keyClick(view, Qt.Key.Key_0)
+
+    QTest.mousePress(view, Qt.MouseButton.LeftButton, pos=QPoint(100, 100))
+    QTest.mouseMove(view, QPoint(160, 100))
+    QTest.mouseRelease(view, Qt.MouseButton.LeftButton, pos=QPoint(160, 100))
+    assert not np.allclose(studio.faces.neutral.camera.axes, np.eye(3))
+
+    click(studio, "Play")
+    qtbot.waitUntil(lambda: 0 < panel.intensity.value < 0.9, timeout=60_000)
+    click(studio, "Stop")
+    assert panel.intensity.value == 1
+
+    answer_file_dialog(tmp_path / "surprised.ply")
+    click(studio, "Export mesh…")
+    settle(window)
+    assert len(read_scan(tmp_path / "surprised.ply").mesh.vertices) > len(face(1)[0].vertices)
+    assert len((tmp_path / "surprised_landmarks.csv").read_text().splitlines()) == 106
+
+    def give_width(dialog):
+        dialog.setIntValue(900)
+        answer_file_dialog(tmp_path / "surprised.png")
+        QTest.keyClick(dialog, Qt.Key.Key_Return)
+
+    on_dialog(QInputDialog, give_width)
+    click(studio, "Save picture…")
+    settle(window)
+    assert QImage(str(tmp_path / "surprised.png")).width() == 900
+
+    QTest.mouseClick(studio.split, Qt.MouseButton.LeftButton, pos=QPoint(8, studio.split.height() // 2))
+    settle(window)
+    assert view.overlay("mouth") is None and len(view.scan.mesh.vertices) == len(face(1)[0].vertices)
+
+
+def test_a_projects_own_group_is_judged_compared_and_exchanged(window, open_studio, qtbot, tmp_path):
+    def fill(project):
+        add_face(project, 1)
+        add_face(project, 1, "happy", Role.PROBE)
+        add_controls(project, [10, 11], ["happy"])
+        add_face(project, 12, "happy", Role.CONTROL)
+
+    studio = open_studio(fill)
+    assert "project's" in studio.origin.currentText() and "p12 has no neutral scan" in studio.caution.text()
+    choose(window, studio.colouring, "Distance to the real scan")
+    qtbot.waitUntil(lambda: "p1_happy" in studio.comparison.text(), timeout=60_000)
+    synthesized, neutral = (float(word) for word in studio.comparison.text().split() if word[0].isdigit())
+    assert synthesized < 0.75 * neutral
+
+    tabs = studio.pages.tabBar()
+    QTest.mouseClick(tabs, Qt.MouseButton.LeftButton, pos=tabs.tabRect(1).center())
+    table = studio.controls.table
+    cells = [[table.item(row, column).text() for column in range(2)] for row in range(3)]
+    assert cells == [["Good", "Good"], ["Good", "Good"], ["Missing", "Unusable"]]
+
+    for action in ("Export…", "Import…"):
+        answer_file_dialog(tmp_path / "group.json")
+        click(studio, action)
+        settle(window)
+    reactivate(window)
+    assert studio.studio.controls.group.origin == Origin.IMPORTED and "Imported" in studio.origin.currentText()
+    QTest.keyClick(window, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    settle(window)
+    assert studio.studio.controls.group.origin == Origin.OWN
+
+    corner = table.visualItemRect(table.item(2, 1)).center()
+    QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=corner)
+    QTest.mouseDClick(table.viewport(), Qt.MouseButton.LeftButton, pos=corner)
+    assert (window.desk.current_name, window.document.current.name) == ("Annotate", "p12_happy")
+
+
+def test_the_workspace_and_the_preview_follow_a_landmark_edit(window, open_studio, qtbot):
+    studio = open_studio(lambda project: add_face(project, 1))
+    document, preview = window.document, ExpressionPreview(window.document)
+    qtbot.addWidget(preview)
+    choose(window, studio.panel.expression, "surprise")
+    preview.show()
+    settle(window)
+    assert preview.expression.currentText() == "surprise"
+
+    corner = document.project.landmarks(document.current_id).positions(["mouth_left"])[0]
+    widths = [np.ptp(view.overlay("mouth").mesh.vertices[:, 0]) for view in (studio.faces.target, preview.view)]
+    document.edit_landmarks(document.current_id, {"mouth_left": Landmark.at(corner + np.array([6, 0, -3]))}, "Move")
+    settle(window)
+    for view, width in zip((studio.faces.target, preview.view), widths, strict=True):
+        assert np.ptp(view.overlay("mouth").mesh.vertices[:, 0]) > width + 3
+
+    document.edit_landmarks(document.current_id, {"mouth_left": Landmark(None)}, "Skip")
+    settle(window)
+    assert studio.faces.target.scan is None and preview.view.scan is None
+    assert "mouth_left" in studio.studio.notice
