@@ -106,7 +106,7 @@ class ControlGroup:
 
     def outliers(self) -> dict[Motion, float]:
         """The motions unlike the others of their expression, with their RMS distance in mm from the median one."""
-        found = {}
+        found: dict[Motion, float] = {}
         for motions in map(self.of, self.expressions):
             shifts = np.array([(each.moved - each.neutral)[: len(MODELLED)] for each in motions])
             distances = np.sqrt(((shifts - np.median(shifts, 0)) ** 2).sum(2).mean(1))

@@ -12,7 +12,7 @@ from facelab.core.geometry.repair import repair, thin, triangle_areas
 from facelab.core.geometry.unfolding import shortest_path
 
 OFF_SURFACE = 3.0  # mm; a point farther from the scan than this is not on it
-_EXACT, _QUICK = 0.25, 0.7  # the narrowest windows kept; they lengthen a path by about 0.02% and 0.3%
+_EXACT, _QUICK = 0.2, 0.7  # the narrowest windows kept; they lengthen a path by about 0.02% and 0.5%
 _GUIDED, _THINNED = 50_000, 500_000  # triangles, above which the search follows a guide, and the scan is thinned
 _COARSE_CELL, _FINE_CELL = 2.5, 0.5  # mm
 _FEWEST_CELLS = 2000  # so that a small object keeps its shape

@@ -36,7 +36,8 @@ def repair(mesh: Mesh) -> RepairedSurface:
     # The rim of a small scan is no hole: a lid on it would be a short cut.
     patches = [_patch(mesh.vertices, rim) for rim in rims if len(rim) ** 2 < 2 * len(faces) or len(rim) <= 4]
     closed = Mesh(mesh.vertices, np.concatenate([faces, *patches]))
-    return RepairedSurface(closed, len(faces), *_fans(closed.faces, len(closed.vertices)), pieces)
+    fan_starts, fans = _fans(closed.faces, len(closed.vertices))
+    return RepairedSurface(closed, len(faces), fan_starts, fans, pieces)
 
 
 def triangle_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -104,7 +105,7 @@ def _distinct(faces: np.ndarray, starts: np.ndarray, fans: np.ndarray) -> np.nda
 @njit(cache=True, nogil=True)
 def _open_edges(faces: np.ndarray, starts: np.ndarray, fans: np.ndarray) -> list[tuple[int, int]]:
     """The edges with an odd number of faces. An even number of them meet at any vertex, so they form loops."""
-    edges = [(0, 0)][:0]
+    edges: list[tuple] = [(0, 0)][:0]
     odd = np.zeros(len(starts), np.bool_)
     for a in range(len(starts) - 2):
         for counting in (True, False):
@@ -139,6 +140,8 @@ def _loops(edges: list[tuple[int, int]]) -> list[list[int]]:
 
 
 def _patch(vertices: np.ndarray, rim: list[int]) -> np.ndarray:
+    if len(rim) == 3:
+        return np.array([rim])
     corners, points = np.array(rim), vertices[rim]
     if len(rim) > _MOST_HOLE_EDGES or np.linalg.norm(points[1:] - points[:-1], axis=1).sum() > _WIDEST_HOLE:
         return np.empty((0, 3), int)

@@ -2,7 +2,7 @@
 
 This is Chen and Han's window propagation with the filter of Xin and Wang (2009), steered towards one goal as in A*.
 A window is a stretch of an edge that sees one source (the start, or a vertex that the path bends at) in a straight
-line through the unfolded triangles. It needs neither a manifold nor a winding, and finds the globally shortest path.
+line through the unfolded triangles. It needs neither a manifold nor a winding, and weighs every route at once.
 """
 
 from heapq import heappop, heappush
@@ -13,7 +13,7 @@ from numba import njit
 Vector = tuple[float, float, float]
 
 _VERTEX = -1  # in place of an edge's second end, it marks a step that reaches a vertex
-_MOST_STEPS = 2_000_000  # bounds time and memory; the search gives up beyond it
+_MOST_WINDOWS = 12  # into one face, the most promising first; doubled sheets would multiply them without end
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -32,17 +32,18 @@ def shortest_path(
 ) -> tuple[list[Vector], int]:
     """The path's corners from the goal back to the start (none if there is no way), and the highest face it enters.
 
-    Windows narrower than `narrowest` of their edge are dropped; with 0 the path is exact. If `guide` (k, 3) has
+    Windows narrower than `narrowest` of their edge are dropped. If `guide` (k, 3) has
     any points, the search keeps within `leeway` of them.
     """
     reach = np.full(len(vertices), np.inf)
     astray = np.full(len(vertices), np.inf if len(guide) else 0.0, np.float32)  # from the guide, once measured
     # A step is (a, b, face, parent, low, high, sx, sy, behind): the stretch low..high of the edge from a to b, about
     # to enter the face. Its source lies sx along the edge, sy before it, and `behind` from the start.
-    steps = [(-1, _VERTEX, start_face, -1, 0.0, 0.0, 0.0, 0.0, 0.0)]
+    steps: list[tuple] = [(-1, _VERTEX, start_face, -1, 0.0, 0.0, 0.0, 0.0, 0.0)]
     offers, queue = steps[:0], [(0.0, 0)]
+    entered = np.zeros(len(faces), np.int8)
     best, last = np.inf, -1
-    while queue and len(steps) < _MOST_STEPS:
+    while queue:
         bound, index = heappop(queue)
         if bound >= best:
             break
@@ -66,8 +67,11 @@ def shortest_path(
         else:
             c = np.int64(faces[face, 0]) + faces[face, 1] + faces[face, 2] - a - b
             cx, cy, length = _beside(_point(vertices, a), _point(vertices, b), _point(vertices, c))
-            if _outrun(reach[a] - behind, reach[b] - behind, length, low, high, sx, sy):
+            if entered[face] == _MOST_WINDOWS or _outrun(
+                reach[a] - behind, reach[b] - behind, length, low, high, sx, sy
+            ):
                 continue
+            entered[face] += 1
             if face == goal_face:
                 x, y, _length = _beside(_point(vertices, a), _point(vertices, b), goal)
                 gate = _gate(low, high, sx, sy, x, y)
@@ -157,7 +161,15 @@ def _gate(low: float, high: float, sx: float, sy: float, x: float, y: float) -> 
     return min(max(sx + (x - sx) * sy / (sy + y), low), high)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _outrun(to_a: float, to_b: float, length: float, low: float, high: float, sx: float, sy: float) -> bool:
-    """Whether all of a window is reached sooner along its edge, from one of the ends."""
-    return to_a + high < _norm(high - sx, sy) - 1e-9 or to_b + length - low < _norm(low - sx, sy) - 1e-9
+    """Whether all of a window is reached sooner some other way, judging by the distances to its edge's ends."""
+    if to_a + high < _norm(high - sx, sy) - 1e-9 or to_b + length - low < _norm(low - sx, sy) - 1e-9:
+        return True
+    slope = (to_b - to_a) / length
+    if not abs(slope) < 1:
+        return False
+    # The distance from one front is convex along an edge, so a useful window dips below the chord between the ends.
+    # Where two fronts meet that can fail, and the path then bends at a vertex, by a hair.
+    lowest = min(max(sx + sy * slope / np.sqrt(1 - slope * slope), low), high)
+    return to_a + slope * lowest + 1e-6 * length < _norm(lowest - sx, sy)

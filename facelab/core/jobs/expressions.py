@@ -77,15 +77,15 @@ def survey(project: Project, progress: Progress = silent) -> Survey:
 def landmarks_for_transfer(project: Project, scan_id: int, surface: GeodesicSurface | None = None) -> LandmarkSet:
     """All 105 points of a scan. Manual ones that nobody has placed are proposed by the detector, and not stored."""
     landmarks, name = project.landmarks(scan_id), project.info(scan_id).name
-    if not set(MANUAL) <= landmarks.points.keys():
-        from facelab.core.jobs.detection import proposals
-
-        landmarks = landmarks.updated(proposals(project, scan_id, landmarks) | dict(landmarks.points))
     try:
+        if not set(MANUAL) <= landmarks.points.keys():
+            from facelab.core.jobs.detection import proposals
+
+            landmarks = landmarks.updated(proposals(project, scan_id, landmarks) | dict(landmarks.points))
         landmarks = all_landmarks(project, scan_id, landmarks, surface)
         Target.of(landmarks)
-    except LandmarkError as error:
-        raise LandmarkError(f"{name}: {error}") from error
+    except (LandmarkError, NoFaceError) as error:
+        raise type(error)(f"{name}: {error}") from error
     return landmarks
 
 

@@ -19,11 +19,11 @@ from facelab.core.matching.protocol import Face
 from facelab.core.progress import Progress
 from facelab.core.project.records import ScanInfo
 from facelab.gui import theme
-from facelab.gui.expressions.preview import MOUTH_COLOUR, wear
+from facelab.gui.expressions.preview import darken_mouth, wear
 from facelab.gui.expressions.sources import SourcePair, load_pair
 from facelab.gui.expressions.stages import Stage, mark_sources, mark_target
 from facelab.gui.expressions.studio import Studio, Wearer
-from facelab.gui.view.overlays import Lines, ScalarMap, Shading, Surface
+from facelab.gui.view.overlays import Lines, ScalarMap, Shading
 from facelab.gui.view.scan_view import ScanView
 
 _PAUSE_MS = 120  # measuring waits for a pause, so that it never slows a slider
@@ -86,8 +86,8 @@ class Faces(QWidget):
         wearer, mixer, view = self._studio.wearer, self._studio.mixer, self.target
         self._document.tasks.cancel((self, "measure"))
         view.set_placeholder(self._studio.notice)
-        if view.scan is not (wearer and wearer.display):
-            view.set_scan(wearer and wearer.display)
+        if view.scan is not (display := wearer.display if wearer else None):
+            view.set_scan(display)
             view.clear_overlays()
         self.motion = None
         if wearer is None or mixer is None:
@@ -126,7 +126,7 @@ class Faces(QWidget):
         self.neutral.set_caption(f"{name}, neutral")
         self.expressive.set_scan(pair.expressive)
         self.expressive.set_caption(f"{name}, {pair.motion.expression}")
-        self.expressive.set_overlay("mouth", pair.cavity and Surface(pair.cavity, MOUTH_COLOUR))
+        darken_mouth(self.expressive, pair.cavity)
         mark_sources(self.stage, pair, self.neutral, self.expressive)
 
     def _pair_failed(self, error: Exception) -> None:

@@ -6,20 +6,23 @@ from PySide6.QtWidgets import QComboBox, QVBoxLayout, QWidget
 
 from facelab.core.expression.blend import Blend
 from facelab.core.expression.synthesis import Synthesizer
+from facelab.core.geometry.mesh import Mesh
 from facelab.gui.document import Document
 from facelab.gui.expressions.studio import Studio
 from facelab.gui.view.overlays import Surface
 from facelab.gui.view.scan_view import ScanView
 from facelab.gui.widgets import tooltip
 
-MOUTH_COLOUR = "#2b1214"
+
+def darken_mouth(view: ScanView, cavity: Mesh | None) -> None:
+    view.set_overlay("mouth", Surface(cavity, "#2b1214") if cavity else None)
 
 
 def wear(view: ScanView, synthesizer: Synthesizer, motion: np.ndarray) -> np.ndarray:
     """Deforms a view of the synthesizer's mesh, with darkness behind parted lips. Gives the vertices."""
-    vertices, cavity = synthesizer.vertices(motion), synthesizer.cavity(motion)
+    vertices = synthesizer.vertices(motion)
     view.move_vertices(vertices)
-    view.set_overlay("mouth", cavity and Surface(cavity, MOUTH_COLOUR))
+    darken_mouth(view, synthesizer.cavity(motion))
     return vertices
 
 
@@ -56,7 +59,7 @@ class ExpressionPreview(QWidget):
             self.expression.setCurrentText(studio.expression)
             self.expression.setToolTip(tooltip(f"The mean expression of {studio.controls.group.description}"))
         self.view.set_placeholder(studio.notice)
-        self.view.set_scan(studio.wearer and studio.wearer.display)
+        self.view.set_scan(studio.wearer.display if studio.wearer else None)
         self.view.clear_overlays()
         if studio.wearer and studio.mixer:
             wear(self.view, studio.wearer.synthesizer, studio.mixer.motion(Blend(studio.expression)))

@@ -20,7 +20,9 @@ class Slider(QWidget):
     def __init__(self, name: str, low: float, high: float, default: float, tip: str) -> None:
         super().__init__()
         self.name, self.default = name, default
-        self.bar = QSlider(Qt.Orientation.Horizontal, minimum=round(100 * low), maximum=round(100 * high), pageStep=25)
+        self.bar = QSlider(Qt.Orientation.Horizontal)
+        self.bar.setRange(round(100 * low), round(100 * high))
+        self.bar.setPageStep(25)
         self.bar.setSingleStep(5)
         self.bar.setAccessibleName(name)
         title, self._number = label(), label(kind="muted")
@@ -82,8 +84,10 @@ class BlendPanel(QWidget):
         super().__init__()
         self._group: ControlGroup | None = None
         self._filled_for: object = None
-        self.expression = QComboBox(toolTip=tooltip("The expression to put on the face"))
-        self.subject = QComboBox(toolTip=tooltip("Take the expression from the whole group, or from one subject"))
+        self.expression = QComboBox()
+        self.expression.setToolTip(tooltip("The expression to put on the face"))
+        self.subject = QComboBox()
+        self.subject.setToolTip(tooltip("Take the expression from the whole group, or from one subject"))
         self.intensity = Slider("Intensity", 0, 2, 1, "0 is the neutral face, 1 the control group's own strength")
         self.weights, self.modes, self.others = SliderList(), SliderList(), SliderList()
         self.tabs = QTabWidget()
@@ -116,7 +120,7 @@ class BlendPanel(QWidget):
     def source(self) -> Motion | None:
         """The motion of the subject with the most weight."""
         weights = self.weights.values()
-        return self._group and self._group.of(self.expression.currentText())[weights.index(max(weights))]
+        return self._group.of(self.expression.currentText())[weights.index(max(weights))] if self._group else None
 
     def show_group(self, group: ControlGroup, expression: str) -> None:
         """The sliders keep their places if the expressions and subjects are still the same."""

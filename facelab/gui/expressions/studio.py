@@ -147,7 +147,8 @@ class Studio(QObject):
             self.document.failed.emit(error)
 
     def _mix(self) -> None:
-        self.mixer = self.controls and self.wearer and Mixer(self.controls.group, self.wearer.synthesizer.target)
+        controls, wearer = self.controls, self.wearer
+        self.mixer = Mixer(controls.group, wearer.synthesizer.target) if controls and wearer else None
 
 
 def _is_landmarked(scan: ScanInfo) -> bool:

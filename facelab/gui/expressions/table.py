@@ -33,7 +33,8 @@ class ControlTable(QWidget):
         self._studio, self._document = studio, studio.document
         self._cells: dict[tuple[int, int], Verdict] = {}
         self.summary, self.remark = label(kind="heading", wrap=True), label(kind="muted", wrap=True)
-        self.table = QTableWidget(editTriggers=QTableWidget.EditTrigger.NoEditTriggers)
+        self.table = QTableWidget()
+        self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.table.setSelectionMode(QTableWidget.SelectionMode.SingleSelection)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.table.horizontalHeader().setMinimumSectionSize(96)

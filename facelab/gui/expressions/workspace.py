@@ -57,13 +57,15 @@ class ExpressionsWorkspace(Workspace):
         )
         self.folds, self.comparison = label(), label(wrap=True)
         self.explanation.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)
-        self.origin = QComboBox(toolTip=tooltip("Where the expressions come from"))
+        self.origin = QComboBox()
+        self.origin.setToolTip(tooltip("Where the expressions come from"))
         self.origin.setFixedWidth(_PANEL_WIDTH - 4)
-        self.colouring = QComboBox(toolTip=tooltip("What the target's colours show"))
+        self.colouring = QComboBox()
+        self.colouring.setToolTip(tooltip("What the target's colours show"))
         self.colouring.addItems(list(Colouring))
-        self.boundary = QCheckBox("Boundary", checked=True, toolTip=tooltip("Hold hair, neck and shoulders still"))
-        self.split = QCheckBox("Mouth split", checked=True, toolTip=tooltip("Let the lips part along the split points"))
-        self.outline = QCheckBox("Mark", checked=True, toolTip=tooltip("Outline the triangles that have turned over"))
+        self.boundary = _ticked("Boundary", "Hold hair, neck and shoulders still")
+        self.split = _ticked("Mouth split", "Let the lips part along the split points")
+        self.outline = _ticked("Mark", "Outline the triangles that have turned over")
         self.play = button("Play", self._play, "Go from neutral to the expression and back (Space)")
         self.play.setIcon(theme.icon("mdi6.play"))
         self.panel.buttons.insertWidget(0, self.play)
@@ -253,3 +255,10 @@ class ExpressionsWorkspace(Workspace):
         if agreed and (path := ask_save_path(self, "Save a picture", self._file_stem(), "PNG (*.png);;JPEG (*.jpg)")):
             with self.document.reporting():
                 self.document.save_picture(view.picture(width), path)
+
+
+def _ticked(text: str, tip: str) -> QCheckBox:
+    box = QCheckBox(text)
+    box.setChecked(True)
+    box.setToolTip(tooltip(tip))
+    return box
