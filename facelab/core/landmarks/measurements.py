@@ -67,15 +67,12 @@ def take_reading(measurement: Measurement, landmarks: LandmarkSet, surface: Geod
         return Reading(float(np.linalg.norm(points[1] - points[0])), ", ".join(notes), points)
     if measurement.kind == Kind.SURFACE:
         assert surface is not None
-        try:
-            path = surface.path(points[0], points[1])
-        except LandmarkError as error:
-            return Reading(None, str(error))
-        return Reading(path.length, ", ".join(notes + ["crosses a filled hole"] * path.crosses_hole), path.points)
+        path = surface.path(points[0], points[1])
+        return Reading(path.length, " and ".join(notes + ["crosses a filled hole"] * path.crosses_hole), path.points)
 
     first, second = points[0] - points[1], points[2] - points[1]
     if not second.any() or (measurement.kind == Kind.ANGLE and not first.any()):
-        return Reading(None, "two of its points coincide")
+        return Reading(None, "has two points in one place")
     if measurement.kind == Kind.ANGLE:
         angle = np.degrees(np.arctan2(np.linalg.norm(np.cross(first, second)), first @ second))
         return Reading(float(angle), ", ".join(notes), points)

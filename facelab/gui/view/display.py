@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from PIL import Image
@@ -34,17 +34,15 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class DisplayScan:
-    """`frame` moves the mesh to the face frame, if a face is known. `preview` stands in while a slow view moves."""
+class Relief:
+    """What only some views need to know of a surface, made when first asked for."""
 
     mesh: Mesh
-    frame: Transform | None
-    parts: tuple[Part, ...]
-    preview: Part | None
+    given_locator: SurfaceLocator | None = None
 
     @cached_property
     def locator(self) -> SurfaceLocator:
-        return SurfaceLocator(self.mesh)
+        return self.given_locator or SurfaceLocator(self.mesh)
 
     @cached_property
     def curvature(self) -> np.ndarray:
@@ -70,13 +68,33 @@ class DisplayScan:
         return (outward * turning / np.maximum(spread, 1e-12))[cell_of]
 
 
-def prepare_scan(mesh: Mesh, appearance: Appearance | None = None, frame: Transform | None = None) -> DisplayScan:
+@dataclass(frozen=True, eq=False)
+class DisplayScan:
+    """`frame` moves the mesh to the face frame, if a face is known. `preview` stands in while a slow view moves."""
+
+    mesh: Mesh
+    frame: Transform | None
+    parts: tuple[Part, ...]
+    preview: Part | None
+    relief: Relief
+
+    @property
+    def locator(self) -> SurfaceLocator:
+        return self.relief.locator
+
+
+def prepare_scan(
+    mesh: Mesh,
+    appearance: Appearance | None = None,
+    frame: Transform | None = None,
+    locator: SurfaceLocator | None = None,
+) -> DisplayScan:
     """Decodes textures, splits seams, and makes normals and a preview. Call it off the GUI thread."""
     appearance = appearance or Appearance()
     mesh.vertex_normals  # noqa: B018 - cached, so that drawing need not wait for them
     parts = _parts(mesh, appearance)
     preview = _preview(mesh, parts) if len(mesh.faces) > 2 * PREVIEW_TRIANGLES else None
-    return DisplayScan(mesh, frame, parts, preview)
+    return DisplayScan(mesh, frame, parts, preview, Relief(mesh, locator))
 
 
 def _parts(mesh: Mesh, appearance: Appearance) -> tuple[Part, ...]:
@@ -104,11 +122,15 @@ def _textured(faces: np.ndarray, source: np.ndarray, corner_uv: np.ndarray, enco
     seam = np.flatnonzero(uv[corners] != wanted)
     with_seams = np.r_[source, source[corners[seam]]]
     corners[seam] = len(source) + np.arange(len(seam))
+    uv_pairs = np.r_[uv, wanted[seam]].view(np.float32).reshape(-1, 2)
+    return Part(corners.reshape(-1, 3), with_seams, uv=uv_pairs, texture=_decoded(encoded))
+
+
+@lru_cache(maxsize=4)  # a face whose lips are cut anew after each edit is prepared again and again
+def _decoded(encoded: bytes) -> np.ndarray:
     image = Image.open(io.BytesIO(encoded))
     image.thumbnail((LARGEST_TEXTURE, LARGEST_TEXTURE))
-    pixels = np.asarray(image.convert("RGB").transpose(Image.Transpose.FLIP_TOP_BOTTOM))
-    uv_pairs = np.r_[uv, wanted[seam]].view(np.float32).reshape(-1, 2)
-    return Part(corners.reshape(-1, 3), with_seams, uv=uv_pairs, texture=pixels)
+    return np.asarray(image.convert("RGB").transpose(Image.Transpose.FLIP_TOP_BOTTOM))
 
 
 def _cluster(mesh: Mesh, cell: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

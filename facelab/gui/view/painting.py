@@ -1,6 +1,6 @@
 """Paints markers, labels, lines, arrows and colour scales over a rendered frame."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,8 +29,7 @@ class Sheet:
         return self.frame.camera.project(points, self.size)[0]
 
 
-def paint_overlays(sheet: Sheet, overlays: Iterable[Drawn], with_labels: bool = True) -> None:
-    overlays = list(overlays)
+def paint_overlays(sheet: Sheet, overlays: Sequence[Drawn], with_labels: bool = True) -> None:
     sheet.painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     for overlay in overlays:
         if isinstance(overlay, Lines):

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from facelab.core.errors import FaceLabError
 from facelab.core.geometry.transform import Transform
+from facelab.gui import theme
 from facelab.gui.view import canvas
 from facelab.gui.view.camera import Camera
 from facelab.gui.view.display import DisplayScan
@@ -68,6 +69,11 @@ class ScanView(QWidget):
     def shading(self) -> Shading:
         return self._scene.shading
 
+    @property
+    def frame_seconds(self) -> float:
+        """About how long the scan takes to draw in full detail; 0 for one too small to need a preview."""
+        return len(self.scan.mesh.faces) * self._seconds_per_triangle if self.scan and self.scan.preview else 0.0
+
     def set_scan(self, scan: DisplayScan | None, *, keep_camera: bool = True) -> None:
         """Shows a scan from `prepare_scan`, without scalars. Overlays stay, and so does the view of the face."""
         had_face = self.scan is None or self._frame is not None
@@ -79,6 +85,8 @@ class ScanView(QWidget):
 
     def set_frame(self, frame: Transform) -> None:
         """Tells the view how the face lies, once that is known, without moving the picture."""
+        if self._frame is not None and np.array_equal(frame.matrix, self._frame.matrix):
+            return
         seen = self._mesh_camera()
         self._frame = frame
         self.set_camera(seen.moved(frame))
@@ -102,6 +110,10 @@ class ScanView(QWidget):
         """Of the scan; 0 leaves only the overlays."""
         self._scene.opacity = opacity
         self._redraw()
+
+    @property
+    def drawn(self) -> list[Drawn]:
+        return list(self._drawn.values())
 
     def overlay(self, name: str) -> Solid | Drawn | None:
         return self._drawn.get(name) or self._scene.solids.get(name)
@@ -173,10 +185,18 @@ class ScanView(QWidget):
         """The point of the scan's original surface under a position, if there is one."""
         if self.scan is None:
             return None
+        point = self.scan.locator.cast(*self.ray(position)).points[0]
+        return point if np.isfinite(point).all() else None
+
+    def ray(self, position: QPointF) -> tuple[np.ndarray, np.ndarray]:
+        """The start and unit direction of the line of sight through a position."""
         camera = self._mesh_camera()
         near, far = (camera.unproject((position.x(), position.y()), depth, self._size()) for depth in (0, 1))
-        point = self.scan.locator.cast(near[None], (far - near)[None] / np.linalg.norm(far - near)).points[0]
-        return point if np.isfinite(point).all() else None
+        return near, (far - near) / np.linalg.norm(far - near)
+
+    def across(self, direction: np.ndarray) -> np.ndarray:
+        """A direction on the screen (right, down) as one in space."""
+        return direction * (1, -1) @ self._mesh_camera().axes[:2]
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """(n, 2) positions of points (n, 3)."""
@@ -244,7 +264,7 @@ class ScanView(QWidget):
         """For subclasses: what belongs on the screen but not in a picture."""
 
     def _paint_over(self, sheet: Sheet) -> None:
-        paint_overlays(sheet, self._drawn.values())
+        paint_overlays(sheet, self.drawn)
         scales = [self._scene.colouring(), *(solid.scalars for solid in self._scene.solids.values())]
         if scale := next((scale for scale in scales if scale and scale.title), None):
             paint_scale(sheet.painter, scale, sheet.size)
@@ -257,8 +277,7 @@ class ScanView(QWidget):
         if self._rendered is not None and self._rendered.size != size:
             self._redraw(moving=True)
         if self._rendered is None:
-            triangles = len(self.scan.mesh.faces) if self.scan and self.scan.preview else 0
-            rough = self._settling.isActive() and triangles * self._seconds_per_triangle > SMOOTH_FRAME
+            rough = self._settling.isActive() and self.frame_seconds > SMOOTH_FRAME
             started = time.perf_counter()
             self._scene.synchronise(self._background(), rough)
             self._rendered = canvas.render(self._scene.renderer, self._mesh_camera(), size)
@@ -266,8 +285,8 @@ class ScanView(QWidget):
             self._rendered_roughly = rough
             if rough:
                 self._settling.start()
-            elif triangles:
-                self._seconds_per_triangle = (time.perf_counter() - started) / triangles
+            elif self.scan and self.scan.preview:
+                self._seconds_per_triangle = (time.perf_counter() - started) / len(self.scan.mesh.faces)
         return self._rendered
 
     def _redraw(self, moving: bool = False) -> None:
@@ -289,7 +308,7 @@ class ScanView(QWidget):
         return self._camera.moved(self._frame.inverse()) if self._frame else self._camera
 
     def _background(self) -> QColor:
-        return QColor("#20242a" if self.palette().window().color().lightness() < 128 else "#dfe3e8")
+        return QColor(theme.colours().view)
 
     # The pointer
 
@@ -326,11 +345,15 @@ class ScanView(QWidget):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         pressed_at, dragged = self._pressed_at, self._dragged_to is not None
-        self._pressed_at = self._dragged_to = None
+        self.forget_press()
         if pressed_at is None or dragged or event.button() != Qt.MouseButton.LeftButton:
             return
         if (event.position() - pressed_at).manhattanLength() <= CLICK_SLACK:
             self.clicked.emit(pressed_at)
+
+    def forget_press(self) -> None:
+        """The button that is down will neither turn the view nor click."""
+        self._pressed_at = self._dragged_to = None
 
     def _zoom(self, factor: float, position: QPointF) -> None:
         self.set_camera(self._camera.zoomed(factor, (position.x(), position.y()), self._size()))

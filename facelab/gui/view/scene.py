@@ -40,9 +40,9 @@ class Scene:
         """The colours that replace the scan's own, if any."""
         if self.scalars is not None or self.shading != Shading.CURVATURE or self.scan is None:
             return self.scalars
-        if self._curvature is None or self._curvature.values is not self.scan.curvature:
+        if self._curvature is None or self._curvature.values is not self.scan.relief.curvature:
             limits = (-CURVATURE_LIMIT, CURVATURE_LIMIT)
-            self._curvature = ScalarMap(self.scan.curvature, limits, "Curvature (1/mm)", "coolwarm")
+            self._curvature = ScalarMap(self.scan.relief.curvature, limits, "Curvature (1/mm)", "coolwarm")
         return self._curvature
 
     def synchronise(self, background: QColor, rough: bool) -> None:

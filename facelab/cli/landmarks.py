@@ -1,0 +1,156 @@
+"""Commands on landmarks: schemes, checks, measurements and observers."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facelab.cli.console import AsJson, ProjectPath, note, open_project, print_table, progress_bar, report_failures
+from facelab.core.errors import FaceLabError
+
+commands = typer.Typer()
+_RATER = "An observer, as NAME or NAME:SITTING"
+
+
+@commands.command()
+def scheme(
+    path: ProjectPath,
+    source: Annotated[str | None, typer.Argument(metavar="[SCHEME]", help="paper, clinical or a scheme file.")] = None,
+    save: Annotated[Path | None, typer.Option(metavar="OUT.toml", help="Write the scheme, to edit or share.")] = None,
+) -> None:
+    """Show or change which landmarks are placed, and in what order."""
+    from facelab.core.jobs import schemes
+
+    with open_project(path, write=source is not None) as project:
+        chosen = schemes.project_scheme(project) if source is None else schemes.set_scheme(project, source)
+        if save:
+            schemes.save_scheme(project, save)
+    print(f"Scheme: {chosen.name}. Landmarks: {len(chosen.labels)}. Measurements: {len(chosen.measurements)}.\n")
+    print_table(("label", "name"), ((label, chosen.definitions[label].name) for label in chosen.labels))
+
+
+@commands.command()
+def check(path: ProjectPath, as_json: AsJson = False) -> None:
+    """List swapped, misplaced and outlying landmarks, and those off the surface."""
+    from facelab.core.jobs.checks import check_landmarks
+
+    with open_project(path, write=False) as project, progress_bar() as progress:
+        checked = sum(bool(scan.settled or scan.proposed) for scan in project.scans)
+        findings = check_landmarks(project, progress=progress)
+    if as_json:
+        print(
+            json.dumps({"checked": checked, "findings": [{"scan": scan.name} | vars(each) for scan, each in findings]})
+        )
+        return
+    if findings:
+        print_table(("scan", "fault", "detail"), ((scan.name, each.fault, each.message) for scan, each in findings))
+    print(f"Scans checked: {checked}. Findings: {len(findings)}.")
+
+
+@commands.command()
+def measure(
+    path: ProjectPath,
+    out: Annotated[Path | None, typer.Argument(metavar="[OUT.csv]", help="Without it, the table is printed.")] = None,
+    scan: Annotated[list[str] | None, typer.Option(help="Only this scan.")] = None,
+    add: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=KIND:A,B[,C]",
+            help="Define a measurement and keep it in the project. KIND is distance, surface, angle or to-line.",
+        ),
+    ] = None,
+    remove: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Forget one that you defined.")] = None,
+) -> None:
+    """Measure distances and angles on every scan, with its attributes."""
+    from facelab.core.formats.tables import table_text
+    from facelab.core.jobs import measurements
+    from facelab.core.jobs.scans import select_scans
+    from facelab.core.landmarks.measurements import Measurement
+
+    with open_project(path, write=bool(add or remove)) as project:
+        ids = select_scans(project, scan) if scan else None
+        for name in remove or ():
+            measurements.remove_measurement(project, name)
+        for text in add or ():
+            name, _, definition = text.rpartition("=")
+            kind, colon, points = definition.partition(":")
+            if not (name and colon):
+                raise FaceLabError(f"Write {text!r} as NAME=KIND:A,B, such as Nose=distance:nasion,nose_tip.")
+            labels = tuple(label.strip() for label in points.split(","))
+            kind = kind.strip().lower().replace("-", " ")
+            measurements.add_measurement(project, Measurement(name.strip(), kind, labels))  # type: ignore[arg-type]
+        with progress_bar() as progress:
+            if out:
+                measurements.export_measurements(project, out, ids, progress=progress)
+                return
+            table = measurements.measurement_table(project, ids, progress=progress)
+    print(table_text(*table), end="")
+
+
+@commands.command()
+def observers(
+    path: ProjectPath,
+    use: Annotated[str | None, typer.Option(metavar="NAME", help=f"{_RATER}, whose sets to use from now on.")] = None,
+    scan: Annotated[list[str] | None, typer.Option(help="With --use: only on this scan.")] = None,
+) -> None:
+    """List who has placed landmarks, or choose whose are edited, matched and exported."""
+    from facelab.core.jobs.observers import Rater, list_raters, use_rater
+    from facelab.core.jobs.scans import select_scans
+
+    with open_project(path, write=use is not None) as project:
+        if use is not None:
+            use_rater(project, Rater.parse(use), select_scans(project, scan) if scan else None)
+        in_use = [Rater(each.observer, each.sitting) for each in project.scans]
+        counts = dict.fromkeys(in_use, 0) | list_raters(project)
+    rows = ((*rater, count, in_use.count(rater)) for rater, count in counts.items())
+    print_table(("observer", "sitting", "scans with points", "in use on"), rows)
+
+
+@commands.command()
+def merge(
+    path: ProjectPath,
+    copy: Annotated[Path, typer.Argument(metavar="COPY", help="A colleague's copy of the project.")],
+    observer: Annotated[str | None, typer.Option(help="File their points under this name.")] = None,
+) -> None:
+    """Bring in the landmarks from another copy of the project. Yours are never changed."""
+    from facelab.core.jobs.observers import merge_landmarks
+
+    with open_project(path, write=True) as project, progress_bar() as progress:
+        batch = merge_landmarks(project, copy, observer=observer, progress=progress)
+    print("\n".join(batch.notes) or f"{copy.name} has no landmarks that are not here already.")
+    report_failures(batch.failures)
+
+
+@commands.command()
+def agreement(
+    path: ProjectPath,
+    first: Annotated[str | None, typer.Argument(help=f"{_RATER}.")] = None,
+    second: Annotated[str | None, typer.Argument(help=f"{_RATER}, or detector.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="OUT.csv", help="Write the table.")] = None,
+    points: Annotated[Path | None, typer.Option(metavar="OUT.csv", help="Write every single distance.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """How far apart two observers, two sittings, or an observer and the detector place each landmark, in mm."""
+    from facelab.core.jobs import observers
+
+    with open_project(path, write=False) as project, progress_bar() as progress:
+        known = list(observers.list_raters(project))
+        raters = [observers.Rater.parse(text) for text in (first, second) if text] or known
+        if not 0 < len(raters) <= 2 or not {*known, observers.DETECTOR}.issuperset(raters):
+            names = ", ".join(map(str, known))
+            raise FaceLabError(f"Name two of: {names}, detector." if known else "Nobody has placed landmarks yet.")
+        if len(raters) == 1:
+            note("Comparing with the detector.")
+        result = observers.agreement(project, *[*raters, observers.DETECTOR][:2], progress=progress)
+    for target, each_point in ((out, False), (points, True)):
+        if target:
+            observers.export_agreement(result, target, each_point=each_point)
+    if as_json:
+        summary = {"first": result.first, "second": result.second, "overall": result.overall._asdict()}
+        print(json.dumps(summary | {"landmarks": [row._asdict() for row in result.by_landmark]}, indent=2))
+        return
+    print(f"{result.first} against {result.second}, in mm. Scans: {len(result.scans)}.\n")
+    rows = [*result.by_landmark, result.overall]
+    cells = ([f"{cell:.2f}" if isinstance(cell, float) else cell or "" for cell in row] for row in rows)
+    print_table(("landmark", "points", "mean", "SD", "median", "largest", "largest on"), cells)

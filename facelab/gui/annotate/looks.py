@@ -1,0 +1,48 @@
+"""How points are named and coloured, the same in the view, the list and the guide."""
+
+from typing import NamedTuple
+
+from facelab.core.landmarks.labels import BOUNDARY, SPLIT
+from facelab.core.landmarks.schemes import Definition, Scheme
+from facelab.core.landmarks.sets import Landmark, Source
+from facelab.gui import theme
+
+
+class Look(NamedTuple):
+    """What nobody has reviewed is hollow, so that colour is never the only sign."""
+
+    state: str
+    colour: str
+    hollow: bool = False
+
+
+_BY_SOURCE = {
+    Source.MANUAL: ("placed", "#2ee6a8"),
+    Source.CONFIRMED: ("confirmed", "#2ee6a8"),
+    Source.IMPORTED: ("imported", theme.SKY),
+    Source.DETECTED: ("detected", theme.ORANGE),
+    Source.ESTIMATED: ("estimated", theme.VERMILION),
+    Source.COMPUTED: ("computed", theme.PURPLE),
+}
+
+
+def look_of(point: Landmark | None) -> Look:
+    if point is None or point.position is None:
+        return Look("skipped" if point else "unplaced", theme.colours().muted, hollow=True)
+    state, colour = _BY_SOURCE[point.source]
+    if point.uncertainty is not None and not point.settled:
+        state += f" ±{point.uncertainty:.1f}"
+    return Look(state, colour, not point.settled)
+
+
+def definition_of(label: str, scheme: Scheme) -> Definition:
+    if label in scheme.definitions:
+        return scheme.definitions[label]
+    follows = "It follows its proposal until you move it; Delete gives it back."
+    if label in BOUNDARY:
+        text = f"On the rim of the face, where expressions no longer move the skin. {follows}"
+        return Definition(label, f"Boundary point {BOUNDARY.index(label) + 1}", text)
+    if label in SPLIT:
+        text = f"On the line between the lips, along which the mouth opens. {follows}"
+        return Definition(label, f"Mouth split {SPLIT.index(label) + 1}", text)
+    return Definition(label, label, "This point is not in the project's scheme.")

@@ -1,0 +1,178 @@
+"""Annotate's commands, each with its key, its place in the menu and perhaps a button."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtWidgets import QComboBox, QMenu, QToolBar, QToolButton
+
+from facelab.core.landmarks.schemes import BUILT_IN, built_in_scheme
+from facelab.gui import theme
+from facelab.gui.annotate.landmark_view import Layer
+from facelab.gui.commands import Command
+from facelab.gui.view.overlays import Shading
+from facelab.gui.widgets import tooltip
+
+if TYPE_CHECKING:
+    from facelab.gui.annotate.workspace import AnnotateWorkspace
+
+_VIEWS = (
+    ("front", "From the front", "Front"),
+    ("right", "Right profile", "Right"),
+    ("left", "Left profile", "Left"),
+    ("below", "From below", "Below"),
+    ("right oblique", "Right three-quarter view", ""),
+    ("left oblique", "Left three-quarter view", ""),
+    ("above", "From above", ""),
+)
+_LAYER_KEYS = {Layer.POINTS: "H", Layer.NAMES: "A", Layer.FIRST: "G", Layer.SECOND: "Shift+G", Layer.HELPERS: "B"}
+
+
+class Menus:
+    def __init__(self, workspace: "AnnotateWorkspace") -> None:
+        self._workspace = workspace
+        self.toolbar = QToolBar()
+        self.shading = QComboBox(toolTip=tooltip("Shading (T). With the movable light, Ctrl+drag moves it."))
+        self._moving(workspace.menu.addMenu("Go to"))
+        self._detecting(workspace.menu)
+        self.point_actions = self._editing(workspace.menu)
+        workspace.menu.addSeparator()
+        self._viewing(workspace.menu.addMenu("View"))
+        self._showing(workspace.menu.addMenu("Show"))
+        self._schemes(workspace.menu.addMenu("Scheme"))
+
+    def _add(self, menu: QMenu, command: Command, button: str | None = None) -> QAction:
+        """`button` puts it on the toolbar, with that text beside its icon."""
+        action = self._workspace.add_command(command, menu)
+        if button is not None:
+            widget = QToolButton(text=button, icon=action.icon(), toolTip=action.toolTip())
+            widget.setAccessibleName(command.text)
+            widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            styles = Qt.ToolButtonStyle
+            widget.setToolButtonStyle(styles.ToolButtonTextBesideIcon if button else styles.ToolButtonIconOnly)
+            widget.setCheckable(action.isCheckable())
+            widget.setChecked(action.isChecked())
+            widget.clicked.connect(action.trigger)
+            action.toggled.connect(widget.setChecked)
+            self.toolbar.addWidget(widget)
+        return action
+
+    def _option(
+        self, menu: QMenu, text: str, apply: Callable[[bool], object], keys: str, default: bool, icon: str = ""
+    ) -> None:
+        """A switch that is remembered."""
+
+        def remember(on: bool) -> None:
+            QSettings().setValue(f"annotate/{text}", on)
+            apply(on)
+
+        on = bool(QSettings().value(f"annotate/{text}", default, bool))
+        apply(on)
+        self._add(menu, Command(text, remember, keys, icon, checked=on), "" if icon else None)
+
+    def _moving(self, menu: QMenu) -> None:
+        space, add = self._workspace, partial(self._add, menu)
+        add(Command("Previous scan", lambda: space.step_scan(-1), "K, PgUp", "mdi6.chevron-left"), "")
+        add(Command("Next scan", lambda: space.step_scan(1), "J, PgDown", "mdi6.chevron-right"), "")
+        add(Command("Next unfinished scan", space.next_unfinished, "N", "mdi6.chevron-double-right"), "")
+        add(Command("Least certain point in the project", space.next_doubtful, "Q", "mdi6.help-circle-outline"), "")
+        add(Command("Next point", lambda: space.step_point(1), "Space"))
+        add(Command("Previous point", lambda: space.step_point(-1), "Shift+Space"))
+        self.toolbar.addSeparator()
+
+    def _detecting(self, menu: QMenu) -> None:
+        editor, add = self._workspace.editor, partial(self._add, menu)
+        tip = "Propose this scan's points. Those that you placed stay, and guide the rest"
+        add(Command("Detect on this scan", editor.detect, "D", "mdi6.auto-fix", tip), "Detect")
+        add(
+            Command("Detect on all scans", editor.detect_all, "Shift+D", tip="Detect on all scans, in the background"),
+            "All",
+        )
+        self.toolbar.addSeparator()
+        menu.addSeparator()
+
+    def _editing(self, menu: QMenu) -> list[QAction]:
+        space, editor, add = self._workspace, self._workspace.editor, partial(self._add, menu)
+        confirm, confirm_all = (space.unless_typing(run) for run in (editor.confirm, editor.confirm_all))
+        actions = [
+            add(Command("Confirm", confirm, "Return, Enter", "mdi6.check", "Accept the proposed point")),
+            add(Command("Skip", editor.skip, "S", "mdi6.debug-step-over", "This point cannot be placed on this scan")),
+            add(Command("Lock", editor.toggle_lock, "L", "mdi6.lock-outline", "Lock or unlock this point")),
+            add(
+                Command(
+                    "Clear",
+                    editor.clear,
+                    "Del, Backspace",
+                    "mdi6.close",
+                    "Unplace the point, or reset it to its proposal",
+                )
+            ),
+        ]
+        menu.addSeparator()
+        add(Command("Confirm all points", confirm_all, "Shift+Return, Shift+Enter"))
+        add(Command("Lock or unlock all points", editor.toggle_all_locks, "Shift+L"))
+        add(Command("Clear all points", editor.clear_all))
+        add(Command("Reset boundary and split points", editor.reset_helpers))
+        return actions
+
+    def _viewing(self, menu: QMenu) -> None:
+        space, view, add = self._workspace, self._workspace.view, partial(self._add, menu)
+        for key, (viewpoint, text, button) in enumerate(_VIEWS, 1):
+            add(Command(text, partial(view.look_from, viewpoint), str(key)), button or None)
+        add(Command("Turn to the current point", space.turn_to_point, "V"))
+        self._option(menu, "Turn to each point by itself", space.set_turning, "Shift+V", False)
+        menu.addSeparator()
+        self.toolbar.addSeparator()
+        self._option(menu, "Orthographic", view.set_orthographic, "O", False, "mdi6.cube-outline")
+        self._option(menu, "Magnifier", view.magnifier.set_enabled, "M", False, "mdi6.magnify")
+        self.shading.addItems(list(Shading))
+        self.shading.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.shading.currentTextChanged.connect(lambda text: space.set_shading(Shading(text)))
+        self.toolbar.addWidget(self.shading)
+        add(
+            Command(
+                "Next shading",
+                lambda: self.shading.setCurrentIndex((self.shading.currentIndex() + 1) % len(Shading)),
+                "T",
+            )
+        )
+        add(Command("Save a picture…", space.save_picture))
+
+    def _showing(self, menu: QMenu) -> None:
+        view = self._workspace.view
+        for layer, keys in _LAYER_KEYS.items():
+            show = partial(view.show_layer, layer)
+            if layer == Layer.POINTS:  # not remembered: a project that opened with no points would look empty
+                self._add(menu, Command(layer, show, keys, checked=True))
+            else:
+                self._option(menu, layer, show, keys, layer in view.layers)
+        self._option(menu, "Expression preview", self._workspace.set_previewing, "P", True)
+        self._menu_button(menu, "mdi6.layers-outline", "What is shown on the scan")
+
+    def _schemes(self, menu: QMenu) -> None:
+        space, group = self._workspace, QActionGroup(self._workspace)
+        group.setExclusionPolicy(QActionGroup.ExclusionPolicy.ExclusiveOptional)
+        for name in BUILT_IN:
+            scheme = built_in_scheme(name)
+            action = self._add(
+                menu, Command(f"{scheme.name} ({len(scheme.labels)} points)", partial(space.use_scheme, name))
+            )
+            action.setCheckable(True)
+            group.addAction(action)
+
+        def mark() -> None:
+            for action, name in zip(group.actions(), BUILT_IN, strict=True):
+                action.setChecked(space.session.scheme.text == built_in_scheme(name).text)
+
+        menu.aboutToShow.connect(mark)
+        self._add(menu, Command("Load a scheme file…", space.load_scheme))
+        self._add(menu, Command("Save this scheme, to extend or share…", space.save_scheme))
+        self._menu_button(menu, "mdi6.format-list-numbered", "Scheme: which landmarks are placed, and in what order")
+
+    def _menu_button(self, menu: QMenu, icon: str, tip: str) -> None:
+        widget = QToolButton(icon=theme.icon(icon), toolTip=tooltip(tip), accessibleName=menu.title())
+        widget.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        widget.setMenu(menu)
+        self.toolbar.addWidget(widget)

@@ -1,0 +1,75 @@
+"""The guide and the list of the open scan's points."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QIcon
+from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QTreeWidgetItem, QVBoxLayout, QWidget
+
+from facelab.gui import theme
+from facelab.gui.annotate.guide import Guide
+from facelab.gui.annotate.looks import definition_of, look_of
+from facelab.gui.annotate.rows import Rows
+from facelab.gui.annotate.session import HELPERS, Session
+
+
+@cache
+def _icon(name: str, colour: str) -> QIcon:
+    return theme.icon(f"mdi6.{name}", colour)
+
+
+class PlacePanel(QWidget):
+    def __init__(self, session: Session, actions: Sequence[QAction]) -> None:
+        super().__init__()
+        self._session = session
+        self._listed: list[tuple[str, str, str, str]] = []
+        self.guide = Guide(session)
+        self.points = Rows("Landmark", "State")
+        self.points.setHeaderHidden(True)
+        buttons = QHBoxLayout(spacing=0)
+        for action in actions:
+            button = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            button.setDefaultAction(action)
+            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+            buttons.addWidget(button)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 8, 6, 0)
+        layout.setSpacing(4)
+        layout.addWidget(self.guide)
+        layout.addLayout(buttons)
+        layout.addWidget(self.points, 1)
+        self.points.itemClicked.connect(self._choose)
+        session.moved.connect(self._list)
+        session.selected.connect(self._mark)
+
+    def _choose(self, item: QTreeWidgetItem) -> None:
+        if self._session.info:
+            self._session.select(item.text(0))
+
+    def _list(self) -> None:
+        session, points = self._session, self._session.shown.points
+        if session.dragged or (session.info is None and session.document.current and self._listed):
+            return
+        listed = []
+        for name in dict.fromkeys([*session.scheme.labels, *HELPERS, *session.others]):
+            point = points.get(name)
+            look = look_of(point)
+            shape = "circle-outline" if look.hollow else "circle"
+            shape = "lock" if point and point.locked else "minus" if point and not point.position else shape
+            listed.append((name, look.state, shape, look.colour))
+        if listed != self._listed:
+            self._listed = listed
+            tips = [definition_of(name, session.scheme).name for name, *_ in listed]
+            self.points.fill([entry[:2] for entry in listed], tips)
+            for item, (_, _, shape, colour) in zip(self.points.items, listed, strict=True):
+                item.setIcon(0, _icon(shape, colour))
+            self._mark()
+
+    def _mark(self) -> None:
+        item = next((item for item in self.points.items if item.text(0) == self._session.current), None)
+        if item is None:
+            self.points.clearSelection()
+        elif not item.isSelected():
+            self.points.setCurrentItem(item)

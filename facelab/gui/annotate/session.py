@@ -1,0 +1,254 @@
+"""The scan being annotated: loading it, its points as shown, and all that follows from them."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from facelab.core.errors import LandmarkError
+from facelab.core.geometry.geodesics import GeodesicPath, GeodesicSurface
+from facelab.core.geometry.transform import Transform
+from facelab.core.jobs.schemes import SCHEME_SETTING, project_scheme
+from facelab.core.landmarks.checks import Finding, check_set
+from facelab.core.landmarks.derived import propose_helpers
+from facelab.core.landmarks.frame import face_frame
+from facelab.core.landmarks.labels import ANCHORS, BOUNDARY, MANUAL, SPLIT
+from facelab.core.landmarks.resampling import resample
+from facelab.core.landmarks.sets import Landmark, LandmarkSet
+from facelab.core.progress import Progress
+from facelab.core.project.records import ScanInfo
+from facelab.gui.document import Document
+from facelab.gui.view.display import DisplayScan
+from facelab.gui.view.loading import geodesic_surface, load_display
+
+BLIND_SETTING = "blind"
+HELPERS = (*BOUNDARY, *SPLIT)
+WRONG_FRAME = 35.0  # mm between the nose tip that was found and the one that was placed
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """Geodesic, boundary and split points, the paths of both geodesic layers, and what looks wrong."""
+
+    points: dict[str, Landmark] = field(default_factory=dict)
+    paths: tuple[tuple[GeodesicPath, ...], ...] = ((), ())
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Session(QObject):
+    """Follows the document's current scan while `active`. `display` is None until that scan is ready to be edited."""
+
+    opened = Signal()  # another scan, or none, is in `display`
+    changed = Signal()  # the stored points, the scheme, or blind mode
+    moved = Signal()  # what is drawn: all of the above, a drag, or derived points
+    selected = Signal()
+
+    def __init__(self, document: Document, parent: QObject) -> None:
+        super().__init__(parent)
+        self.document = document
+        self.scheme = project_scheme(document.project)
+        self.blind = bool(document.project.setting(BLIND_SETTING))
+        self.display: DisplayScan | None = None
+        self.surface: GeodesicSurface | None = None
+        self.landmarks = LandmarkSet()  # as stored; in blind mode, without proposals
+        self.derived = Derived()
+        self.current: str | None = None
+        self.armed = False  # a click on the surface places `current`
+        self.dragged: dict[str, Landmark] = {}
+        self.wants_curvature = False
+        self.problem = ""  # why the current scan cannot be shown
+        self._open_key: tuple[int, float] | None = None
+        self._requested: tuple[int, str] | None = None
+        self._active = self._deriving = self._derived_is_stale = False
+        document.current_changed.connect(self._follow)
+        document.scans_changed.connect(self._follow)
+        document.landmarks_changed.connect(self._landmarks_changed)
+        document.setting_changed.connect(self._setting_changed)
+
+    @property
+    def info(self) -> ScanInfo | None:
+        """Of the scan that is ready to be edited."""
+        current = self.document.current
+        return current if self.display and current and self._open_key == (current.id, current.mm_per_unit) else None
+
+    @property
+    def shown(self) -> LandmarkSet:
+        """All points as they are drawn, derived ones and one in mid-drag included."""
+        kept = {label: point for label, point in self.landmarks.points.items() if point.settled or label not in HELPERS}
+        return replace(self.landmarks, points=self.derived.points | kept | self.dragged)
+
+    @property
+    def needs_anchors(self) -> bool:
+        """The search found no face, and three clicks could still tell the detector where it is."""
+        if self.blind or self.info is None or self.info.frame is not None:
+            return False
+        return sum(map(self.landmarks.placed, MANUAL)) <= len(ANCHORS) and not all(map(self.landmarks.placed, ANCHORS))
+
+    @property
+    def others(self) -> list[str]:
+        """The scan's points that the scheme does not list."""
+        return [label for label in self.landmarks.points if label not in self.scheme.labels and label not in HELPERS]
+
+    @property
+    def frame(self) -> Transform | None:
+        """As found at import, unless there is none or the anchors that a person placed are somewhere else."""
+        found = self.info.frame if self.info else None
+        anchors = self.landmarks.settled().positions(ANCHORS)
+        if found and (np.isnan(anchors).any() or np.linalg.norm(found(anchors[-1])) < WRONG_FRAME):
+            return found
+        try:
+            return face_frame(self.landmarks) if all(map(self.landmarks.placed, ANCHORS)) else found
+        except LandmarkError:
+            return found
+
+    def is_settled(self, label: str) -> bool:
+        return label in self.landmarks.points and self.landmarks.points[label].settled
+
+    def set_active(self, active: bool) -> None:
+        self._active = active
+        if active:
+            self._follow()
+            self._read()
+
+    def select(self, label: str | None, *, armed: bool = True) -> None:
+        self.current, self.armed = label, armed and label is not None
+        self.selected.emit()
+
+    def advance(self) -> None:
+        """To the next point that still needs a person, if there is one."""
+        order = [*ANCHORS] if self.needs_anchors else list(self.scheme.labels)
+        for group in (BOUNDARY, SPLIT):
+            if self.current in group and self.current not in order:
+                order = list(group[group.index(self.current) :])
+        if self.current in order:
+            at = order.index(self.current) + 1
+            order = order[at:] + order[:at]
+        self.select(next((label for label in order if not self.is_settled(label)), None))
+
+    def request(self, scan_id: int, label: str) -> None:
+        """Selects a point once its scan is open."""
+        self._requested = scan_id, label
+        self.document.set_current(scan_id)
+        if self.info:
+            self._select_first()
+
+    def drag(self, label: str, point: np.ndarray | None) -> None:
+        """Shows a point elsewhere without storing it; None puts it back."""
+        self.dragged = {} if point is None else {label: Landmark.at(point)}
+        self.moved.emit()
+        self._derive()
+
+    def _follow(self) -> None:
+        current = self.document.current
+        key = (current.id, current.mm_per_unit) if current else None
+        if not self._active or key == self._open_key:
+            return
+        self._open_key, self.problem = key, ""
+        self._show(None)
+        if current:
+            work = lambda progress: self._load(current.id, progress)  # noqa: E731
+            self.document.tasks.run(work, self._show, key="annotate.open", failed=self._refuse)
+
+    def _load(self, scan_id: int, progress: Progress) -> DisplayScan:
+        display = load_display(self.document, scan_id)
+        progress("", 0, 0)
+        if self.wants_curvature:
+            display.relief.curvature  # noqa: B018 - cached, so that drawing need not wait for it
+        return display
+
+    def _show(self, display: DisplayScan | None) -> None:
+        if display is None:
+            self.document.tasks.cancel("annotate.open")
+            self.document.tasks.cancel("annotate.surface")
+        self.display, self.surface, self.derived, self.dragged = display, None, Derived(), {}
+        self.landmarks, self.current, self.armed = LandmarkSet(), None, False
+        self._read()
+        self.opened.emit()
+        self._select_first()
+        if info := self.info:
+            work = lambda progress: self.document.load(info.id).built(geodesic_surface)  # noqa: E731
+            self.document.tasks.run(work, self._take_surface, key="annotate.surface")
+
+    def _refuse(self, error: Exception) -> None:
+        self.problem = str(error)
+        self.opened.emit()
+        self.document.failed.emit(error)
+
+    def _select_first(self) -> None:
+        if self.info is None:
+            self.select(None)
+        elif self._requested and self._requested[0] == self.info.id:
+            label, self._requested = self._requested[1], None
+            self.select(label or None)
+        else:
+            self.advance()
+
+    def _take_surface(self, surface: GeodesicSurface) -> None:
+        self.surface = surface
+        self._derive()
+        if (following := self.document.neighbour()) is not None:
+
+            def prefetch(progress: Progress) -> None:
+                self._load(following, progress)
+                self.document.load(following).built(geodesic_surface)
+
+            # If it cannot be read, opening it will say so.
+            self.document.tasks.run(prefetch, key="annotate.prefetch", failed=lambda error: None)
+
+    def _landmarks_changed(self, scan_ids: set[int]) -> None:
+        if self._active and self.info and self.info.id in scan_ids:
+            before = self.landmarks
+            self._read()
+            if (before.observer, before.sitting) != (self.landmarks.observer, self.landmarks.sitting):
+                self.current = None
+                self.advance()
+            elif undone := [label for label in before.settled().points if not self.is_settled(label)]:
+                order = {label: place for place, label in enumerate(self.scheme.labels)}
+                self.select(min(undone, key=lambda label: order.get(label, len(order))))
+            elif self.armed and self.current in self.landmarks.settled().points.keys() - before.settled().points.keys():
+                self.advance()  # it was redone or imported, and the next click must not move it
+
+    def _setting_changed(self, name: str) -> None:
+        if name in (SCHEME_SETTING, BLIND_SETTING):
+            self.scheme = project_scheme(self.document.project)
+            self.blind = bool(self.document.project.setting(BLIND_SETTING))
+            self.current, self.derived = None, Derived()
+            self._read()
+            self._select_first()
+
+    def _read(self) -> None:
+        if info := self.info:
+            stored = self.document.project.landmarks(info.id)
+            self.landmarks = stored.settled() if self.blind else stored
+        self.changed.emit()
+        self.moved.emit()
+        self._derive()
+
+    def _derive(self) -> None:
+        """One run at a time, and each is shown: cancelling the last at every mouse move would show none."""
+        self._derived_is_stale = self._deriving
+        if self._deriving or (surface := self.surface) is None:
+            return
+        landmarks, quick, reference = self.landmarks.updated(self.dragged), bool(self.dragged), self.scheme.reference
+        findings = self.derived.findings
+
+        def work(progress: Progress) -> Derived:
+            found = findings if quick else check_set(landmarks, reference, surface.locator)
+            try:
+                resampling = resample(surface, landmarks, quick=quick)
+                return Derived(resampling.points | propose_helpers(surface, landmarks), resampling.paths, found)
+            except LandmarkError:  # points on top of each other; the findings say so
+                return Derived(findings=found)
+
+        def show(derived: Derived) -> None:
+            if surface is self.surface:
+                self.derived = derived
+                self.moved.emit()
+
+        def again() -> None:
+            self._deriving = False
+            if self._derived_is_stale:
+                self._derive()
+
+        self._deriving = True
+        self.document.tasks.run(work, show, ended=again)

@@ -1,0 +1,220 @@
+"""Annotate: the scan with its tools, beside panels for placing, checking, measuring and observers."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QApplication, QLineEdit, QSplitter, QTabWidget, QVBoxLayout, QWidget
+
+from facelab.core.jobs.schemes import SCHEME_SETTING, read_scheme, save_scheme
+from facelab.core.landmarks.labels import BOUNDARY, SPLIT
+from facelab.gui.annotate.check_panel import CheckPanel
+from facelab.gui.annotate.editor import Editor
+from facelab.gui.annotate.hint_bar import HintBar
+from facelab.gui.annotate.landmark_view import LandmarkView
+from facelab.gui.annotate.looks import definition_of
+from facelab.gui.annotate.measure_panel import MeasurePanel
+from facelab.gui.annotate.menus import Menus
+from facelab.gui.annotate.observers_panel import ObserversPanel
+from facelab.gui.annotate.place_panel import PlacePanel
+from facelab.gui.annotate.review import ReviewQueue
+from facelab.gui.annotate.session import Session
+from facelab.gui.document import Document
+from facelab.gui.expressions.preview import ExpressionPreview
+from facelab.gui.view.overlays import Shading
+from facelab.gui.widgets import ask_open_paths, ask_save_path
+from facelab.gui.workspace import Workspace
+
+SCHEME_FILES = "Landmark scheme (*.toml)"
+PICTURE_WIDTH = 2400
+
+
+class AnnotateWorkspace(Workspace):
+    gestures = (
+        ("Click", "Place the current point and go on to the next"),
+        ("Drag a point", "Slide it over the surface"),
+        ("Esc", "Cancel the drag; or select no point, so that clicks do nothing"),
+        ("Arrows, Shift+arrows", "Nudge the point by 0.2 mm, or by 1 mm"),
+        ("Drag, or right drag", "Turn the view. The right button never moves a point"),
+        ("Shift+drag, middle drag", "Pan"),
+        ("Wheel, pinch", "Zoom toward the pointer"),
+        ("Ctrl+drag", "Move the light, with the movable-light shading"),
+    )
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.session = Session(document, self)
+        self.editor = Editor(self.session)
+        self.queue = ReviewQueue(self.session)
+        self.view = LandmarkView(self.session, self.editor)
+        self.hints = HintBar(self.session, self.editor)
+        self.preview = ExpressionPreview(document)
+        self.tabs = QTabWidget(focusPolicy=Qt.FocusPolicy.NoFocus)
+        self._previewing = self._turning = False
+        self._to_reveal: tuple[int, str] | None = None
+        self._lay_out(Menus(self))
+        self.setFocusProxy(self.view)
+        self.session.selected.connect(self._follow_selection)
+        self.session.changed.connect(self._show_preview)
+        self.tabs.currentChanged.connect(self._show_preview)
+
+    def _lay_out(self, menus: Menus) -> None:
+        self.menus = menus
+        self.place = PlacePanel(self.session, menus.point_actions)
+        self.checks = CheckPanel(self.session, self.queue)
+        self.measures = MeasurePanel(self.session, self.view)
+        self.observers = ObserversPanel(self.session, self.view)
+        panels = {"Place": self.place, "Check": self.checks, "Measure": self.measures, "Observers": self.observers}
+        for name, panel in panels.items():
+            self.tabs.addTab(panel, name)
+        middle, side = QWidget(), QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        column = QVBoxLayout(middle)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        for widget in (menus.toolbar, self.view, self.hints):
+            column.addWidget(widget)
+        self.preview.setContentsMargins(6, 0, 6, 4)
+        side.addWidget(self.tabs)
+        side.addWidget(self.preview)
+        side.setStretchFactor(0, 1)
+        side.setSizes([520, 180])
+        across = QSplitter(childrenCollapsible=False)
+        across.addWidget(middle)
+        across.addWidget(side)
+        across.setStretchFactor(0, 1)
+        across.setSizes([770, 330])
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(across)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.session.set_active(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.session.set_active(False)
+
+    def take_dropped(self, paths: list[Path]) -> bool:
+        if is_scheme := len(paths) == 1 and paths[0].suffix.lower() == ".toml":
+            self.use_scheme(paths[0])
+        return is_scheme
+
+    # Moving about
+
+    def show_point(self, scan_id: int, label: str) -> None:
+        self._to_reveal = scan_id, label
+        self.session.request(scan_id, label)
+        self.view.setFocus()
+
+    def step_scan(self, step: int) -> None:
+        self._open(self.document.neighbour(step), "There is no other scan in the list.")
+
+    def next_unfinished(self) -> None:
+        labels = set(self.session.scheme.labels)
+        following = self.document.neighbour(1, lambda scan: not labels.issubset(scan.settled))
+        self._open(following, "No other scan in the list is unfinished.")
+
+    def next_doubtful(self) -> None:
+        if found := self.queue.take():
+            self.show_point(*found)
+        else:
+            self.document.tell("There are no proposals to review.")
+
+    def step_point(self, step: int) -> None:
+        session = self.session
+        if session.info is None:
+            return
+        order = list(dict.fromkeys([*session.scheme.labels, *BOUNDARY, *SPLIT, *session.others]))
+        if session.current in order:
+            session.select(order[(order.index(session.current) + step) % len(order)])
+        else:
+            session.advance()
+            session.select(session.current or order[0])
+
+    def unless_typing(self, run: Callable[[], object]) -> Callable[[], object]:
+        """Enter in the browser's search field must not confirm a point; it hands the keyboard back."""
+        return lambda: self.view.setFocus() if isinstance(QApplication.focusWidget(), QLineEdit) else run()
+
+    def _open(self, scan_id: int | None, otherwise: str) -> None:
+        if scan_id is None:
+            self.document.tell(otherwise)
+        else:
+            self.document.set_current(scan_id)
+        self.view.setFocus()
+
+    # The view
+
+    def turn_to_point(self) -> None:
+        """Looks from the side that the scheme recommends, or else from one that shows the point."""
+        if (current := self.session.current) is None or self.session.info is None:
+            return
+        point = self.session.shown.positions([current])
+        for viewpoint in (definition_of(current, self.session.scheme).view, "right", "left", "below"):
+            self.view.look_from(viewpoint)
+            if np.isnan(point).any() or self._in_sight(point):
+                return
+        self.view.look_from("front")
+        self.view.look_at(point[0])
+
+    def set_turning(self, turning: bool) -> None:
+        self._turning = turning
+
+    def set_previewing(self, previewing: bool) -> None:
+        self._previewing = previewing
+        self._show_preview()
+
+    def set_shading(self, shading: Shading) -> None:
+        self.session.wants_curvature = shading == Shading.CURVATURE
+        self.document.tasks.cancel("annotate.shading")
+        if self.session.wants_curvature and (display := self.session.display):
+            self.document.tasks.run(
+                lambda progress: display.relief.curvature,
+                lambda _: self.view.set_shading(shading),
+                key="annotate.shading",
+            )
+        else:
+            self.view.set_shading(shading)
+        if shading == Shading.LIGHT:
+            self.document.tell("Ctrl+drag moves the light.")
+
+    def save_picture(self) -> None:
+        if (info := self.session.info) and (
+            path := ask_save_path(self, "Save a picture", f"{info.name}.png", "PNG (*.png)")
+        ):
+            self.document.save_picture(self.view.picture(PICTURE_WIDTH), path)
+
+    def _show_preview(self) -> None:
+        if self.preview.parent():  # without one, it would open as a window of its own
+            self.preview.setVisible(self._previewing and not self.session.blind and self.tabs.currentIndex() == 0)
+
+    def _in_sight(self, point: np.ndarray) -> bool:
+        return self.view.rect().contains(*map(int, self.view.project(point)[0])) and bool(self.view.shows(point)[0])
+
+    def _follow_selection(self) -> None:
+        session = self.session
+        if session.info is None or session.current is None:
+            return
+        if self._to_reveal == (session.info.id, session.current):
+            self._to_reveal, point = None, session.shown.positions([session.current])
+            if np.isfinite(point).all() and not self._in_sight(point):
+                self.turn_to_point()
+        elif self._turning and session.armed:
+            self.view.look_from(definition_of(session.current, session.scheme).view)
+
+    # Schemes
+
+    def use_scheme(self, source: str | Path) -> None:
+        with self.document.reporting():
+            scheme = read_scheme(source)
+            self.document.edit_setting(SCHEME_SETTING, scheme.text, f"Use the scheme {scheme.name}")
+
+    def load_scheme(self) -> None:
+        for path in ask_open_paths(self, "Load a scheme", SCHEME_FILES, several=False):
+            self.use_scheme(path)
+
+    def save_scheme(self) -> None:
+        if path := ask_save_path(self, "Save the scheme", "scheme.toml", SCHEME_FILES):
+            with self.document.reporting():
+                save_scheme(self.document.project, path)
+                self.document.tell(f"Wrote {path.name}. Edit it in any text editor, then load it.")
