@@ -31,6 +31,7 @@ POINT_COUNT = len(MODELLED) + len(AVERAGE_OUTER)
 _STIFFNESS = 5.0  # mm; keeps a landmark's placing error from twisting the motion of its neighbours
 _OUTLIER = 2.5  # times the typical distance from the group's median motion
 _SMALLEST_OUTLIER = 1.5  # mm
+_USUAL_VARIETY = 0.6  # of the median motion's size; people differ by this much in how hard they pull a face
 
 
 class Origin(StrEnum):
@@ -109,7 +110,9 @@ class ControlGroup:
         found: dict[Motion, float] = {}
         for motions in map(self.of, self.expressions):
             shifts = np.array([(each.moved - each.neutral)[: len(MODELLED)] for each in motions])
-            distances = np.sqrt(((shifts - np.median(shifts, 0)) ** 2).sum(2).mean(1))
-            limit = max(_OUTLIER * np.median(distances), _SMALLEST_OUTLIER)
+            usual = np.median(shifts, 0)
+            distances = np.sqrt(((shifts - usual) ** 2).sum(2).mean(1))
+            size = np.sqrt((usual**2).sum(1).mean())
+            limit = max(_OUTLIER * np.median(distances), _USUAL_VARIETY * size, _SMALLEST_OUTLIER)
             found |= {each: float(far) for each, far in zip(motions, distances, strict=True) if far > limit}
         return found

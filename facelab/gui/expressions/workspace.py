@@ -59,7 +59,8 @@ class ExpressionsWorkspace(Workspace):
         self.explanation.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)
         self.origin = QComboBox()
         self.origin.setToolTip(tooltip("Where the expressions come from"))
-        self.origin.setFixedWidth(_PANEL_WIDTH - 4)
+        self.origin.addItems(list(_ORIGINS.values()))  # the corner takes its width from these
+        self.origin.setCurrentIndex(-1)
         self.colouring = QComboBox()
         self.colouring.setToolTip(tooltip("What the target's colours show"))
         self.colouring.addItems(list(Colouring))
@@ -90,7 +91,7 @@ class ExpressionsWorkspace(Workspace):
         self.panel.source_changed.connect(lambda: self.studio.choose(self.panel.expression.currentText()))
         self.panel.intensity.bar.sliderPressed.connect(self._stop)
         self.faces.measured.connect(self._show_measurements)
-        self.origin.activated.connect(self._choose_origin)
+        self.origin.textActivated.connect(self._choose_origin)
         for signal in (self.colouring.activated, self.boundary.toggled, self.split.toggled, self.outline.toggled):
             signal.connect(self._apply_options)
 
@@ -161,9 +162,8 @@ class ExpressionsWorkspace(Workspace):
         self.origin.setCurrentText(_ORIGINS[controls.group.origin])
         self.panel.show_group(controls.group, self.studio.expression)
 
-    def _choose_origin(self, index: int) -> None:
-        assert self.studio.controls is not None
-        self.studio.origin = self.studio.controls.origins[index]
+    def _choose_origin(self, chosen: str) -> None:
+        self.studio.origin = next(origin for origin, name in _ORIGINS.items() if name == chosen)
         self.studio.refresh()
 
     def _set_stage(self, stage: Stage, chosen: bool) -> None:
