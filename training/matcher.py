@@ -26,7 +26,8 @@ OUT = Path(__file__).parent.parent / "resources" / "matcher.npz"
 SEED = 9000
 CANDIDATES = Grid(left=-66, bottom=-84, spacing=3, rows=54, columns=45)
 RATES = np.array([3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 0.5, 0.9, 0.99])
-GOING_ON = (0.18, 0.025, 1.0)  # the share of strangers' pairs that each fit lets through
+GOING_ON = (0.18, 0.03, 1.0)  # the share of strangers' pairs that each fit lets through
+MARGIN = 0.92  # real strangers lie nearer to each other than simulated ones, so thresholds err on the strict side
 
 Model = dict[str, np.ndarray]
 
@@ -182,7 +183,7 @@ def calibrate(model: Model, knowledge: Knowledge, rng: np.random.Generator, peop
     method = Trial(draft=knowledge)
     gallery, probes = sittings(model, method, people, 2, rng)
     strangers = np.concatenate([np.delete(method.compare(probe, gallery).scores, row) for row, probe in probes])
-    return replace(knowledge, thresholds=np.quantile(strangers, RATES))
+    return replace(knowledge, thresholds=MARGIN * np.quantile(strangers, RATES))
 
 
 def main() -> None:

@@ -9,32 +9,36 @@ import numpy as np
 
 from facelab.core.errors import FaceLabError, ProjectError
 from facelab.core.jobs.faces import detect_missing, file_face, stored_face
-from facelab.core.jobs.gallery import Candidate, controls_for, enrol, rank, require_scans
-from facelab.core.jobs.matching import checked, run_method
+from facelab.core.jobs.gallery import Candidate, Gallery, controls_for, enrol, rank, require_scans
+from facelab.core.jobs.matching import NOTHING_IN_COMMON, checked, run_method
 from facelab.core.jobs.outputs import AnyPath
 from facelab.core.matching.methods import DEFAULT_METHOD, MethodSpec, make_method, method_name
-from facelab.core.matching.protocol import Face, Method, Overlay
+from facelab.core.matching.protocol import Comparison, Face, Method, Overlay
 from facelab.core.progress import Progress, silent
 from facelab.core.project.records import Role, Run
 from facelab.core.project.store import Project
 
 _SMALL_GALLERY = 10  # a smaller one keeps this one's threshold: it would gain few true accepts by a looser one
+_STRANGERS = 30  # other gallery scans that a verification looks at, to see how alike this population is
 
 
 @dataclass(frozen=True, eq=False)
 class Identification:
-    """`accepted` says that the first candidate's distance is within `threshold`.
+    """The first candidate is `accepted` if its distance is within `threshold`.
 
     A method that is not calibrated has no threshold unless one is given, and then accepts nobody.
     `failures` names the gallery scans that could not be searched.
     """
 
     candidates: list[Candidate]
-    accepted: bool
     threshold: float | None
     face: Face
     method: Method
     failures: tuple[str, ...] = ()
+
+    @property
+    def accepted(self) -> bool:
+        return self.threshold is not None and self.candidates[0].distance <= self.threshold
 
     def as_json(self) -> dict[str, Any]:
         shown = ("subject", "scan", "distance", "expression")
@@ -62,9 +66,14 @@ def identify(
     if top < 1:
         raise FaceLabError("Ask for at least one candidate.")
     method, ids = make_method(method, settings), require_scans(project, Role.GALLERY)
+    _check_limits(false_accept_rate, threshold)
+    face, prepared = _prepare(project, probe, method, units)
+    gallery = _enrol(project, method, ids, progress, keep=True)
+    comparison = checked(method.search(prepared, gallery.index, top), len(gallery.ids))
+    ranked = _rank(project, gallery, comparison, comparison.scores, top)
     if threshold is None:
-        threshold = _threshold(method, false_accept_rate, max(len(ids), _SMALL_GALLERY))
-    return _search(project, probe, method, ids, top, threshold, units, progress, whole=True)
+        threshold = _search_threshold(project, method, false_accept_rate, gallery.ids, comparison.scores)
+    return Identification(ranked, threshold, face, method, _failures(project, gallery, ids))
 
 
 def verify(
@@ -81,18 +90,27 @@ def verify(
 ) -> Identification:
     """A stored scan or a file against one subject's gallery scans, or against the gallery scan of that name."""
     method, subject = make_method(method, settings), subject.strip()
-    gallery = [project.info(scan_id) for scan_id in require_scans(project, Role.GALLERY)]
-    ids = [scan.id for scan in gallery if subject and scan.subject == subject]
-    ids = ids or [scan.id for scan in gallery if scan.name == subject]
+    scans = [project.info(scan_id) for scan_id in require_scans(project, Role.GALLERY)]
+    ids = [scan.id for scan in scans if subject and scan.subject == subject]
+    ids = ids or [scan.id for scan in scans if scan.name == subject]
     if not ids:
         raise ProjectError(f"The gallery has no subject {subject!r}. `facelab info` lists the project's scans.")
     if method.normalised:
         raise FaceLabError(f"{method_name(method)} scores a pair against the whole gallery, so it cannot verify.")
-    if threshold is None:
-        threshold = _threshold(method, false_accept_rate, len(ids))
-    if threshold is None:
+    _check_limits(false_accept_rate, threshold)
+    if threshold is None and method.threshold(false_accept_rate) is None:
         raise FaceLabError(f"{method_name(method)} is not calibrated as it is set. Give a threshold, or use robust.")
-    return _search(project, probe, method, ids, 1, threshold, units, progress, whole=False)
+    face, prepared = _prepare(project, probe, method, units)
+    sample = [scan.id for scan in scans if scan.id not in ids][: _STRANGERS if threshold is None else 0]
+    gallery = _enrol(project, method, ids + sample, progress, keep=False)
+    comparison = checked(method.compare(prepared, gallery.index), len(gallery.ids))
+    claimed, failures = np.isin(gallery.ids, ids), _failures(project, gallery, ids)
+    if not (ranked := _rank(project, gallery, comparison, np.where(claimed, comparison.scores, np.nan), 1)):
+        raise FaceLabError(failures[0] if failures else NOTHING_IN_COMMON)
+    if threshold is None:
+        others = comparison.scores[~claimed & np.isfinite(comparison.scores)]
+        threshold = method.threshold(false_accept_rate / len(ids), others.tolist())
+    return Identification(ranked, threshold, face, method, failures)
 
 
 def explain(project: Project, identification: Identification, gallery_id: int) -> Overlay:
@@ -101,45 +119,55 @@ def explain(project: Project, identification: Identification, gallery_id: int) -
     return method.explain(identification.face, model, {})
 
 
-def acceptance_threshold(project: Project, run: Run, false_accept_rate: float = 0.01) -> float | None:
-    """What `identify` would use with this run's method and gallery."""
-    return _threshold(run_method(run.info), false_accept_rate, max(len(run.info.gallery), _SMALL_GALLERY))
+def acceptance_threshold(
+    project: Project, run: Run, false_accept_rate: float = 0.01, probe_id: int | None = None
+) -> float | None:
+    """What `identify` would use for one of the run's probes, or else for a typical one."""
+    _check_limits(false_accept_rate, None)
+    rows = run.scores if probe_id is None else run.scores[[run.info.probes.index(probe_id)]]
+    rows = rows[np.isfinite(rows).any(1)]
+    if not len(rows):
+        return None
+    scores = rows[np.argsort(np.nanmedian(rows, axis=1))[len(rows) // 2]]
+    return _search_threshold(project, run_method(run.info), false_accept_rate, run.info.gallery, scores)
 
 
-def _threshold(method: Method, false_accept_rate: float, comparisons: int) -> float | None:
-    """A stranger has a chance with each gallery scan, so the rate is shared among them."""
+def _check_limits(false_accept_rate: float, threshold: float | None) -> None:
     if not 0 < false_accept_rate < 1:
         raise FaceLabError("The false-accept rate is a fraction between 0 and 1, such as 0.001 for 0.1%.")
-    return method.threshold(false_accept_rate / comparisons)
-
-
-def _search(
-    project: Project,
-    probe: int | AnyPath,
-    method: Method,
-    ids: Sequence[int],
-    top: int,
-    threshold: float | None,
-    units: str | None,
-    progress: Progress,
-    *,
-    whole: bool,
-) -> Identification:
     if threshold is not None and not np.isfinite(threshold):
         raise FaceLabError("The threshold must be a number.")
+
+
+def _search_threshold(
+    project: Project, method: Method, false_accept_rate: float, ids: Sequence[int], scores: np.ndarray
+) -> float | None:
+    """A stranger has a chance with each gallery scan, so the rate is shared among them."""
+    people = [project.info(scan_id).subject or scan_id for scan_id in ids]
+    best = people[np.nanargmin(scores)]
+    others = scores[np.isfinite(scores) & [person != best for person in people]]
+    return method.threshold(false_accept_rate / max(len(ids), _SMALL_GALLERY), others.tolist())
+
+
+def _prepare(project: Project, probe: int | AnyPath, method: Method, units: str | None) -> tuple[Face, Any]:
     name = project.info(probe).name if isinstance(probe, int) else Path(probe).name
     try:
         face = stored_face(project, probe) if isinstance(probe, int) else file_face(Path(probe), units)
-        prepared = method.prepare(face)
+        return face, method.prepare(face)
     except FaceLabError as error:
         raise error if name in str(error) else type(error)(f"{name}: {error}") from None
+
+
+def _enrol(project: Project, method: Method, ids: Sequence[int], progress: Progress, *, keep: bool) -> Gallery:
     detect_missing(project, ids, progress)
-    gallery = enrol(project, method, ids, controls_for(project, method, progress), progress, keep=whole)
-    comparison = checked(method.search(prepared, gallery.index, top), len(gallery.ids))
-    expressions = {}
-    if comparison.expressions:
-        expressions = dict(enumerate(np.array(comparison.expressions)[comparison.fits["expression"]].tolist()))
-    ranked = rank(project, gallery.ids, comparison.scores, expressions, top)
-    accepted = threshold is not None and ranked[0].distance <= threshold
-    failures = tuple(f"{project.info(scan_id).name}: {why}" for scan_id, why in gallery.failures.items())
-    return Identification(ranked, accepted, threshold, face, method, failures)
+    return enrol(project, method, ids, controls_for(project, method, progress), progress, keep=keep)
+
+
+def _rank(project: Project, gallery: Gallery, comparison: Comparison, scores: np.ndarray, top: int) -> list[Candidate]:
+    names = comparison.expressions
+    expressions = dict(enumerate(names[index] for index in comparison.fits["expression"].tolist())) if names else {}
+    return rank(project, gallery.ids, scores, expressions, top)
+
+
+def _failures(project: Project, gallery: Gallery, ids: Sequence[int]) -> tuple[str, ...]:
+    return tuple(f"{project.info(each).name}: {gallery.failures[each]}" for each in ids if each in gallery.failures)

@@ -40,7 +40,7 @@ from facelab.core.matching.rigid import (
 )
 
 _FIELD = Grid(left=-60, bottom=-24, spacing=4, rows=22, columns=31)  # where the displacements are kept
-_CONVERGED = 0.99  # a round that leaves more than this share of the distance is the last
+_CONVERGED = 0.998  # a round that leaves more than this share of the distance is the last
 _BFGS_STEPS = 30
 
 

@@ -1,7 +1,7 @@
 """What a matching method is given, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar, Protocol
@@ -156,8 +156,11 @@ class Method(ABC):
         """As `compare`, when only the best `wanted` matter: the rest may get rough scores."""
         return self.compare(probe, gallery)
 
-    def threshold(self, false_accept_rate: float) -> float | None:
-        """The score below which that share of pairs of different people fall, if the method comes calibrated."""
+    def threshold(self, false_accept_rate: float, others: Sequence[float] = ()) -> float | None:
+        """The score below which that share of pairs of different people fall, if the method comes calibrated.
+
+        `others` are the probe's scores with people other than its candidate: a sample of this population's strangers.
+        """
         return None
 
     def explain(self, probe: Face, gallery: Face, fit: Arrays) -> Overlay:

@@ -4,8 +4,9 @@ Each scan is first compared with the average face. That gives every pair a good 
 tells how unusual the scan is: two unusual faces that agree are better evidence than two ordinary ones.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -92,7 +93,7 @@ class Robust(Method):
 
     packed: ClassVar[bool] = True
 
-    @cached_property
+    @property
     def knowledge(self) -> Knowledge:
         return built_in_knowledge()
 
@@ -100,16 +101,19 @@ class Robust(Method):
     def version(self) -> str:
         return f"1-{self.knowledge.key}"
 
-    def threshold(self, false_accept_rate: float) -> float | None:
-        calibrated = self.settings | {"early_stop": True} == Robust().settings
-        return self.knowledge.threshold(false_accept_rate) if calibrated else None
+    def threshold(self, false_accept_rate: float, others: Sequence[float] = ()) -> float | None:
+        if self.settings | {"early_stop": True} != Robust().settings:
+            return None
+        # Typical strangers are at 1. Where people, or their scans, are more alike than that, it takes a closer match.
+        typical = float(np.clip(np.median(others), 0.6, 1)) if len(others) >= 2 else 1.0
+        return typical * self.knowledge.threshold(false_accept_rate)
 
     def prepare(self, face: Face) -> Probe:
         depth = face_depth(face.mesh, face.frame, smoothing=self.smoothing, grid=_GRID)
-        surface, quick, full = surface_of(depth), self._shapes[QUICK.modes], self._shapes[FULL.modes]
+        quick = _average_face(self.knowledge, QUICK.points, QUICK.modes, _ROUGH_STIFFNESS)
+        full, surface = _average_face(self.knowledge, FULL.points, FULL.modes, self.stiffness), surface_of(depth)
         rough, close = state_for(quick), state_for(full)
-        stiff = quick._replace(stiffness=np.full_like(quick.stiffness, _ROUGH_STIFFNESS))
-        descend(stiff, surface, rough, _ROUGH_WIDTHS, len(_ROUGH_WIDTHS) - 1)
+        descend(quick, surface, rough, _ROUGH_WIDTHS, len(_ROUGH_WIDTHS) - 1)
         close.pose[:], close.weights[: QUICK.modes] = rough.pose, rough.weights
         descend(full, surface, close, floats(CLOSE.widths), 1)
         trust = np.maximum(1 / (1 + (np.minimum(close.residuals, 0) / _COVERED) ** 4), 0.05)
@@ -117,7 +121,8 @@ class Robust(Method):
             raise FaceLabError("The scan shows too little of a face to be matched. Check its landmarks and units.")
         squares = close.residuals**2
         oddity = np.where(close.seen > 0, squares / (squares + self.tolerance**2), _TYPICAL_MISMATCH)
-        for shape, state in (quick, rough), (full, close):
+        for level, state in (QUICK, rough), (FULL, close):
+            shape = _average_face(self.knowledge, level.points, level.modes, self.stiffness)
             gradient(shape, state, np.float32(3))
             factorise(shape, state, 0)
         factors = {QUICK.modes: rough.factor, FULL.modes: close.factor}
@@ -158,7 +163,7 @@ class Robust(Method):
         self, level: Level, probe: Probe, gallery: Arrays, rows: np.ndarray, poses: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
         """Improves `poses` and `weights` of some `rows` of the gallery in place, and gives their raw log distances."""
-        template = self._shapes[level.modes]
+        template = _average_face(self.knowledge, level.points, level.modes, self.stiffness)
         shape = template._replace(points=np.empty_like(template.points), trust=np.empty_like(template.trust))
         state, logs = state_for(shape), np.empty(len(rows))
         state.factor[:] = probe.factors[level.modes]
@@ -238,16 +243,11 @@ class Robust(Method):
                 break
         return history
 
-    @cached_property
-    def _shapes(self) -> dict[int, Shape]:
-        """The average face at each level, by its number of modes."""
-        known = self.knowledge
-        return {
-            level.modes: shape_of(
-                known.points[: level.points], known.modes[: level.modes, : level.points], self.stiffness
-            )._replace(trust=floats(known.worth[: level.points]), size_stiffness=_SIZE_STIFFNESS)
-            for level in (QUICK, FULL)
-        }
+
+@lru_cache(maxsize=16)
+def _average_face(known: Knowledge, points: int, modes: int, stiffness: float) -> Shape:
+    shape = shape_of(known.points[:points], known.modes[:modes, :points], stiffness)
+    return shape._replace(trust=floats(known.worth[:points]), size_stiffness=_SIZE_STIFFNESS)
 
 
 def enrolled_points(gallery: Arrays) -> np.ndarray:
