@@ -3,9 +3,11 @@
 import stat
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 from facelab.core.errors import BadFileError, FaceLabError
 
@@ -26,11 +28,10 @@ _DAMAGE = (
 
 
 class NamedFileError(BadFileError):
-    """Its message starts with the file's name, and `cause` is the rest."""
+    """Its message starts with the file's name."""
 
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(f"{path.name}: {cause}")
-        self.cause = cause
 
 
 @contextmanager
@@ -75,6 +76,15 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
 
 
+def parse_xml(text: str | bytes) -> Element:
+    from defusedxml import DefusedXmlException, ElementTree
+
+    try:
+        return ElementTree.fromstring(text)
+    except DefusedXmlException:
+        raise BadFileError("it declares XML entities, which FaceLab does not read. Export it again.") from None
+
+
 def inflate(data: bytes, limit: int = MAX_UNPACKED_BYTES) -> bytes:
     """Unpacks a zlib or gzip stream, giving up at `limit` bytes."""
     stream = zlib.decompressobj(wbits=47)
@@ -90,6 +100,11 @@ def within_limit(count: int, limit: int, things: str) -> int:
     if not 0 <= count <= limit:
         raise BadFileError(f"it claims {count:,} {things}; FaceLab reads up to {limit:,}.")
     return count
+
+
+def some(names: Collection[str]) -> str:
+    """A few of many names, for a message."""
+    return ", ".join(islice(names, 5)) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
 
 
 def cut_short(sign: str = "it ends before all its data") -> BadFileError:

@@ -1,0 +1,160 @@
+"""Commands that bring scans and landmarks in, and take landmarks out."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from facelab.cli.console import ProjectPath, note, open_project, print_table, progress_bar, report_failures
+from facelab.core.errors import FaceLabError
+
+if TYPE_CHECKING:
+    from facelab.core.jobs.exporting import Export
+
+commands = typer.Typer()
+
+Out = Annotated[str, Argument(metavar="OUT", help="A file; or a folder, for formats that hold one scan a file.")]
+Format = Annotated[
+    str | None, Option("--format", help="csv, json, tps, mrk.json, pp, pts or ljson. By default, OUT's ending.")
+]
+
+
+@commands.command("import")
+def import_scans(
+    path: ProjectPath,
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Scans, folders or manifests.")],
+    subject: Annotated[str | None, Option(help="Whose scans they are.")] = None,
+    expression: Annotated[str | None, Option(help="Such as neutral or smile.")] = None,
+    role: Annotated[str | None, Option(help="control, gallery or probe.")] = None,
+    units: Annotated[str | None, Option(help="mm, cm, m or in. By default, told from the face's size.")] = None,
+    landmarks: Annotated[Path | None, Option(metavar="FILE", help="Their landmarks.")] = None,
+    sidecars: Annotated[bool, Option(help="Import a landmark file that is named like its scan.")] = True,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list the scans with their labels.")] = False,
+) -> None:
+    """Import scans, and make the project if it is new. A file imported before has its labels updated."""
+    from facelab.core.jobs.import_plan import plan_import
+    from facelab.core.jobs.importing import import_plan
+
+    plan = plan_import(
+        paths, subject=subject, expression=expression, role=role, units=units, landmarks=landmarks, sidecars=sidecars
+    )
+    if dry_run:
+        labels = ("subject", "expression", "role", "units")
+        rows = ([entry.path, *map(entry.label, labels), entry.landmarks or ""] for entry in plan.entries)
+        print_table(("file", *labels, "landmarks"), rows)
+    if dry_run or not plan.entries:
+        report_failures(plan.failures)
+        return
+    with open_project(path, write=True, create=True) as project, progress_bar() as progress:
+        before = len(project.scans)
+        batch = import_plan(project, plan, progress)
+        added = len(project.scans) - before
+    _show_notes(batch.notes)
+    print(f"Scans imported: {added}. Updated: {len(batch.done) - added}. Failed: {len(batch.failures)}.")
+    report_failures(batch.failures)
+
+
+@commands.command("import-landmarks")
+def import_landmarks(
+    path: ProjectPath,
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Landmark files, or folders of them.")],
+    scan: Annotated[str | None, Option(help="The scan they belong to. By default, told from their names.")] = None,
+    mapping: Annotated[
+        list[str] | None, Option("--map", metavar="NAME=LABEL", help="Rename a point; with no label, leave it out.")
+    ] = None,
+    observer: Annotated[str | None, Option(help="Store them as this observer's set.")] = None,
+    replace: Annotated[bool, Option("--replace", help="Also replace points placed in FaceLab.")] = False,
+) -> None:
+    """Import landmarks onto scans that are in the project."""
+    from facelab.core.jobs import landmark_import
+
+    if malformed := [pair for pair in mapping or () if "=" not in pair]:
+        raise FaceLabError(f"--map {malformed[0]} should be NAME=LABEL, such as P1=nose_tip.")
+    with open_project(path, write=True) as project, progress_bar() as progress:
+        batch = landmark_import.import_landmarks(
+            project,
+            paths,
+            scan_id=project.find(scan).id if scan else None,
+            mapping={
+                name.strip(): label.strip() for name, _, label in (pair.rpartition("=") for pair in mapping or ())
+            },
+            observer=observer,
+            replace_placed=replace,
+            progress=progress,
+        )
+    _show_notes(batch.notes)
+    print(f"Scans given landmarks: {len(set(batch.done))}.")
+    report_failures(batch.failures)
+
+
+@commands.command()
+def export(
+    path: ProjectPath,
+    out: Out,
+    format_name: Format = None,
+    scan: Annotated[list[str] | None, Option(help="Only this scan. May be repeated.")] = None,
+    subject: Annotated[list[str] | None, Option(help="Only this subject's scans. May be repeated.")] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="Only scans with this role, expression or attribute.")
+    ] = None,
+    groups: Annotated[
+        str | None, Option(help="Some of fiducial,chin,mouth,geodesic,boundary,split,extra. By default, all.")
+    ] = None,
+    units: Annotated[str | None, Option(help="mm, cm, m or in. By default, those of each scan's file.")] = None,
+    observer: Annotated[str | None, Option(help="This observer's sets, instead of those in use.")] = None,
+    all_sets: Annotated[bool, Option("--all-sets", help="Every observer's and sitting's set.")] = False,
+) -> None:
+    """Write landmarks, in the frame of each scan's own file."""
+    from facelab.core.jobs import exporting
+    from facelab.core.jobs.scans import select_scans
+
+    with open_project(path, write=None) as project, progress_bar() as progress:
+        ids = select_scans(project, scan or (), subject or ()) if scan or subject else None
+        for name, _, value in (condition.partition("=") for condition in where or ()):
+            ids = exporting.scans_with(project, name, value, ids)
+        written = exporting.export(
+            project,
+            out,
+            format=format_name,
+            scan_ids=ids,
+            groups=None if groups is None else groups.split(","),
+            units=units,
+            observer=observer,
+            all_sets=all_sets,
+            progress=progress,
+        )
+    _show_export(written)
+
+
+@commands.command()
+def convert(
+    source: Annotated[Path, Argument(metavar="IN", help="A landmark file.")],
+    out: Out,
+    format_name: Format = None,
+    rename: Annotated[bool, Option("--rename", help="Give the points that FaceLab knows its labels.")] = False,
+) -> None:
+    """Convert one landmark file to another, whatever its scheme."""
+    from facelab.core.jobs import exporting
+
+    _show_export(exporting.convert(source, out, format=format_name, rename=rename))
+
+
+def _show_export(written: "Export") -> None:
+    for line in written.notes:
+        note(f"Note: {line}")
+    # When the landmarks themselves go down a pipe, nothing else may.
+    (print if written.files[0].is_file() and written.files[0].parent != Path("/dev") else note)(written.summary)
+    report_failures(written.failures)
+
+
+def _show_notes(notes: list[str]) -> None:
+    """A remark that holds for many scans is made once."""
+    from facelab.core.formats.reading import some
+
+    scans = defaultdict(list)
+    for name, _, remark in (line.partition(": ") for line in notes):
+        scans[remark].append(name)
+    for remark, names in scans.items():
+        note(f"Note: {some(names)}: {remark}")

@@ -1,0 +1,258 @@
+"""Bringing scans into a project."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from facelab.core.detection.search import find_face
+from facelab.core.digest import digest
+from facelab.core.errors import BadFileError, FaceLabError, LandmarkError, NoFaceError
+from facelab.core.formats.landmark_files import read_landmarks
+from facelab.core.formats.manifests import Entry
+from facelab.core.formats.placing import Placement, fits_a_face
+from facelab.core.formats.points.specimen import Specimen
+from facelab.core.formats.reading import reading
+from facelab.core.formats.scans import ScanFile, read_scan, scan_stem, scan_suffix
+from facelab.core.formats.units import ARBITRARY, MM_PER_UNIT, parse_units, units_from_extent, units_from_face
+from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.geometry.transform import Transform
+from facelab.core.jobs.import_plan import Plan, plan_import
+from facelab.core.jobs.landmark_import import (
+    Vocabulary,
+    mesh_in_file_units,
+    placements_on,
+    project_vocabulary,
+    specimens_for,
+    store_placements,
+)
+from facelab.core.jobs.outputs import AnyPath
+from facelab.core.jobs.scans import Batch, thumbnail
+from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.progress import Progress, parallel_map, silent
+from facelab.core.project.records import Role, ScanInfo
+from facelab.core.project.store import Project
+
+_LABELS = ("subject", "expression", "role")
+# Scans are saved a few at a time: a save for each is slow, and a long one keeps the window waiting.
+_TRIANGLES_A_SAVE, _SCANS_A_SAVE, _SECONDS_A_SAVE = 400_000, 16, 1.0
+_SAME_FACE_MM = 20.0
+
+_Reader = Callable[[Path], list[Specimen]]
+
+
+@dataclass
+class _Prepared:
+    """All that is to be stored for one entry. `scan` is None if it is in the project already."""
+
+    info: ScanInfo
+    scan: ScanFile | None = None
+    thumbnail: bytes = b""
+    placements: list[Placement] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def load_scan(path: AnyPath, units: str | None = None) -> tuple[ScanInfo, Mesh, Appearance]:
+    """A scan in millimetres with its face found and its units recognised, without storing it."""
+    scan = read_scan(Path(path))
+    info = _describe(Path(path), scan, parse_units(units or ""))
+    return info, scan.mesh.with_vertices(scan.mesh.vertices * info.mm_per_unit), scan.appearance
+
+
+def import_scans(
+    project: Project,
+    paths: Iterable[AnyPath],
+    *,
+    subject: str | None = None,
+    expression: str | None = None,
+    role: str | None = None,
+    units: str | None = None,
+    landmarks: AnyPath | None = None,
+    sidecars: bool = True,
+    progress: Progress = silent,
+) -> Batch:
+    """Imports scans, folders and manifests. A file that is in the project already has its labels updated."""
+    plan = plan_import(
+        paths, subject=subject, expression=expression, role=role, units=units, landmarks=landmarks, sidecars=sidecars
+    )
+    return import_plan(project, plan, progress)
+
+
+def import_plan(project: Project, plan: Plan, progress: Progress = silent) -> Batch:
+    batch = Batch(failures=list(plan.failures))
+    present = {scan.origin: scan for scan in project.scans}
+    surfaces = {scan.geometry_key: scan.name for scan in project.scans}
+    names = scan_names(project, [entry.path for entry in plan.entries])
+    vocabulary, read = project_vocabulary(project), lru_cache(8)(read_landmarks)
+
+    def prepare(entry: Entry) -> _Prepared | str:
+        try:
+            if info := present.get(origin(entry.path)):
+                return _prepare_again(project, info, entry, read, vocabulary)
+            return _prepare(entry, names[entry.path], read, vocabulary)
+        except (BadFileError, LandmarkError) as error:
+            blamed = str(error).removeprefix(f"{entry.path.name}: ")
+            return f"{entry.path} was not imported: {blamed}"
+
+    waiting: list[_Prepared] = []
+
+    def save() -> None:
+        with project.transaction():
+            for each in waiting:
+                info = _store(project, each)
+                if each.scan and surfaces.setdefault(info.geometry_key, info.name) != info.name:
+                    each.notes.append(f"It has the very same surface as {surfaces[info.geometry_key]}.")
+                batch.done.append(info.id)
+                batch.notes.extend(f"{info.name}: {note}" for note in each.notes)
+        waiting.clear()
+
+    saved_at = time.monotonic()
+    for outcome in parallel_map(prepare, plan.entries, progress, "Importing"):
+        if isinstance(outcome, str):
+            batch.failures.append(outcome)
+            continue
+        waiting.append(outcome)
+        triangles = sum(len(each.scan.mesh.faces) for each in waiting if each.scan)
+        if (
+            triangles > _TRIANGLES_A_SAVE
+            or len(waiting) >= _SCANS_A_SAVE
+            or time.monotonic() > saved_at + _SECONDS_A_SAVE
+        ):
+            save()
+            saved_at = time.monotonic()
+    if waiting:
+        save()
+    return batch
+
+
+def origin(path: Path) -> str:
+    return digest(os.path.normcase(os.path.realpath(path)))
+
+
+def scan_names(project: Project, paths: Sequence[Path]) -> dict[Path, str]:
+    """Each file's stem or, where that clashes, the stem after as many of its folders as tell it apart."""
+    present = {scan.origin: scan.name for scan in project.scans}
+    names = {path: present[key] for path in paths if (key := origin(path)) in present}
+    taken = {scan.name.casefold() for scan in project.scans}  # names become file names, where case may not count
+
+    def choices(path: Path) -> list[str]:
+        stem = os.fsencode(scan_stem(path)).decode(errors="replace").strip() or "scan"
+        folders = [os.fsencode(name).decode(errors="replace") for name in Path(os.path.abspath(path)).parts[1:-1]]  # noqa: PTH100
+        # Two folders at most, so that a name does not give away where the file was kept.
+        longer = ["_".join([*folders[-depth:], stem]) for depth in (1, 2)]
+        return [stem, *longer, stem + scan_suffix(path).replace(".", "_")]
+
+    waiting = {path: choices(path) for path in paths if path not in names}
+    for step in range(4):
+        counts = Counter(options[step].casefold() for options in waiting.values())
+        for path, options in list(waiting.items()):
+            if counts[key := options[step].casefold()] == 1 and key not in taken:
+                names[path] = waiting.pop(path)[step]
+                taken.add(key)
+    number = 0
+    for path, options in waiting.items():
+        while (name := f"{options[1]}_{(number := number + 1)}").casefold() in taken:
+            pass
+        names[path] = name
+    return names
+
+
+def _describe(path: Path, scan: ScanFile, units: str) -> ScanInfo:
+    """Finds the face, and from its size the units unless they are given."""
+    frame: Transform | None
+    try:
+        if units:
+            in_mm = Transform(scale=MM_PER_UNIT[units])
+            frame = find_face(scan.mesh.with_vertices(in_mm(scan.mesh.vertices)), millimetres=True) @ in_mm
+        else:
+            frame = find_face(scan.mesh, millimetres=False)
+    except NoFaceError:
+        frame = None
+    info = ScanInfo(scan_stem(path), file_name=os.fsencode(path.name).decode(errors="replace"), origin=origin(path))
+    sizes = {"vertices": len(scan.mesh.vertices), "triangles": len(scan.mesh.faces)}
+    return _framed(replace(info, space=scan.space, **sizes), scan.mesh, frame, units)
+
+
+def _framed(info: ScanInfo, mesh: Mesh, frame: Transform | None, units: str) -> ScanInfo:
+    if units:
+        mm_per_unit = MM_PER_UNIT[units]
+    else:
+        units, mm_per_unit = units_from_face(frame.scale) if frame else units_from_extent(mesh)
+    rows = tuple(frame.matrix[:3].ravel().tolist()) if frame else None
+    return replace(info, units=units, mm_per_unit=mm_per_unit, found_frame=rows)
+
+
+def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
+    """What is stated replaces what the project says; a guess only fills a gap, and a blank erases nothing."""
+    labels = {name: entry.labels.get(name) or getattr(info, name) or entry.label(name) for name in _LABELS}
+    if labels["role"] == Role.GALLERY and not labels["subject"]:
+        labels["subject"] = info.name  # a match must name somebody
+    guessed = {name: value for name, value in entry.guesses.items() if name not in _LABELS}
+    return replace(info, **labels, attributes={**guessed, **info.attributes, **entry.attributes})
+
+
+def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
+    scan, units = read_scan(entry.path), entry.label("units")
+    info = _labelled(replace(_describe(entry.path, scan, units), name=name), entry)
+    placements, notes = _landmarks(entry, info, scan.mesh, read, vocabulary), list(scan.notes)
+    # Landmarks that are laid out like a face know better where it is.
+    if placements and (by_landmarks := fits_a_face(placements[0].landmarks)):
+        nose = by_landmarks.inverse()(np.array([[0.0, 0, 0], [0, 40, -25], [45, 30, -45]]))
+        found = Transform.from_matrix(np.reshape(info.found_frame, (3, 4))) if info.found_frame else None
+        if found is None or np.abs(found(nose) - by_landmarks(nose)).max() > _SAME_FACE_MM:
+            info = _framed(info, scan.mesh, by_landmarks, units)
+
+    if info.frame is None:
+        notes.append("No face was found in it." + ("" if units else f" From its size, its units are {info.units}."))
+    elif info.units == ARBITRARY:
+        notes.append("Its size fits no unit, so it is scaled to an average face and its distances are estimates.")
+    elif info.units != "mm" and not units:
+        notes.append(f"From the size of its face, its units are {info.units}.")
+    frame = info.frame and info.frame @ Transform(scale=info.mm_per_unit)
+    return _Prepared(info, scan, thumbnail(scan.mesh, scan.appearance, frame), placements, notes)
+
+
+def _prepare_again(project: Project, info: ScanInfo, entry: Entry, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
+    prepared = _Prepared(_labelled(info, entry))
+    if units := entry.label("units"):
+        prepared.info = replace(prepared.info, units=units, mm_per_unit=MM_PER_UNIT[units])
+    if entry.landmarks and not entry.sidecar:
+        prepared.placements = _landmarks(entry, prepared.info, mesh_in_file_units(project, info.id), read, vocabulary)
+    if entry.path.exists():  # labels can be updated after the scans have been put away
+        mesh = read_scan(entry.path).mesh
+        if digest(mesh.vertices, mesh.faces) != info.geometry_key:
+            prepared.notes.append(
+                "The file has changed since it was imported, and only its labels were updated. "
+                "To import the new surface, rename the file or remove the old scan."
+            )
+    return prepared
+
+
+def _landmarks(entry: Entry, info: ScanInfo, mesh: Mesh, read: _Reader, vocabulary: Vocabulary) -> list[Placement]:
+    if entry.landmarks is None:
+        return []
+    try:
+        with reading(entry.landmarks):
+            placements = placements_on(info, mesh, specimens_for(info, read(entry.landmarks)), vocabulary)
+        note = f"{entry.landmarks.name} has no landmarks under this scan's name."
+    except FaceLabError as error:
+        if not entry.sidecar:
+            raise
+        placements, note = [], f"The landmark file beside it was not used. {error}"
+    return placements or [Placement(LandmarkSet(), {}, [note])]
+
+
+def _store(project: Project, prepared: _Prepared) -> ScanInfo:
+    info = prepared.info
+    if prepared.scan:
+        info = project.add_scan(info, prepared.scan.mesh, prepared.scan.appearance, prepared.thumbnail)
+    else:
+        changed = (*_LABELS, "attributes", "units", "mm_per_unit")
+        info = project.update_scan(info.id, **{name: getattr(info, name) for name in changed})
+    prepared.notes += store_placements(project, info.id, prepared.placements, replace_placed=False)
+    return info
