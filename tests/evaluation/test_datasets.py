@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from facelab.core.geometry.raster import rasterize
+from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import head_pose
 
@@ -72,15 +73,16 @@ def write_bosphorus(root):
 
 @pytest.fixture
 def follow(cli, tmp_path, monkeypatch):
-    """Runs the page's commands for one project, and returns what the last gives as JSON."""
+    """Runs the page's commands for one project, and returns the last one's JSON and the gallery."""
     monkeypatch.chdir(tmp_path)
 
     def run(project):
         *first, last = map(shlex.split, re.findall(rf"^facelab (\w+ {project} .*)$", PAGE.read_text("utf-8"), re.M))
-        for command in *first, [*last, "--json", "--export", "results"]:
+        for command in *first, [*last, "--json"]:
             outcome = cli(*command)
             assert outcome.code == 0, outcome.err
-        return json.loads(outcome.out), Path("results/scores-robust.csv").read_text().splitlines()[0].split(",")[1:]
+        with Project.open(project, read_only=True) as opened:
+            return json.loads(outcome.out), [opened.info(scan_id).name for scan_id in opened.runs[0].gallery]
 
     return run
 
