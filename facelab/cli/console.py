@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from facelab.core.errors import ProjectError
-
 if TYPE_CHECKING:
     from facelab.core.progress import Progress
     from facelab.core.project.store import Project
@@ -20,15 +18,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text
 
 
 def open_project(path: Path, *, write: bool | None, create: bool = False) -> "Project":
-    """With `write=None` it is opened for writing if it can be, for commands that only store what saves time later."""
-    from facelab.core.project.store import Project
+    from facelab.core.jobs import scans
 
-    try:
-        return Project.open(path, create=create, read_only=write is False)
-    except ProjectError:
-        if write is not None:
-            raise
-        return Project.open(path, read_only=True)
+    return scans.open_project(path, write=write, create=create)
 
 
 @contextmanager

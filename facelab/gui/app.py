@@ -33,6 +33,7 @@ def prepare(application: QApplication) -> None:
     follow_theme()
     application.styleHints().colorSchemeChanged.connect(follow_theme)
     collect_garbage_on_this_thread(application)
+    sys.setswitchinterval(0.001)  # each event handler waits this long for its turn while a job runs Python
 
 
 def run(paths: Sequence[Path] = ()) -> int:

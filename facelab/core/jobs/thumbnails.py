@@ -1,0 +1,34 @@
+"""The small picture of a scan that lists show."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from facelab.core.geometry.colour import face_colours
+from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.geometry.raster import rasterize
+from facelab.core.geometry.transform import Transform
+
+THUMBNAIL_SIZE = 96
+
+
+def thumbnail(mesh: Mesh, appearance: Appearance, frame: Transform | None) -> bytes:
+    """A small PNG of the face from the front; with no `frame` (mesh to face frame), of the whole mesh from +z."""
+    size = THUMBNAIL_SIZE
+    points = frame(mesh.vertices) if frame else mesh.vertices
+    low, high = points[:, :2].min(0), points[:, :2].max(0)
+    centre, width = (np.array([0, 8]), 210) if frame else ((low + high) / 2, 1.05 * max((high - low).max(), 1e-9))
+    _, seen = rasterize(points, mesh.faces, tuple(centre - width / 2), width / size, (size, size))
+    covered = seen[::-1] >= 0
+    faces = seen[::-1][covered]
+    normals = mesh.vertex_normals[mesh.faces[faces]].sum(1) @ (frame or Transform()).rotation.T
+    normals *= np.sign(normals[:, 2:]) / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-9)
+    light = np.clip(normals @ [-0.3, 0.4, 0.87], 0, 1)[:, None]
+    colours = face_colours(mesh, appearance, faces)
+    pixels = np.zeros((size, size, 4), np.uint8)
+    pixels[covered, :3] = (0.25 + 0.75 * light) * [222, 205, 190] if colours is None else (0.6 + 0.4 * light) * colours
+    pixels[covered, 3] = 255
+    encoded = io.BytesIO()
+    Image.fromarray(pixels).save(encoded, "PNG", compress_level=1)
+    return encoded.getvalue()
