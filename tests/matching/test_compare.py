@@ -62,6 +62,14 @@ def test_growth_is_not_scaled_away(project):
     assert chin.shift[1] < -6
 
 
+def test_two_scans_in_one_unknown_unit_keep_their_relative_size(project):
+    small = BEFORE.with_vertices(BEFORE.vertices / 50)
+    ids = [add(project, str(k), small, MARKS / 50 * k, units="arbitrary", mm_per_unit=k) for k in (50, 52)]
+    result = compare(project, *ids)
+    assert result.face.rms < 0.02
+    assert len(result.notes) == 2
+
+
 def test_what_a_partial_noisy_scan_lacks_has_no_distance(project):
     pose = head_pose(35)
     scan, _ = range_scan(BEFORE, pose=pose, scanner=Scanner(1.5, noise=0.2))

@@ -13,7 +13,7 @@ from facelab.core.formats.tables import write_table
 from facelab.core.geometry.deviation import Deviation, Ruler, on_face, vertex_areas
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform
-from facelab.core.jobs.faces import stored_face
+from facelab.core.jobs.faces import is_sized, stored_face
 from facelab.core.jobs.outputs import AnyPath, output_file
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Source
@@ -23,6 +23,7 @@ from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.project.store import Project
 
+_SAME_UNIT = 1.3  # estimates of a unit that differ by less than this factor are taken to be of one unit
 _BLOCK = 50_000  # vertices measured between two reports of progress
 
 
@@ -102,6 +103,9 @@ def compare(
     reference, other = parallel_map(
         partial(stored_face, project), (reference_id, other_id), progress, "Reading the scans"
     )
+    resize = Transform(scale=_common_scale(*infos))
+    if resize.scale != 1:
+        other = Face(other.mesh.with_vertices(resize(other.mesh.vertices)), other.landmarks.scaled(resize.scale), False)
     if labels := list(around):
         region = Region("patches", tuple(map(tuple, reference.landmarks.require(labels).tolist())), radius)
     region = Region(region) if isinstance(region, str) else region
@@ -127,7 +131,9 @@ def compare(
     )
     moves = _displacements(reference, other, pose)
     overlay = Overlay(other.mesh, stage, (stage,))
-    return ScanComparison(*infos, region, motion, reference.frame, distances, face, aligned, moves, overlay, notes)
+    return ScanComparison(
+        *infos, region, motion @ resize, reference.frame, distances, face, aligned, moves, overlay, notes
+    )
 
 
 def write_distances(comparison: ScanComparison, path: AnyPath) -> None:
@@ -147,9 +153,19 @@ def write_displacements(comparison: ScanComparison, path: AnyPath) -> None:
 def write_aligned(project: Project, comparison: ScanComparison, path: AnyPath) -> None:
     """The other scan, moved into the frame and units of the reference's file, as PLY or OBJ."""
     mesh, reference = comparison.overlay.probe, comparison.reference
-    moved = mesh.with_vertices(comparison.motion(mesh.vertices) / reference.mm_per_unit)
+    motion = comparison.frame.inverse() @ comparison.overlay.fitted.pose
+    moved = mesh.with_vertices(motion(mesh.vertices) / reference.mm_per_unit)
     with output_file(path) as target:
         write_scan(target, moved, project.appearance(comparison.other.id), reference.space)
+
+
+def _common_scale(reference: ScanInfo, other: ScanInfo) -> float:
+    """What brings the other scan to the reference's unit, if both seem to be in the same unknown one.
+
+    Each was scaled to an average face at import, which would hide growth and add the error of that estimate.
+    """
+    ratio = reference.mm_per_unit / other.mm_per_unit
+    return ratio if not is_sized(reference) and not is_sized(other) and 1 / _SAME_UNIT < ratio < _SAME_UNIT else 1.0
 
 
 def _displacements(reference: Face, other: Face, pose: Transform) -> tuple[Displacement, ...]:
