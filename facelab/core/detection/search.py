@@ -22,7 +22,8 @@ from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
 
 # A scan's extent is the square root of its area, in mm: 130 for a tight crop, 600 for a bust, 1400 for a whole body.
-_EXTENTS = (240, 380, 150, 600, 950, 1500)  # tried in this order when the units are unknown
+_EXTENTS = (240, 380, 150, 600, 950, 1500)  # tried when the units are unknown
+_USUAL_UNITS = np.array([1.0, 10, 1000])
 _EXTENT_LIMITS = (50, 3000)
 _SIZES = (1.0, 1.4, 0.75)  # of the average face over the scan's, tried when it is known to be in mm
 _SIZE_LIMITS = (0.55, 2.0)
@@ -85,7 +86,7 @@ def readings(mesh: Mesh, millimetres: bool) -> Iterator[Reading]:
         return
     light = thin(mesh, extent / 250).mesh
     clouds: dict[float, tuple[Cloud, Iterator[list[Transform]]]] = {}
-    for count, scale in _plan(extent, _SIZES if millimetres else [supposed / extent for supposed in _EXTENTS]):
+    for count, scale in _plan(extent, _SIZES if millimetres else _unknown_scales(extent)):
         if scale not in clouds:
             cloud = Cloud.sample(mesh, area, scale)
             clouds[scale] = cloud, cloud.bumps()
@@ -94,6 +95,12 @@ def readings(mesh: Mesh, millimetres: bool) -> Iterator[Reading]:
             placed = frame @ cloud.placement
             reading = settle(face_part(light, placed), Transform())
             yield Reading(reading.odds, placed.inverse()(reading.points), reading.errors)
+
+
+def _unknown_scales(extent: float) -> list[float]:
+    """Mm per unit, likeliest first: that of a usual face scan, then any that a usual unit is close to."""
+    first, *others = (supposed / extent for supposed in _EXTENTS)
+    return [first, *sorted(others, key=lambda scale: np.abs(np.log(scale / _USUAL_UNITS)).min() > 0.24)]
 
 
 def _plan(extent: float, scales: Sequence[float]) -> list[tuple[int, float]]:
