@@ -60,7 +60,10 @@ def demo(project: AnyPath | None = None, **options: Any) -> Path:
 
 
 def import_scans(project: AnyProject, paths: AnyPath | Iterable[AnyPath], **options: Any) -> Batch:
-    """Scans, folders or manifests; makes the project if it is new. Takes subject, expression, role, units, landmarks."""
+    """Scans, folders or manifests; makes the project if it is new.
+
+    Takes subject, expression, role, units and landmarks.
+    """
     with _opened(project, write=True, create=True) as opened:
         batch = importing.import_scans(opened, _several(paths), **options)
     _warn(batch.failures)

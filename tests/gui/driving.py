@@ -1,5 +1,7 @@
 """Using the window as a person does: with the mouse and keys."""
 
+from pathlib import Path
+
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineEdit
@@ -52,7 +54,8 @@ def answer_file_dialog(path):
 
     def type_path(dialog):
         field = dialog.findChild(QLineEdit, "fileNameEdit")
-        field.setText(str(path))
+        dialog.setDirectory(str(Path(path).parent))
+        field.setText(Path(path).name)
         QTest.keyClick(field, Qt.Key.Key_Return)
 
     on_dialog(QFileDialog, type_path)

@@ -11,6 +11,7 @@ from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.transform import Transform
 
 THUMBNAIL_SIZE = 96
+_HOLE = (110, 90, 82, 255)  # reads as shadow; the list's own colour showing through would not
 
 
 def thumbnail(mesh: Mesh, appearance: Appearance, frame: Transform | None) -> bytes:
@@ -27,8 +28,15 @@ def thumbnail(mesh: Mesh, appearance: Appearance, frame: Transform | None) -> by
     light = np.clip(normals @ [-0.3, 0.4, 0.87], 0, 1)[:, None]
     colours = face_colours(mesh, appearance, faces)
     pixels = np.zeros((size, size, 4), np.uint8)
+    pixels[_enclosed(covered)] = _HOLE
     pixels[covered, :3] = (0.25 + 0.75 * light) * [222, 205, 190] if colours is None else (0.6 + 0.4 * light) * colours
     pixels[covered, 3] = 255
     encoded = io.BytesIO()
     Image.fromarray(pixels).save(encoded, "PNG", compress_level=1)
     return encoded.getvalue()
+
+
+def _enclosed(covered: np.ndarray) -> np.ndarray:
+    """Pixels with some surface to their left, to their right, above and below."""
+    seen = np.logical_or.accumulate
+    return seen(covered, 0) & seen(covered, 1) & seen(covered[::-1], 0)[::-1] & seen(covered[:, ::-1], 1)[:, ::-1]
