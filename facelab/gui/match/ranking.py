@@ -51,7 +51,7 @@ def stored_ranking(project: Project, run_id: int, probe_id: int, wanted_id: int 
         project.info(probe_id).subject,
         wanted_id,
         partial(matching.overlay, project, run, probe_id),
-        threshold=identification.acceptance_threshold(project, run, far),
+        threshold=identification.acceptance_threshold(project, run, far, probe_id),
         unit=run.info.notes.get("unit", ""),
         origin=f"Run {run_id}: {method_label(run.info.method, run.info.settings)}",
         outdated=not matching.is_current(project, run.info),
