@@ -14,6 +14,7 @@ from facelab.core.landmarks.sets import Landmark, Source
 from facelab.gui.annotate.gesture import Changes, Gesture
 from facelab.gui.annotate.session import HELPERS, Session
 
+FAR_MOVE = 10.0  # mm; a click this far from the point may have been a slip
 _BLIND = "Proposals are hidden in blind mode. Turn it off under Observers."
 
 
@@ -40,7 +41,9 @@ class Editor:
         """Puts the current landmark there and goes on to the next."""
         session, label = self._session, self._session.current
         if label and self.may_move(label):
-            rescuing = session.needs_anchors
+            rescuing, moved = session.needs_anchors, np.linalg.norm(session.landmarks.positions([label]) - point)
+            if moved > FAR_MOVE:
+                self._document.tell(f"Moved {label} by {moved:.0f} mm. Ctrl+Z puts it back.")
             if self._change(f"Place {label}", {label: Landmark.at(point)}, then_advance=True):
                 self._improve(label, propose_all=rescuing and not session.needs_anchors)
 
