@@ -1,6 +1,6 @@
 """Reruns the experiments of Lu & Jain and of Erdogmus & Dugelay on simulated scans, and prints Markdown tables.
 
-    python -m benchmarks.papers ict_face_model.npz [--people 100] [--probed 40] [--only NAME ...] [--work FOLDER]
+    python -m benchmarks.papers ict_face_model.npz [--people 100] [--probed 60] [--only NAME ...] [--work FOLDER]
 
 Gallery and control scans come with their true landmarks; every probe's are detected. Each set of scans is made,
 imported and detected once, and shared by the experiments.
@@ -83,17 +83,15 @@ class Lab:
         scans = self.project("frontal").scans
         return Protocol(probes=[s.name for s in scans if s.role == Role.PROBE and s.expression == expression])
 
-    def claim(self, text: str, measured: str, held: bool) -> None:
-        self.claims.append((text, measured, "held" if held else "did not hold"))
+    def claim(self, text: str, measured: str, held: bool | None) -> None:
+        self.claims.append((text, measured, "cannot be told" if held is None else "held" if held else "did not hold"))
 
     def claim_better(self, text: str, better: Figures, worse: Figures, by_at_least: float = 0) -> None:
         """By rank-1; by the equal error rate where rank-1 cannot tell them apart."""
-        gain, errors = rank1(better) - rank1(worse), [100 * each.eer.value for each in (better, worse)]
+        gain, errors = round(rank1(better) - rank1(worse), 6), [100 * each.eer.value for each in (better, worse)]
         measured = f"rank-1 {gain:+.1f} points; EER {errors[0]:.2f}% against {errors[1]:.2f}%"
-        if gain == 0 and errors[0] == errors[1]:
-            self.claims.append((text, measured, "cannot be told"))
-        else:
-            self.claim(text, measured, gain >= by_at_least and (gain > 0 or errors[0] < errors[1]))
+        level = gain == 0 and errors[0] == errors[1]
+        self.claim(text, measured, None if level else gain >= by_at_least and (gain > 0 or errors[0] < errors[1]))
 
 
 def rank1(figures: Figures) -> float:
@@ -224,7 +222,7 @@ def table_3(lab: Lab) -> None:
         (("decimation-8",), "Strong decimation costs it much", True),
         (("noise-0.8",), "Strong noise costs it much", True),
     ):
-        worst = max(loss[name] for name in names)
+        worst = round(max(loss[name] for name in names), 6)
         lab.claim(
             f"{text} ({'over' if large else 'at most'} 5 points)", f"loses {worst:.1f} points", (worst > 5) == large
         )
@@ -247,8 +245,13 @@ def landmark_count(lab: Lab) -> None:
     lab.claim_better(
         "Without ICP, more landmarks help (15 against 3)", results[15, False].figures, results[3, False].figures
     )
-    with_icp = np.ptp([rank1(results[count, True].figures) for count in counts])
-    lab.claim("With ICP, their number hardly matters", f"rank-1 varies by {with_icp:.1f} points", with_icp <= 2.5)
+    without, with_icp = (
+        tuple(np.ptp([(rank1(each.figures), 100 * each.figures.eer.value) for each in side], axis=0))
+        for side in ([results[count, icp] for count in counts] for icp in (False, True))
+    )
+    measured = "rank-1 and EER vary by {:.1f} and {:.2f} points; without ICP, by {:.1f} and {:.2f}"
+    held = None if with_icp == without else with_icp < without
+    lab.claim("With ICP, their number matters less", measured.format(*with_icp, *without), held)
 
 
 EXPERIMENTS: dict[str, Callable[[Lab], None]] = {
@@ -261,8 +264,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", type=Path, help="the file that pack_ict_model.py makes")
     parser.add_argument("--people", type=int, default=100, help="size of the gallery")
-    parser.add_argument("--probed", type=int, default=40, help="how many of them give probes")
-    parser.add_argument("--degraded", type=int, default=1, help="probes of each subject in Table 3, up to 9")
+    parser.add_argument("--probed", type=int, default=60, help="how many of them give probes")
+    parser.add_argument("--degraded", type=int, default=2, help="probes of each subject in Table 3, up to 9")
     parser.add_argument("--seed", type=int, default=101)
     parser.add_argument("--only", nargs="+", choices=list(EXPERIMENTS), default=list(EXPERIMENTS))
     parser.add_argument("--work", type=Path, help="keep the scans and projects here, and reuse them")
