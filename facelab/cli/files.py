@@ -1,6 +1,5 @@
 """Commands that bring scans and landmarks in, and take landmarks out."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -150,11 +149,7 @@ def _show_export(written: "Export") -> None:
 
 
 def _show_notes(notes: list[str]) -> None:
-    """A remark that holds for many scans is made once."""
-    from facelab.core.formats.reading import some
+    from facelab.core.formats.reading import merged_notes
 
-    scans = defaultdict(list)
-    for name, _, remark in (line.partition(": ") for line in notes):
-        scans[remark].append(name)
-    for remark, names in scans.items():
-        note(f"Note: {some(names)}: {remark}")
+    for line in merged_notes(notes):
+        note(f"Note: {line}")

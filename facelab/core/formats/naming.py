@@ -1,6 +1,7 @@
 """What the names of files and folders say of a scan. A scan is neutral only if they say so."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,6 +23,7 @@ _OTHER_FOLDER = re.compile(
     r"|(visit|session|sitting|time(point)?|t|day|week|month|year|batch|site|set|group|take)[ _-]?\d+)",
     re.IGNORECASE,
 )
+_FILLER = re.compile(r"(scan|face|head|mesh|model|capture|front(al)?|left|right)?[\d _-]*", re.IGNORECASE)
 _BOSPHORUS = re.compile(r"(bs\d{3})_([A-Z]+)_([A-Z0-9]+)_\d+")
 _BOSPHORUS_CATEGORIES = {
     "N": "neutral", "E": "emotion", "LFAU": "lower face", "UFAU": "upper face", "CAU": "combined",
@@ -38,14 +40,13 @@ def infer_labels(paths: Sequence[Path], root: Path | None = None) -> list[dict[s
     """For each scan its subject, expression, role and attributes, as far as known. Folders count below `root`."""
     frgc = FrgcMetadata()
     folders = [path.relative_to(root).parts[:-1] if root else () for path in paths]
-    owners = [next((name for name in names if not _sorts_scans(name)), "") for names in folders]
-    folder_per_subject = len(set(owners) - {""}) > 1
+    owners = _folder_subjects(paths, folders)
     found = []
     for path, names, owner in zip(paths, folders, owners, strict=True):
-        labels = {"subject": owner} if folder_per_subject and owner else {}
+        labels = {"subject": owner} if owner else {}
         for name in names:
             if role := _ROLE_FOLDER.fullmatch(name):
-                # Beside "patients", "controls" is a study's arm rather than the group that expressions are learned from.
+                # With no gallery beside it, "controls" is more likely an arm of a clinical study.
                 labels |= {"role": role[1].lower()} if _has_gallery(root) else {}
             elif _EXPRESSION.fullmatch(name):
                 labels["expression"] = name.lower()
@@ -56,6 +57,23 @@ def infer_labels(paths: Sequence[Path], root: Path | None = None) -> list[dict[s
             labels |= _from_database_name(stem) or _from_plain_name(stem, labels.get("subject", ""))
         found.append(labels)
     return found
+
+
+def _folder_subjects(paths: Sequence[Path], folders: Sequence[tuple[str, ...]]) -> list[str]:
+    """A folder is one person's if there are several, and the names in it could not be those of different people."""
+    owners = [next((name for name in names if not _sorts_scans(name)), "") for names in folders]
+    stems: dict[str, set[str]] = defaultdict(set)
+    for owner, path in zip(owners, paths, strict=True):
+        stems[owner].add(scan_stem(path))
+
+    def is_anonymous(stem: str, owner: str) -> bool:
+        rest = _EXPRESSION.sub("", stem).strip(" _.-")
+        return owner.lower() in stem.lower() or bool(_FILLER.fullmatch(rest) or _OTHER_FOLDER.fullmatch(rest))
+
+    people = {
+        name for name, own in stems.items() if name and (len(own) == 1 or all(is_anonymous(s, name) for s in own))
+    }
+    return [owner if owner in people and len(people) > 1 else "" for owner in owners]
 
 
 def _sorts_scans(folder: str) -> bool:
@@ -86,7 +104,6 @@ def _from_plain_name(stem: str, owner: str) -> dict[str, str]:
         return {}
     labels = {"expression": re.sub("[ -]", "_", name[2].lower())}
     subject = re.sub(r"^([A-Za-z]+\d{2,})_\d$", r"\1", name[1] or "")  # a take's number: s012_3_smile
-    is_filler = subject.isdigit() or re.fullmatch(r"(?i)(scan|face|head|mesh|model|take)[ _-]?\d*", subject)
-    if subject and not (owner and (is_filler or subject.lower().startswith(owner.lower()))):
+    if subject and not (owner and (_FILLER.fullmatch(subject) or owner.lower() in subject.lower())):
         labels["subject"] = subject
     return labels

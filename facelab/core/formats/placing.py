@@ -29,11 +29,12 @@ _FLIPS = {
 
 @dataclass(frozen=True)
 class Placement:
-    """Landmarks in the coordinates of the scan's file, each one's distance from its surface in mm, and what was done."""
+    """Landmarks in the scan's file's coordinates, each one's distance from the surface in mm, and what was done."""
 
     landmarks: LandmarkSet
     distances: dict[str, float]
     notes: list[str]
+    sides_swapped: bool = False
 
 
 def place(
@@ -60,12 +61,12 @@ def place(
         for label, point in zip(labels, points, strict=True)
     }
     landmarks = found.landmarks.updated(moved)
-    if _sides_are_swapped(landmarks, frame):
+    if swapped := _sides_are_swapped(landmarks, frame):
         landmarks, labels = swap_sides(landmarks), list(map(mirrored, labels))
         notes.append("Left and right were the viewer's, and have been made the subject's.")
     if typical > ON_SURFACE_MM:
         notes.append(f"The points lie about {typical:.1f} mm from the surface. Check that they belong to this scan.")
-    return Placement(landmarks, dict(zip(labels, distances.tolist(), strict=True)), notes)
+    return Placement(landmarks, dict(zip(labels, distances.tolist(), strict=True)), notes, swapped)
 
 
 def _best_reading(

@@ -3,7 +3,8 @@
 import stat
 import struct
 import zlib
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -105,6 +106,14 @@ def within_limit(count: int, limit: int, things: str) -> int:
 def some(names: Collection[str]) -> str:
     """A few of many names, for a message."""
     return ", ".join(islice(names, 5)) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+
+
+def merged_notes(notes: Iterable[str]) -> list[str]:
+    """Of notes that each start "scan: ", those that say the same of many scans as one."""
+    scans = defaultdict(list)
+    for name, _, remark in (note.partition(": ") for note in notes):
+        scans[remark].append(name)
+    return [f"{some(names)}: {remark}" for remark, names in scans.items()]
 
 
 def cut_short(sign: str = "it ends before all its data") -> BadFileError:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from facelab.core.errors import BadFileError
-from facelab.core.formats.meshes import obj, off, ply, range_images, stl, vtk_legacy, xyz
+from facelab.core.formats.meshes import gltf, obj, off, ply, range_images, stl, vrml, vtk_legacy, vtk_xml, xyz
 from facelab.core.formats.meshes.companions import Companions
 from facelab.core.formats.meshes.raw import RawScan, indices
 from facelab.core.formats.reading import (
@@ -27,7 +27,12 @@ READERS: dict[str, Callable[[bytes, Companions], RawScan]] = {
     ".ply": ply.read,
     ".stl": stl.read,
     ".off": off.read,
+    ".glb": gltf.read,
+    ".gltf": gltf.read,
     ".vtk": vtk_legacy.read,
+    ".vtp": vtk_xml.read,
+    ".wrl": vrml.read,
+    ".vrml": vrml.read,
     ".xyz": xyz.read,
     ".asc": xyz.read,
     ".abs": range_images.read_abs,
@@ -114,8 +119,12 @@ def _finished(scan: RawScan, notes: list[str]) -> tuple[Mesh, Appearance]:
 
     first = _first_alike(vertices, used)
     if len(faces) == 0:
+        from facelab.core.formats.meshes.clouds import surface_faces
+
         points = np.flatnonzero(used & (first == np.arange(len(first))))
-        raise BadFileError(f"it has {len(points)} points and no surface.")
+        faces = points[surface_faces(vertices[points])]
+        scan = RawScan(vertices, faces, scan.colours)
+        notes.append("It is a point cloud, and has been given a surface through its points.")
     faces = first[faces]
     whole = (faces[:, 0] != faces[:, 1]) & (faces[:, 1] != faces[:, 2]) & (faces[:, 2] != faces[:, 0])
     if not whole.any():

@@ -199,6 +199,12 @@ def write_landmarks(specimens: Sequence[Specimen], out: AnyPath, kind: str, inpu
     return _report(specimens, list(texts), kind)
 
 
+def file_stem(name: str) -> str:
+    """A name as every system allows it for a file, so that it cannot lead out of a folder."""
+    stem = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.', "_", name).encode(errors="replace")[:180].decode(errors="ignore")
+    return f"_{stem}" if _RESERVED_NAME.match(stem) else stem
+
+
 def _covariates(info: ScanInfo) -> dict[str, str]:
     own = {"subject": info.subject, "expression": info.expression, "role": info.role.value}
     return own | {name: value for name, value in info.attributes.items() if name not in own}
@@ -225,14 +231,11 @@ def _report(specimens: Sequence[Specimen], files: list[Path], kind: str) -> Expo
 
 
 def _file_stems(specimens: Sequence[Specimen]) -> list[str]:
-    """Distinct names that every system allows, and that cannot lead out of the folder."""
     several_sets = len({each.scan for each in specimens}) < len(specimens)
     stems: dict[str, str] = {}
     for number, each in enumerate(specimens, 1):
         parts = [each.scan, each.observer, each.sitting] if several_sets else [each.scan]
-        stem = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.', "_", "_".join(filter(None, parts)))
-        stem = stem.encode(errors="replace")[:180].decode(errors="ignore")
-        stem = f"_{stem}" if _RESERVED_NAME.match(stem) else stem
+        stem = file_stem("_".join(filter(None, parts)))
         while stem.casefold() in stems:
             stem += f"_{number}"
         stems[stem.casefold()] = stem

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from facelab.core.digest import digest
 from facelab.core.errors import BadFileError, FaceLabError
 from facelab.core.formats.landmark_files import find_sidecar
 from facelab.core.formats.manifests import MANIFEST_SUFFIXES, Entry, parse_role, read_manifest
@@ -40,7 +41,7 @@ def plan_import(
         try:
             for entry in _entries(path, plan.failures):
                 # A scan that comes twice, by its folder and by a manifest, keeps what was stated of it.
-                if (key := os.path.realpath(entry.path)) not in entries or entry.labels or entry.attributes:
+                if (key := origin(entry.path)) not in entries or entry.labels or entry.attributes:
                     entries[key] = entry
         except FaceLabError as error:
             plan.failures.append(str(error))
@@ -63,6 +64,11 @@ def plan_import(
             entry = replace(entry, landmarks=sidecar, sidecar=True)
         plan.entries.append(entry)
     return plan
+
+
+def origin(path: Path) -> str:
+    """Tells a file that is imported again from a namesake, without keeping its path."""
+    return digest(os.path.normcase(os.path.realpath(path)))
 
 
 def _entries(path: Path, failures: list[str]) -> list[Entry]:

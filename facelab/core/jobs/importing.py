@@ -22,7 +22,7 @@ from facelab.core.formats.scans import ScanFile, read_scan, scan_stem, scan_suff
 from facelab.core.formats.units import ARBITRARY, MM_PER_UNIT, parse_units, units_from_extent, units_from_face
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.transform import Transform
-from facelab.core.jobs.import_plan import Plan, plan_import
+from facelab.core.jobs.import_plan import Plan, origin, plan_import
 from facelab.core.jobs.landmark_import import (
     Vocabulary,
     mesh_in_file_units,
@@ -32,7 +32,8 @@ from facelab.core.jobs.landmark_import import (
     store_placements,
 )
 from facelab.core.jobs.outputs import AnyPath
-from facelab.core.jobs.scans import Batch, thumbnail
+from facelab.core.jobs.scans import Batch
+from facelab.core.jobs.thumbnails import thumbnail
 from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role, ScanInfo
@@ -130,10 +131,6 @@ def import_plan(project: Project, plan: Plan, progress: Progress = silent) -> Ba
     return batch
 
 
-def origin(path: Path) -> str:
-    return digest(os.path.normcase(os.path.realpath(path)))
-
-
 def scan_names(project: Project, paths: Sequence[Path]) -> dict[Path, str]:
     """Each file's stem or, where that clashes, the stem after as many of its folders as tell it apart."""
     present = {scan.origin: scan.name for scan in project.scans}
@@ -207,6 +204,8 @@ def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> 
         if found is None or np.abs(found(nose) - by_landmarks(nose)).max() > _SAME_FACE_MM:
             info = _framed(info, scan.mesh, by_landmarks, units)
 
+    if entry.sidecar and placements[0].landmarks.points:
+        notes.append("Landmarks were imported from the file of the same name beside it.")
     if info.frame is None:
         notes.append("No face was found in it." + ("" if units else f" From its size, its units are {info.units}."))
     elif info.units == ARBITRARY:

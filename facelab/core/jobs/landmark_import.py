@@ -183,7 +183,7 @@ def placements_on(info: ScanInfo, mesh: Mesh, specimens: list[Specimen], vocabul
         mapping, remark = vocabulary.mapping_for(each)
         placement = place(_as_imported(relabelled(each, mapping)), surface, info.mm_per_unit, info.space, frame)
         landmarks = LandmarkSet(placement.landmarks.points, each.observer, each.sitting)
-        placements.append(Placement(landmarks, placement.distances, [*filter(None, [remark]), *placement.notes]))
+        placements.append(replace(placement, landmarks=landmarks, notes=[*filter(None, [remark]), *placement.notes]))
     return placements
 
 

@@ -1,11 +1,14 @@
 """A scan as a reader finds it, before it is checked and welded, and the array work that readers share."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from facelab.core.errors import BadFileError
-from facelab.core.formats.reading import MAX_TRIANGLES, cut_short, within_limit
+from facelab.core.formats.reading import MAX_TRIANGLES, MAX_VERTICES, cut_short, within_limit
+
+MAX_NODES = 10_000  # in a scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,28 @@ class RawScan:
     corner_uv: np.ndarray | None = None
     face_texture: np.ndarray | None = None
     textures: tuple[bytes | None, ...] = ()
+
+    def moved(self, matrix: np.ndarray) -> "RawScan":
+        return replace(self, vertices=self.vertices @ matrix[:3, :3].T + matrix[:3, 3])
+
+
+def joined(parts: Iterable[RawScan]) -> RawScan:
+    """The meshes of a scene as one. Each has one texture at most."""
+    kept, vertex_count, face_count = [RawScan(np.empty((0, 3)))], 0, 0
+    for part in parts:
+        kept.append(replace(part, faces=part.faces + vertex_count))
+        within_limit(len(kept), MAX_NODES, "parts")
+        vertex_count = within_limit(vertex_count + len(part.vertices), MAX_VERTICES, "vertices")
+        face_count = within_limit(face_count + len(part.faces), MAX_TRIANGLES, "triangles")
+    scan = RawScan(np.concatenate([part.vertices for part in kept]), np.concatenate([part.faces for part in kept]))
+    if len(colours := [part.colours for part in kept if part.colours is not None]) == len(kept) - 1 > 0:
+        scan = replace(scan, colours=np.concatenate(colours))
+    textures = tuple(dict.fromkeys(texture for part in kept for texture in part.textures))
+    if not textures:
+        return scan
+    uv = [np.zeros((len(part.faces), 3, 2)) if part.corner_uv is None else part.corner_uv for part in kept]
+    worn = [np.full(len(part.faces), textures.index(part.textures[0]) if part.textures else -1) for part in kept]
+    return replace(scan, corner_uv=np.concatenate(uv), face_texture=np.concatenate(worn), textures=textures)
 
 
 def take(data: bytes | np.ndarray, dtype: np.dtype | str, count: int, offset: int) -> np.ndarray:

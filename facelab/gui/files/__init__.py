@@ -1,0 +1,1 @@
+"""The dialogs that import scans and landmarks, and export landmarks."""

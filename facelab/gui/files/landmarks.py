@@ -1,0 +1,171 @@
+"""Importing landmarks, after a look at which scan and which label each gets."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QFormLayout,
+    QLineEdit,
+    QTableWidget,
+    QTableWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from facelab.core.errors import FaceLabError
+from facelab.core.formats.landmark_files import READERS
+from facelab.core.formats.placing import ON_SURFACE_MM, Placement
+from facelab.core.jobs.landmark_import import Found, check_found, find_landmarks, project_vocabulary, store_landmarks
+from facelab.core.landmarks.labels import mirrored
+from facelab.gui import theme
+from facelab.gui.document import Document
+from facelab.gui.files.shared import Choices, dialog_buttons, file_filter, report, style_table
+from facelab.gui.widgets import ask_open_paths, label, row, set_kind, tooltip
+
+_NAME, _LABEL, _DISTANCE = range(3)
+_MAX_ROWS = 1000
+
+
+def import_landmarks_dialog(document: Document, parent: QWidget, paths: Sequence[Path] = ()) -> None:
+    if document.current is None:
+        document.tell("Landmarks go onto scans. Import the scans first.")
+        return
+    if not (paths := paths or ask_open_paths(parent, "Landmarks to import", file_filter("Landmarks", READERS))):
+        return
+    dialog = LandmarkDialog(document, parent, paths)
+    accepted = dialog.exec()
+    document.tasks.cancel(LandmarkDialog)
+    found, failures, mapping = dialog.found, dialog.failures, dialog.mapping
+    observer, replace_placed = dialog.observer.text().strip(), dialog.replace.isChecked()
+    dialog.deleteLater()
+    if accepted:
+        document.edit_in_background(
+            "Import landmarks",
+            {each.scan_id for each in found},
+            lambda progress: store_landmarks(document.project, found, mapping, observer, replace_placed, progress),
+            lambda batch: report(
+                document, f"Scans given landmarks: {len(set(batch.done)):,}.", failures + batch.failures, batch.notes
+            ),
+        )
+
+
+class LandmarkDialog(QDialog):
+    """The table shows the first set; its mapping holds for all."""
+
+    def __init__(self, document: Document, parent: QWidget, paths: Sequence[Path]) -> None:
+        super().__init__(parent, windowTitle="Import landmarks")
+        self._document, self._paths = document, paths
+        self._labels = project_vocabulary(document.project).labels
+        self.found: list[Found] = []
+        self.failures: list[str] = []
+        self.mapping: dict[str, str] = {}  # what the user has changed
+        self.onto = QComboBox()
+        self.onto.addItem("The scans that the files name", None)
+        if document.current and len(paths) == 1:
+            self.onto.addItem(f"The scan on show, {document.current.name[:60]}", document.current.id)
+        self.observer = QLineEdit(placeholderText="The one in the file, or else the set in use")
+        self.replace = QCheckBox("Also replace points placed in FaceLab")
+        self.table = QTableWidget(0, 3)
+        self.table.setHorizontalHeaderLabels(["Name in the file", "Label in FaceLab", "From the surface"])
+        self.table.setItemDelegateForColumn(_LABEL, Choices(self.table, lambda: ["", *self._labels], open_ended=True))
+        self.table.setToolTip(tooltip("Double-click a label to change it. Clear it to leave the point out."))
+        style_table(self.table)
+        self._summary, self.remarks = label(kind="muted", wrap=True), label(wrap=True)
+        buttons, self._import = dialog_buttons(self, "Import")
+
+        form = QFormLayout()
+        form.addRow("Onto", self.onto)
+        form.addRow("Observer", self.observer)
+        layout = QVBoxLayout(self)
+        layout.addLayout(form)
+        for widget in (self._summary, self.table, self.remarks):
+            layout.addWidget(widget)
+        layout.addLayout(row(self.replace, None, buttons))
+        self.resize(640, 620)
+
+        self.onto.activated.connect(lambda: self._read(fall_back=False))
+        self.table.itemChanged.connect(self._relabel)
+        self._read(fall_back=True)
+
+    def _read(self, *, fall_back: bool) -> None:
+        """With `fall_back`, a file that names no scan is offered for the one on show."""
+        project, paths, scan_id = self._document.project, self._paths, self.onto.currentData()
+
+        def show(outcome: tuple[list[Found], list[str]]) -> None:
+            self.found, self.failures = outcome
+            if fall_back and not self.found and self.onto.count() > 1:
+                self.onto.setCurrentIndex(1)
+                self._read(fall_back=False)
+            else:
+                self._fill()
+
+        self._summary.setText("Reading…")
+        self._import.setEnabled(False)
+        self._document.tasks.run(
+            lambda progress: find_landmarks(project, paths, scan_id, progress), show, key=LandmarkDialog
+        )
+
+    def _fill(self) -> None:
+        project, mapping = self._document.project, {}
+        self._summary.setText("No landmarks were found for these scans.")
+        if self.found:
+            first, count = self.found[0], len({each.scan_id for each in self.found})
+            others = f" The same labels hold for all {count:,} scans." * (count > 1)
+            self._summary.setText(f"{first.path.name}, on {project.info(first.scan_id).name}.{others}")
+            mapping = project_vocabulary(project, self.mapping).mapping_for(first.specimens[0])[0]
+        self.table.blockSignals(True)
+        self.table.setRowCount(min(len(mapping), _MAX_ROWS))
+        for number, texts in zip(range(_MAX_ROWS), mapping.items(), strict=False):
+            for column, text in enumerate([*texts, ""]):
+                item = self.table.item(number, column) or QTableWidgetItem()
+                item.setText(text)
+                if item.tableWidget() is None:
+                    item.setFlags(item.flags() if column == _LABEL else Qt.ItemFlag.ItemIsEnabled)
+                    self.table.setItem(number, column, item)
+        self.table.blockSignals(False)
+        self._say([])
+        if self.found:
+            first, vocabulary = self.found[0], project_vocabulary(project, self.mapping)
+            self._document.tasks.run(
+                lambda progress: check_found(project, first, vocabulary)[0],
+                lambda placement: self._show_check(placement, list(mapping.values())),
+                key=LandmarkDialog,
+                failed=self._show_refusal,
+            )
+
+    def _relabel(self, item: QTableWidgetItem) -> None:
+        name, chosen = self._item(item.row(), _NAME).text(), item.text().strip()
+        # A label has one point: whichever had it before is left out.
+        self.mapping = {other: "" if held == chosen else held for other, held in self.mapping.items()} | {name: chosen}
+        self._fill()
+
+    def _show_check(self, placement: Placement, labels: list[str]) -> None:
+        self.table.blockSignals(True)
+        for number, name in enumerate(labels[:_MAX_ROWS]):
+            distance = placement.distances.get(mirrored(name) if placement.sides_swapped else name)
+            item, far = self._item(number, _DISTANCE), distance is not None and distance > ON_SURFACE_MM
+            item.setText("left out" if not name else "not imported" if distance is None else f"{distance:.1f} mm")
+            item.setForeground(QColor(theme.colours().warning if far else theme.colours().muted))
+        self.table.blockSignals(False)
+        self._say(placement.notes)
+        self._import.setEnabled(True)
+
+    def _show_refusal(self, error: Exception) -> None:
+        if not isinstance(error, FaceLabError):
+            raise error
+        self._say([str(error)], "bad")
+        self._import.setEnabled(len(self.found) > 1)
+
+    def _say(self, lines: list[str], kind: str = "warning") -> None:
+        self.remarks.setText("\n".join([*lines, *self.failures][:6]))
+        set_kind(self.remarks, kind)
+
+    def _item(self, number: int, column: int) -> QTableWidgetItem:
+        item = self.table.item(number, column)
+        assert item is not None
+        return item
