@@ -19,6 +19,7 @@ from PySide6.QtCore import QPoint, QSettings, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from benchmarks.reporting import show
 from facelab.core.geometry.mesh import Appearance
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.labels import MANUAL
@@ -59,8 +60,7 @@ def timed(act: Callable[[], object], until: Callable[[], bool] = lambda: True) -
 
 
 def report(what: str, seconds: list[float], target_ms: int | None = None) -> None:
-    target = f"target {target_ms}" if target_ms else ""
-    print(f"  {what:<46} median {1e3 * np.median(seconds):6.1f} ms   worst {1e3 * max(seconds):6.1f}   {target}")
+    show(f"{what}, median ms (worst {1e3 * max(seconds):.0f})", 1e3 * float(np.median(seconds)), str(target_ms or ""))
 
 
 def measure(window: MainWindow, landmarks: np.ndarray) -> None:

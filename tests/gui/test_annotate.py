@@ -148,6 +148,19 @@ def test_skipping_and_slips_of_the_hand(user):
     assert user.session.current == MANUAL[2]
 
 
+def test_a_click_over_a_hole_lands_on_its_patch(user):
+    blank, truth = user.project.find("blank"), user.truth["blank"]
+    mesh = user.project.mesh(blank.id)
+    holed = mesh.select(np.linalg.norm(mesh.vertices[mesh.faces].mean(1) - truth.positions(MANUAL[:1]), axis=1) > 6)[0]
+    user.project.add_scan(replace(blank, name="holed"), holed)
+    user.truth = {"holed": truth}
+    settle(user.window)
+    user.press(Key.Key_K)
+    user.place(MANUAL[0])
+    assert user.errors(MANUAL[:1])[0] < 4
+    assert "off the surface" in user.space.hints.status.text()
+
+
 def test_only_a_left_drag_moves_a_point_and_it_is_one_step_that_escape_cancels(user):
     user.press(Key.Key_J)
     before, start, step = user.stored, user.pixel("mouth_left"), QPoint(20, -14)

@@ -59,6 +59,10 @@ def test_a_point_in_the_air_is_found_unless_it_is_an_estimate():
     assert check_set(estimated, REFERENCE, SurfaceLocator(mesh)) == []
 
 
+def test_a_face_in_the_wrong_units_is_found():
+    assert [finding.fault for finding in check_set(turned(1).scaled(10), REFERENCE)] == [Fault.SIZE]
+
+
 @pytest.mark.parametrize("step", [0, 1])
 def test_points_in_one_place_or_on_one_line_are_a_finding_not_a_crash(step):
     line = np.outer(np.arange(20), [step, 0, 0])

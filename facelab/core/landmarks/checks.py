@@ -15,6 +15,7 @@ from facelab.core.landmarks.sets import LandmarkSet, Source
 OFF_SURFACE = 2.0  # mm
 SAME_PLACE = 0.3  # mm
 ASTRAY_STABLE, ASTRAY_MOBILE = 18.0, 40.0  # mm from an average face's point; an open jaw moves the chin by 30
+LIKELY_SIZES = (0.4, 1.6)  # times an average adult's face; a newborn's is about 0.6
 FEWEST_FOR_OUTLIERS = 8
 OUTLIER_SPREADS, OUTLIER_MM = 5.5, 4.0
 
@@ -26,6 +27,7 @@ class Fault(StrEnum):
     ASTRAY = "misplaced"
     OFF_SURFACE = "off the surface"
     OUTLIER = "outlier"
+    SIZE = "wrong size"
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,7 @@ def _check_shape(labels: list[str], points: np.ndarray, reference: np.ndarray) -
         return moved, float(np.linalg.norm(moved - reference, axis=1).mean())
 
     findings = []
+    size = _robust_fit(reference, points).scale
     straight, error = fitted(points)
     # With every side swapped, the points form the mirror image of a face.
     reflected, reflected_error = fitted(points * (-1, 1, 1))
@@ -126,6 +129,9 @@ def _check_shape(labels: list[str], points: np.ndarray, reference: np.ndarray) -
         fault = Fault.SIDES if mirrored(first) == second else Fault.NEIGHBOURS
         findings.append(Finding(fault, (first, second), f"{first} and {second} seem to be swapped"))
         points[list(pair)] = points[list(pair[::-1])]
+    if not findings and not LIKELY_SIZES[0] < size < LIKELY_SIZES[1]:
+        message = f"the face is {size:.3g} times the usual size, so the scan's units may be wrong"
+        findings.append(Finding(Fault.SIZE, (labels[0],), message))
     for label, distance in zip(labels, np.linalg.norm(fitted(points)[0] - reference, axis=1), strict=True):
         if distance > (ASTRAY_STABLE if label in STABLE else ASTRAY_MOBILE):
             findings.append(Finding(Fault.ASTRAY, (label,), f"{label} is {distance:.0f} mm from its usual place"))

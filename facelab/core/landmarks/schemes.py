@@ -61,7 +61,7 @@ def parse_scheme(text: str, origin: str) -> Scheme:
     """`origin` names the file in messages."""
     try:
         return _parse(text, origin)
-    except (tomllib.TOMLDecodeError, LandmarkError) as error:
+    except (tomllib.TOMLDecodeError, RecursionError, LandmarkError) as error:
         raise BadFileError(f"{origin} is not a usable landmark scheme: {error}") from error
 
 

@@ -40,7 +40,7 @@ class Guide(QWidget):
         self.picture.setFixedSize(124, 146)
         self.picture.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.name, self.text = label(kind="heading", wrap=True), label(kind="muted", wrap=True)
-        words = QVBoxLayout(spacing=3)
+        words = QVBoxLayout()
         words.addWidget(self.name)
         words.addWidget(self.text, 1)
         self.text.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -77,7 +77,7 @@ class Guide(QWidget):
         if (viewpoint, close) != self._framing:
             self._framing = viewpoint, close
             camera = (
-                replace(Camera(), radius=66) if close else replace(Camera(), target=np.array([0, 0, -60]), radius=92)
+                replace(Camera(), radius=66) if close else replace(Camera(), target=np.array([0, 0, -60]), radius=98)
             )
             self.picture.set_camera(camera.facing(viewpoint))
 

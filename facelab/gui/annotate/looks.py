@@ -30,6 +30,8 @@ def look_of(point: Landmark | None) -> Look:
     if point is None or point.position is None:
         return Look("skipped" if point else "unplaced", theme.colours().muted, hollow=True)
     state, colour = _BY_SOURCE[point.source]
+    if point.source == Source.ESTIMATED and point.uncertainty is None and not point.settled:
+        colour = theme.PURPLE  # a boundary or split point beyond the scan's edge, not a guess of the detector
     if point.uncertainty is not None and not point.settled:
         state += f" ±{point.uncertainty:.1f}"
     return Look(state, colour, not point.settled)

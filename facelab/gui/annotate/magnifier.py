@@ -5,11 +5,10 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from facelab.gui.view.canvas import Frame
 from facelab.gui.view.painting import OUTLINE, Sheet, paint_overlays
-from facelab.gui.view.scan_view import ScanView
+from facelab.gui.view.scan_view import SLOW_FRAME, ScanView
 
 ZOOM = 4
 SIDE = 200  # pixels
-SLOWEST_SHARPENING = 0.25  # seconds
 
 
 class Magnifier(QObject):
@@ -69,7 +68,7 @@ class Magnifier(QObject):
         return QRect(self._spot.toPoint() - QPoint(reach, reach), self._spot.toPoint() + QPoint(reach, reach))
 
     def _sharpen(self) -> None:
-        if self._spot is not None and self._view.scan and self._view.frame_seconds < SLOWEST_SHARPENING:
+        if self._spot is not None and self._view.scan and self._view.frame_seconds < SLOW_FRAME:
             region = self._around(SIDE // ZOOM * 3 // 2)
             self._sharp = region, self._view.enlarged(region, round(ZOOM * self._view.devicePixelRatioF()))
             self._view.update()

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QSettings, Qt
-from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtCore import QSettings, QSize, Qt
+from PySide6.QtGui import QAction, QActionGroup, QIcon
 from PySide6.QtWidgets import QComboBox, QMenu, QToolBar, QToolButton
 
 from facelab.core.landmarks.schemes import BUILT_IN, built_in_scheme
@@ -27,6 +27,7 @@ _VIEWS = (
     ("left oblique", "Left three-quarter view", ""),
     ("above", "From above", ""),
 )
+_ICON_SIZE = QSize(19, 19)
 _LAYER_KEYS = {Layer.POINTS: "H", Layer.NAMES: "A", Layer.FIRST: "G", Layer.SECOND: "Shift+G", Layer.HELPERS: "B"}
 
 
@@ -34,7 +35,9 @@ class Menus:
     def __init__(self, workspace: "AnnotateWorkspace") -> None:
         self._workspace = workspace
         self.toolbar = QToolBar()
-        self.shading = QComboBox(toolTip=tooltip("Shading (T). With the movable light, Ctrl+drag moves it."))
+        self.toolbar.setStyleSheet("QToolBar { spacing: 0 } QToolButton { padding: 3px 1px }")
+        self.shading = QComboBox()
+        self.shading.setToolTip(tooltip("Shading (T). With the movable light, Ctrl+drag moves it."))
         self._moving(workspace.menu.addMenu("Go to"))
         self._detecting(workspace.menu)
         self.point_actions = self._editing(workspace.menu)
@@ -47,9 +50,8 @@ class Menus:
         """`button` puts it on the toolbar, with that text beside its icon."""
         action = self._workspace.add_command(command, menu)
         if button is not None:
-            widget = QToolButton(text=button, icon=action.icon(), toolTip=action.toolTip())
-            widget.setAccessibleName(command.text)
-            widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            widget = _tool_button(command.text, action.icon(), action.toolTip())
+            widget.setText(button)
             styles = Qt.ToolButtonStyle
             widget.setToolButtonStyle(styles.ToolButtonTextBesideIcon if button else styles.ToolButtonIconOnly)
             widget.setCheckable(action.isCheckable())
@@ -88,7 +90,7 @@ class Menus:
         add(Command("Detect on this scan", editor.detect, "D", "mdi6.auto-fix", tip), "Detect")
         add(
             Command("Detect on all scans", editor.detect_all, "Shift+D", tip="Detect on all scans, in the background"),
-            "All",
+            "Detect all",
         )
         self.toolbar.addSeparator()
         menu.addSeparator()
@@ -149,7 +151,7 @@ class Menus:
             else:
                 self._option(menu, layer, show, keys, layer in view.layers)
         self._option(menu, "Expression preview", self._workspace.set_previewing, "P", True)
-        self._menu_button(menu, "mdi6.layers-outline", "What is shown on the scan")
+        self.toolbar.addWidget(_menu_button(menu, "mdi6.layers-outline", "What is shown on the scan"))
 
     def _schemes(self, menu: QMenu) -> None:
         space, group = self._workspace, QActionGroup(self._workspace)
@@ -169,10 +171,22 @@ class Menus:
         menu.aboutToShow.connect(mark)
         self._add(menu, Command("Load a scheme file…", space.load_scheme))
         self._add(menu, Command("Save this scheme, to extend or share…", space.save_scheme))
-        self._menu_button(menu, "mdi6.format-list-numbered", "Scheme: which landmarks are placed, and in what order")
+        tip = "Scheme: which landmarks are placed, and in what order"
+        space.tabs.setCornerWidget(_menu_button(menu, "mdi6.format-list-numbered", tip))
 
-    def _menu_button(self, menu: QMenu, icon: str, tip: str) -> None:
-        widget = QToolButton(icon=theme.icon(icon), toolTip=tooltip(tip), accessibleName=menu.title())
-        widget.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        widget.setMenu(menu)
-        self.toolbar.addWidget(widget)
+
+def _tool_button(name: str, icon: QIcon, tip: str) -> QToolButton:
+    widget = QToolButton()
+    widget.setAccessibleName(name)
+    widget.setIcon(icon)
+    widget.setIconSize(_ICON_SIZE)
+    widget.setToolTip(tip)
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return widget
+
+
+def _menu_button(menu: QMenu, icon: str, tip: str) -> QToolButton:
+    widget = _tool_button(menu.title(), theme.icon(icon), tooltip(tip))
+    widget.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+    widget.setMenu(menu)
+    return widget

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
+    QCompleter,
     QDialog,
     QDialogButtonBox,
     QFormLayout,
@@ -18,9 +19,7 @@ from facelab.gui.widgets import label
 
 
 class _Form(QDialog):
-    def __init__(
-        self, parent: QWidget, title: str, advice: str, *rows: QWidget | tuple[str | QWidget, QWidget]
-    ) -> None:
+    def __init__(self, parent: QWidget, title: str, advice: str, *rows: QWidget | tuple[QWidget, QWidget]) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setMinimumWidth(460)
@@ -41,12 +40,17 @@ class ObserverDialog(_Form):
             "the others are kept. Type a new name to begin an empty set."
         )
         super().__init__(
-            parent, "Observer and sitting", advice, ("Observer", observer), ("Sitting", sitting), only_this
+            parent,
+            "Observer and sitting",
+            advice,
+            (label("Observer"), observer),
+            (label("Sitting"), sitting),
+            only_this,
         )
         self.observer, self.sitting, self.only_this = observer, sitting, only_this
         for choice, names in zip((observer, sitting), zip(current, *known, strict=True), strict=True):
             choice.addItems(list(dict.fromkeys(names)))
-            choice.setCompleter(None)  # or typing "Ann" would pick "Anna"
+            choice.setCompleter(QCompleter(choice))  # an empty one, or typing "Ann" would pick "Anna"
 
     def rater(self) -> Rater:
         return Rater(self.observer.currentText().strip(), self.sitting.currentText().strip())
@@ -54,7 +58,7 @@ class ObserverDialog(_Form):
 
 class MergeDialog(_Form):
     def __init__(self, parent: QWidget, suggestion: str) -> None:
-        apart, name = QRadioButton("Keep them under the observer", checked=True), QLineEdit(suggestion)
+        apart, name = QRadioButton("Keep them under the observer"), QLineEdit(suggestion)
         together = QRadioButton("Keep the observer names that the copy has")
         advice = (
             "None of your points is changed. Under the copy's own names, points fill the gaps in your sets of "
@@ -62,6 +66,7 @@ class MergeDialog(_Form):
         )
         super().__init__(parent, "Merge a colleague's landmarks", advice, (apart, name), together)
         self.apart, self.name, self.together = apart, name, together
+        apart.setChecked(True)
         apart.toggled.connect(name.setEnabled)
 
     def observer(self) -> str | None:

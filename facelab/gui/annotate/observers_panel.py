@@ -29,7 +29,7 @@ class ObserversPanel(QWidget):
         self._raters: list[Rater] = []
         self._result: Agreement | None = None
         self.working = label(kind="heading", wrap=True)
-        self.blind = QCheckBox("Blind: hide proposals and other sets", checked=session.blind)
+        self.blind = QCheckBox("Blind: hide proposals and other sets")
         self.others = QCheckBox("Show the other sets on the scan")
         self.first, self.second = QComboBox(), QComboBox()
         for choice in (self.first, self.second):
@@ -135,12 +135,14 @@ class ObserversPanel(QWidget):
         self._view.set_overlay("others", Markers(points, OTHERS_COLOUR, 2.8))
         self._view.set_overlay("gaps", Lines(list(np.stack([points, np.vstack(ours)], axis=1)), OTHERS_COLOUR))
 
-    def _outdate(self) -> None:
+    def _outdate(self, scan_ids: set[int]) -> None:
         self._document.tasks.cancel("annotate.agreement")
         if self._result:
             self.summary.setText("Landmarks have changed since this table was made. Compare again.")
             self._export.setEnabled(False)
-        if self.isVisible():
+        info = self._session.info
+        ordinary_edit = info and scan_ids == {info.id} and Rater(info.observer, info.sitting) in self._raters
+        if self.isVisible() and not ordinary_edit:
             self._list_raters()
 
     def _list_raters(self) -> None:
@@ -185,7 +187,7 @@ class ObserversPanel(QWidget):
         if result:
             overall = result.overall
             counts = f"Points: {overall.points}. Scans: {len(result.scans)}."
-            self.summary.setText(f"Mean {overall.mean:.2f} mm, median {overall.median:.2f} mm. {counts}")
+            self.summary.setText(f"Mean {overall.mean:.2f} mm, median {overall.median:.2f} mm.\n{counts}")
 
     def _go_to_worst(self, item: QTreeWidgetItem) -> None:
         if self._result:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QAction, QIcon
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QTreeWidgetItem, QVBoxLayout, QWidget
 
@@ -27,7 +27,8 @@ class PlacePanel(QWidget):
         self.guide = Guide(session)
         self.points = Rows("Landmark", "State")
         self.points.setHeaderHidden(True)
-        buttons = QHBoxLayout(spacing=0)
+        buttons = QHBoxLayout()
+        buttons.setSpacing(0)
         for action in actions:
             button = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
             button.setDefaultAction(action)
@@ -41,7 +42,9 @@ class PlacePanel(QWidget):
         layout.addLayout(buttons)
         layout.addWidget(self.points, 1)
         self.points.itemClicked.connect(self._choose)
-        session.moved.connect(self._list)
+        soon = QTimer(self, singleShot=True, interval=0)  # once for all that an edit sets off
+        soon.timeout.connect(self._list)
+        session.moved.connect(soon.start)
         session.selected.connect(self._mark)
 
     def _choose(self, item: QTreeWidgetItem) -> None:

@@ -12,8 +12,12 @@ class Rows(QTreeWidget):
     """It never takes the keyboard, so the keys go on working on the scan. Column `wide` takes the spare room."""
 
     def __init__(self, *header: str, wide: int = 0) -> None:
-        super().__init__(rootIsDecorated=False, uniformRowHeights=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        super().__init__()
+        self.setRootIsDecorated(False)
+        self.setUniformRowHeights(True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHeaderLabels(header)
+        self.setStyleSheet("QTreeView::item { padding: 1px 2px }")
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.geodesics import GeodesicPath, GeodesicSurface
@@ -23,6 +23,7 @@ from facelab.gui.view.loading import geodesic_surface, load_display
 
 BLIND_SETTING = "blind"
 HELPERS = (*BOUNDARY, *SPLIT)
+EYES_APART = (30.0, 200.0)  # mm; beyond these the scan's units are wrong, and a face frame would lose it from sight
 WRONG_FRAME = 35.0  # mm between the nose tip that was found and the one that was placed
 
 
@@ -60,6 +61,9 @@ class Session(QObject):
         self._open_key: tuple[int, float] | None = None
         self._requested: tuple[int, str] | None = None
         self._active = self._deriving = self._derived_is_stale = False
+        # Not at once: a worker that started in mid-click would slow the click by competing for the interpreter.
+        self._derive_soon = QTimer(self, singleShot=True, interval=0)
+        self._derive_soon.timeout.connect(self._derive)
         document.current_changed.connect(self._follow)
         document.scans_changed.connect(self._follow)
         document.landmarks_changed.connect(self._landmarks_changed)
@@ -96,8 +100,11 @@ class Session(QObject):
         anchors = self.landmarks.settled().positions(ANCHORS)
         if found and (np.isnan(anchors).any() or np.linalg.norm(found(anchors[-1])) < WRONG_FRAME):
             return found
+        right, left, tip = self.landmarks.positions(ANCHORS)
+        if not (np.isfinite(tip).all() and EYES_APART[0] < np.linalg.norm(right - left) < EYES_APART[1]):
+            return found
         try:
-            return face_frame(self.landmarks) if all(map(self.landmarks.placed, ANCHORS)) else found
+            return face_frame(self.landmarks)
         except LandmarkError:
             return found
 
@@ -136,7 +143,7 @@ class Session(QObject):
         """Shows a point elsewhere without storing it; None puts it back."""
         self.dragged = {} if point is None else {label: Landmark.at(point)}
         self.moved.emit()
-        self._derive()
+        self._derive_soon.start()
 
     def _follow(self) -> None:
         current = self.document.current
@@ -222,7 +229,7 @@ class Session(QObject):
             self.landmarks = stored.settled() if self.blind else stored
         self.changed.emit()
         self.moved.emit()
-        self._derive()
+        self._derive_soon.start()
 
     def _derive(self) -> None:
         """One run at a time, and each is shown: cancelling the last at every mouse move would show none."""

@@ -51,7 +51,8 @@ class AnnotateWorkspace(Workspace):
         self.view = LandmarkView(self.session, self.editor)
         self.hints = HintBar(self.session, self.editor)
         self.preview = ExpressionPreview(document)
-        self.tabs = QTabWidget(focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.tabs = QTabWidget()
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._previewing = self._turning = False
         self._to_reveal: tuple[int, str] | None = None
         self._lay_out(Menus(self))

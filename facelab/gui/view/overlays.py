@@ -10,7 +10,7 @@ from matplotlib import colormaps
 
 from facelab.core.geometry.mesh import Mesh
 
-NO_VALUE = (150, 150, 150)
+NO_VALUE = np.full(3, 150, np.uint8)
 
 
 class Shading(StrEnum):
@@ -41,7 +41,7 @@ class ScalarMap:
     def rgb(self) -> np.ndarray:
         low, high = self.limits
         steps = np.clip((self.values - low) * (254 / ((high - low) or 1)), 0, 254)
-        return np.vstack([self.ramp, np.uint8(NO_VALUE)]).take(np.nan_to_num(steps, nan=255).astype(int), axis=0)
+        return np.vstack([self.ramp, NO_VALUE]).take(np.nan_to_num(steps, nan=255).astype(int), axis=0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen
+from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen, QPolygonF
 
 from facelab.gui.view.canvas import Frame
 from facelab.gui.view.overlays import Arrows, Drawn, Lines, Markers, ScalarMap
@@ -13,8 +13,8 @@ from facelab.gui.view.overlays import Arrows, Drawn, Lines, Markers, ScalarMap
 OUTLINE = QColor(15, 18, 22, 220)
 PLATE = QColor(15, 18, 22, 175)  # behind text, which must be readable on any skin and either theme
 FAINT = 0.22
-_GAPS = np.array([9, 14, 26, 42, 64])
-_AROUND = np.array([(1, -1), (-1, -1), (1, 1), (-1, 1), (1, 0), (-1, 0), (0, -1), (0, 1)])
+_GAPS = np.array([10, 18, 30, 46, 66, 90])
+_AROUND = np.exp(2j * np.pi * (np.arange(16) - 2) / 16).view(float).reshape(-1, 2)  # up and to the right first
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ def paint_overlays(sheet: Sheet, overlays: Sequence[Drawn], with_labels: bool = 
         elif isinstance(overlay, Arrows):
             _paint_arrows(sheet, overlay)
     markers = [overlay for overlay in overlays if isinstance(overlay, Markers) and len(overlay.points)]
-    if markers and with_labels:
-        _paint_labels(sheet, markers)
     for overlay in markers:
         _paint_markers(sheet, overlay)
+    if with_labels and (named := [overlay for overlay in markers if any(overlay.labels)]):
+        _paint_labels(sheet, named)
 
 
 def place_labels(anchors: np.ndarray, extents: np.ndarray, dots: np.ndarray, size: tuple[float, float]) -> np.ndarray:
@@ -51,15 +51,15 @@ def place_labels(anchors: np.ndarray, extents: np.ndarray, dots: np.ndarray, siz
     taken = dots
     boxes = np.full((len(anchors), 4), np.nan)
     for index, (anchor, extent) in enumerate(zip(anchors, extents, strict=True)):
-        centres = np.vstack([anchor + _AROUND * (extent / 2 + gap) for gap in _GAPS])
+        centres = np.vstack([anchor + _AROUND * gap + np.clip(1.5 * _AROUND, -1, 1) * extent / 2 for gap in _GAPS])
         # Labels that point away from the crowd leave the feature in sight, and their leaders do not cross.
         apart = anchor - (dots[:, :2] + dots[:, 2:]) / 2
-        away = np.exp(-np.linalg.norm(apart, axis=1) / 60) @ apart
-        outward = _AROUND @ away / np.linalg.norm(_AROUND, axis=1) / (np.linalg.norm(away) + 1e-6)
-        centres = centres[np.argsort((_GAPS[:, None] - 30 * outward).ravel(), kind="stable")]
+        away = np.exp(-np.linalg.norm(apart, axis=1) / 30) @ apart
+        outward = _AROUND @ away / (np.linalg.norm(away) + 1e-6)
+        centres = centres[np.argsort((_GAPS[:, None] - 80 * outward).ravel(), kind="stable")]
         tried = np.hstack([centres - extent / 2, centres + extent / 2])
         overlaps = (tried[:, None, :2] < taken[:, 2:]).all(axis=2) & (tried[:, None, 2:] > taken[:, :2]).all(axis=2)
-        free = ~overlaps.any(axis=1) & (tried[:, :2] >= 0).all(axis=1) & (tried[:, 2:] <= size).all(axis=1)
+        free = ~np.any(overlaps, axis=1) & (tried[:, :2] >= 0).all(axis=1) & (tried[:, 2:] <= size).all(axis=1)
         if free.any():
             boxes[index] = tried[free.argmax()]
             taken = np.vstack([taken, boxes[index]])
@@ -101,17 +101,20 @@ def _paint_plate(painter: QPainter, box: QRectF, text: str) -> None:
 def _paint_labels(sheet: Sheet, overlays: list[Markers]) -> None:
     points = np.vstack([overlay.points for overlay in overlays])
     radii = np.concatenate([np.broadcast_to(overlay.radius, len(overlay.points)) for overlay in overlays])[:, None] + 1
-    texts = [text for overlay in overlays for text in overlay.labels or [""] * len(overlay.points)]
+    texts = [text for overlay in overlays for text in overlay.labels]
     pixels, shown = sheet.pixels(points), sheet.frame.shows(points)
     named = [index for index, text in enumerate(texts) if text and shown[index]]
     metrics = QFontMetricsF(sheet.painter.font())
     extents = np.array([(metrics.horizontalAdvance(texts[index]) + 8, metrics.height() + 2) for index in named])
     boxes = place_labels(pixels[named], extents, np.hstack([pixels - radii, pixels + radii])[shown], sheet.size)
-    for index, box in zip(named, boxes, strict=True):
-        if np.isfinite(box).all():
-            sheet.painter.setPen(QPen(PLATE, 1))
-            sheet.painter.drawLine(QLineF(*pixels[index], *np.clip(pixels[index], box[:2], box[2:])))
-            _paint_plate(sheet.painter, QRectF(*box[:2], *(box[2:] - box[:2])), texts[index])
+    placed = [(index, box) for index, box in zip(named, boxes, strict=True) if np.isfinite(box).all()]
+    sheet.painter.setPen(QPen(QColor(255, 255, 255, 190), 1))
+    for index, box in placed:
+        leader = QLineF(*np.clip(pixels[index], box[:2], box[2:]), *pixels[index])
+        leader.setLength(leader.length() - radii[index, 0])
+        sheet.painter.drawLine(leader)
+    for index, box in placed:
+        _paint_plate(sheet.painter, QRectF(*box[:2], *(box[2:] - box[:2])), texts[index])
 
 
 def _paint_markers(sheet: Sheet, markers: Markers) -> None:
@@ -139,13 +142,18 @@ def _paint_lines(sheet: Sheet, lines: Lines) -> None:
     joined = shown[:-1] & shown[1:]
     joined[np.cumsum([len(path) for path in lines.paths])[:-1] - 1] = False
     style = Qt.PenStyle.DashLine if lines.dashed else Qt.PenStyle.SolidLine
-    sheet.painter.setPen(QPen(QColor(lines.colour), lines.width, style))
+    polylines = []
     for first, last in np.flatnonzero(np.diff(np.r_[False, joined, False])).reshape(-1, 2):
         run = pixels[first : last + 1]
         # A path on a dense mesh has many points to a pixel.
-        travelled = np.r_[0, np.linalg.norm(np.diff(run, axis=0), axis=1).cumsum()] // 3
+        travelled = np.r_[0, np.linalg.norm(np.diff(run, axis=0), axis=1).cumsum()] // 4
         kept = np.r_[np.unique(travelled, return_index=True)[1], len(run) - 1]
-        sheet.painter.drawPolyline([QPointF(x, y) for x, y in run[kept].tolist()])
+        polylines.append(QPolygonF([QPointF(x, y) for x, y in run[kept].tolist()]))
+    # The shadow keeps a light line visible on a light surface.
+    for colour, shift in ((PLATE, 0.8), (QColor(lines.colour), 0.0)):
+        sheet.painter.setPen(QPen(colour, lines.width, style))
+        for polyline in polylines:
+            sheet.painter.drawPolyline(polyline.translated(shift, shift))
 
 
 def _paint_arrows(sheet: Sheet, arrows: Arrows) -> None:

@@ -23,6 +23,8 @@ from facelab.gui.view.scene import Scene
 CLICK_SLACK = 4  # pixels that the pointer may stray in a click
 DEGREES_PER_PIXEL = 0.4
 SMOOTH_FRAME = 0.045  # seconds; a slower view shows its preview while it moves
+SLOW_FRAME = 0.25  # seconds; too long to spend on a small picture
+THUMBNAIL = 220  # pixels
 SETTLE_MS = 160
 TILE = 2048
 LARGEST_PICTURE = 16_384
@@ -277,15 +279,16 @@ class ScanView(QWidget):
         if self._rendered is not None and self._rendered.size != size:
             self._redraw(moving=True)
         if self._rendered is None:
-            rough = self._settling.isActive() and self.frame_seconds > SMOOTH_FRAME
+            moving = self._settling.isActive() and self.frame_seconds > SMOOTH_FRAME
+            rough = moving or (min(size) < THUMBNAIL and self.frame_seconds > SLOW_FRAME)
             started = time.perf_counter()
             self._scene.synchronise(self._background(), rough)
             self._rendered = canvas.render(self._scene.renderer, self._mesh_camera(), size)
             self._rendered.image.setDevicePixelRatio(ratio)
-            self._rendered_roughly = rough
-            if rough:
+            self._rendered_roughly = moving
+            if moving:
                 self._settling.start()
-            elif self.scan and self.scan.preview:
+            elif self.scan and self.scan.preview and not rough:
                 self._seconds_per_triangle = (time.perf_counter() - started) / len(self.scan.mesh.faces)
         return self._rendered
 

@@ -102,12 +102,12 @@ class _Piece:
             self._colours = colours
             _colour_points(self._data, part.take(scalars.rgb) if scalars else colours)
         texture = self._texture if own_colours else None
-        self.actor.SetTexture(texture)
+        self.actor.SetTexture(texture)  # type: ignore[arg-type]
         self.actor.SetVisibility(True)
         # A photograph has its own shadows, and a scale's colours must stay readable, so both are lit more evenly.
         ambient = 0.62 if texture else 0.42 if colours is not None else 0.12
         look = self.actor.GetProperty()
-        look.SetColor((1, 1, 1) if texture else np.array(UNTEXTURED) / 255)
+        look.SetColor([1.0] * 3 if texture else [part / 255 for part in UNTEXTURED])
         look.SetAmbient(ambient)
         look.SetDiffuse(1.08 - ambient)
         look.SetSpecular(0 if texture or colours is not None else 0.1)
