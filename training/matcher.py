@@ -17,6 +17,8 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.registration import register, shape_of
 from facelab.core.geometry.transform import Transform
+from facelab.core.landmarks.frame import face_frame
+from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.matching.knowledge import Knowledge
 from facelab.core.matching.protocol import Arrays, Face
@@ -56,12 +58,14 @@ def learn_motion(model: Model, rng: np.random.Generator, people: int = 800) -> K
     corners = model["faces"][seen[oval & (depth > -80)]]
     normals = Mesh(mean, model["faces"]).vertex_normals[corners].mean(1)
     points = np.dstack([x, y, depth])[oval & (depth > -80)]
+    # The landmarks come along as further points, to learn what they give away of an expression.
+    count, marks = len(points), model["landmark_vertices"][[model["landmark_names"].tolist().index(x) for x in MANUAL]]
+    points, corners = np.vstack([points, mean[marks]]), np.vstack([corners, np.tile(marks[:, None], 3)])
     sparse = model | {"mean": points} | {name: model[name][:, corners].mean(2) for name in ("identity", "units")}
     kinds = np.unique([name.split("_")[0] for name in model["unit_names"]], return_inverse=True)[1]
     rests, motions, names = [], [], []
     for _ in range(people):
         person = Person(sparse, rng)
-        rests.append(person.neutral)
         for name in rng.choice(list(EXPRESSIONS), 4):
             motion = person.pose(name) - person.pose("neutral")
             if rng.random() < 0.5:  # people pull more faces than nine
@@ -70,22 +74,27 @@ def learn_motion(model: Model, rng: np.random.Generator, people: int = 800) -> K
                 motion, name = motion * rng.random() + np.tensordot(pulled, sparse["units"], 1) * person.gain, ""
             motions.append(unmodelled(motion, points, rng, 0.5))
             names.append(name)
-    moved = np.array(motions, np.float32)
+            rests.append(person.neutral)
+    moved, posed = np.array(motions, np.float32)[:, :count], np.add(rests, motions)[:, count:]
     # A fit sees mostly the motion along the normal. The division keeps the jaw from taking all the modes.
     observed = np.hstack([(moved * normals).sum(2), 0.25 * moved.reshape(len(moved), -1)]).astype(np.float32)
     observed /= np.sqrt(observed.std(0) + 0.3)
     weights = np.linalg.eigh(observed @ observed.T)[1][:, : -FULL.modes - 1 : -1] * np.sqrt(len(moved))
-    return Knowledge(
-        points=np.mean(rests, 0),
+    knowledge = Knowledge(
+        points=np.mean(rests, 0)[:count],
         modes=np.tensordot(weights.T, moved, 1) / len(moved),
-        worth=np.ones(len(points)),
+        worth=np.ones(count),
         expressions=np.array(list(EXPRESSIONS)),
         expression_weights=np.array([weights[np.array(names) == name].mean(0) for name in EXPRESSIONS]),
+        cues=np.empty(0),
         forecasts=np.array([[1.0, 0.0]] * len(CASCADE)),
         hopeless=np.full(len(CASCADE), np.inf),
         rates=RATES,
         thresholds=np.ones(len(RATES)),
     )
+    clicked = posed + rng.normal(0, 2, posed.shape)
+    framed = [face_frame(LandmarkSet.from_positions(MANUAL, each, Source.DETECTED))(each) for each in clicked]
+    return replace(knowledge, cues=np.linalg.lstsq([*map(knowledge.departures, framed)], weights, rcond=1e-3)[0])
 
 
 def unmodelled(motion: np.ndarray, places: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:

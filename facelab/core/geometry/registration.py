@@ -28,8 +28,8 @@ kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 class Shape(NamedTuple):
     """`points` (3, n) + sum of weight * `basis` (k, 3, n). A point counts by its `trust` (n,), 0 if it is missing.
 
-    A weight w costs as much as a residual of sqrt(`stiffness` (k,)) * w mm, and a change of size by
-    the share s as much as one of sqrt(`size_stiffness`) * s mm.
+    A weight w costs as much as a residual of sqrt(`stiffness` (k,)) * w mm, and a scale that is s away from
+    `size` as much as one of sqrt(`size_stiffness`) * s mm.
     """
 
     points: np.ndarray
@@ -37,6 +37,7 @@ class Shape(NamedTuple):
     trust: np.ndarray
     stiffness: np.ndarray
     size_stiffness: float = FIXED_SIZE
+    size: float = 1.0
 
 
 class Surface(NamedTuple):
@@ -204,7 +205,7 @@ def gradient(shape: Shape, state: State, width: float) -> None:
         along_x, along_y, along_z, outward = along_x + a, along_y + b, along_z + c, outward + (x * a + y * b + z * c)
     size = np.sqrt(state.pose[0, 0] ** 2 + state.pose[1, 0] ** 2 + state.pose[2, 0] ** 2)
     step[0], step[1], step[2], step[3], step[4], step[5] = about_x, about_y, about_z, along_x, along_y, along_z
-    step[6] = outward - shape.size_stiffness * (size - 1)
+    step[6] = outward - shape.size_stiffness * (size - shape.size)
     for mode in range(modes):
         total = -shape.stiffness[mode] * state.weights[mode]
         for point in range(count):

@@ -7,10 +7,12 @@ from statistics import NormalDist
 import numpy as np
 
 from facelab.core.digest import digest
+from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.frame import average_landmarks
-from facelab.core.landmarks.labels import MANUAL
+from facelab.core.landmarks.labels import MANUAL, STABLE
 from facelab.core.resources import resource
 
+_STABLE = np.isin(MANUAL, STABLE)
 _LANDMARK_NOISE = 2.0  # mm², generous because people place landmarks by different conventions
 
 
@@ -27,6 +29,7 @@ class Knowledge:
     worth: np.ndarray
     expressions: np.ndarray
     expression_weights: np.ndarray
+    cues: np.ndarray  # (61, k): a linear guess of the weights from `departures`
     forecasts: np.ndarray  # (fits, 2): slope and intercept from each fit's raw log distance to the common scale
     hopeless: np.ndarray  # (fits,): a pair with a larger forecast gets no further fit
     rates: np.ndarray  # (r,), rising: the shares of pairs of different people that fall below `thresholds`
@@ -36,9 +39,22 @@ class Knowledge:
     def key(self) -> str:
         return digest(*(getattr(self, field.name) for field in fields(self)))
 
+    def sizing(self, landmarks: np.ndarray) -> Transform:
+        """Scales the average face to one with these (20, 3) manual landmarks, both in the face frame."""
+        stable = np.isfinite(landmarks[:, 0]) & _STABLE
+        if stable.sum() < 3:
+            return Transform()
+        ours, theirs = self._landmarks[stable], landmarks[stable]
+        scale = float(np.sqrt(theirs.var(0).sum() / ours.var(0).sum()))
+        return Transform(translation=theirs.mean(0) - scale * ours.mean(0), scale=scale)
+
+    def departures(self, landmarks: np.ndarray) -> np.ndarray:
+        """(61,): the landmarks' offsets from the average's, whatever the face's size, and a constant."""
+        return np.append(np.nan_to_num(self.sizing(landmarks).inverse()(landmarks) - self._landmarks), 1)
+
     def places(self, landmarks: np.ndarray) -> np.ndarray:
         """(n, 2): where the points lie on a face with these (20, 3) manual landmarks, all in the face frame."""
-        offsets = np.nan_to_num(landmarks[:, :2] - self._landmarks)
+        offsets = np.nan_to_num(landmarks - self._landmarks)[:, :2]
         return self.points[:, :2] + self._follow @ offsets
 
     def nearest_expressions(self, weights: np.ndarray) -> np.ndarray:
@@ -63,18 +79,19 @@ class Knowledge:
 
     @cached_property
     def _landmarks(self) -> np.ndarray:
-        return average_landmarks().positions(MANUAL)[:, :2]
+        return average_landmarks().positions(MANUAL)
 
     @cached_property
     def _follow(self) -> np.ndarray:
         """(n, 20): Gaussian-process regression of each point's offset on the landmarks' offsets."""
+        marks = self._landmarks[:, :2]
 
         def covariance(places: np.ndarray) -> np.ndarray:
-            apart = ((places[:, None] - self._landmarks) ** 2).sum(2)
+            apart = ((places[:, None] - marks) ** 2).sum(2)
             # A shift of 2 mm, a stretch of 5%, and 2 mm more that changes over 25 mm.
-            return 2**2 + 0.05**2 * places @ self._landmarks.T + 2**2 * np.exp(-apart / (2 * 25**2))
+            return 2**2 + 0.05**2 * places @ marks.T + 2**2 * np.exp(-apart / (2 * 25**2))
 
-        among = covariance(self._landmarks) + _LANDMARK_NOISE * np.eye(len(MANUAL))
+        among = covariance(marks) + _LANDMARK_NOISE * np.eye(len(MANUAL))
         return covariance(self.points[:, :2]) @ np.linalg.inv(among)
 
 

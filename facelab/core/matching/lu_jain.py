@@ -40,17 +40,17 @@ from facelab.core.matching.rigid import (
 )
 
 _FIELD = Grid(left=-60, bottom=-24, spacing=4, rows=22, columns=31)  # where the displacements are kept
-_CONVERGED = 0.998  # a round that leaves more than this share of the distance is the last
+_CONVERGED = 1e-3  # a round that changes no weight by more is the last
 _BFGS_STEPS = 30
 
 
 @dataclass(frozen=True)
 class LuJain(Rigid):
     solver: str = setting("linear", "How the weights are found", choices=("linear", "bfgs"))
-    rounds: int = setting(6, "The most alternations of ICP and solving for the weights", limits=(1, 100))
+    rounds: int = setting(8, "The most alternations of ICP and solving for the weights", limits=(1, 100))
     modes: int = setting(0, "Principal components kept of each model; 0 for no PCA", limits=(0, 1000))
     controls: int = setting(0, "Control subjects to learn from; 0 for all", limits=(0, 10000))
-    stiffness: float = setting(1.0, "Cost of a weight of 1, in mm²; 0 as in the paper", limits=(0, 1e6))
+    stiffness: float = setting(2.0, "Cost of a weight of 1, in mm²; 0 as in the paper", limits=(0, 1e6))
 
     uses_controls: ClassVar[bool] = True
     generic: ClassVar[bool] = False
@@ -149,14 +149,16 @@ def _fit_all(
     weights: np.ndarray,
 ) -> None:
     """Steps 2 to 4 of the paper's section 2.5 for one model of each gallery scan, from its rigid fit."""
-    icp_steps = np.full(1, WIDTH, np.float32)
-    frozen = Shape(state.moved, shape.basis[:0], shape.trust, shape.stiffness[:0], shape.size_stiffness)
+    icp_steps, before = np.full(1, WIDTH, np.float32), np.empty(weights.shape[1], np.float32)
+    frozen = Shape(state.moved, shape.basis[:0], shape.trust, shape.stiffness[:0], *shape[4:])
     for scan in range(len(planes)):
         surface = Surface(planes[scan], _PLACE)
         fit = State(poses[scan], weights[scan], *state[2:])
         copy_into(fit.moved.reshape(-1), shape.points.reshape(-1))
-        for _ in range(rounds):
-            _gather(fields[scan], first, fit.pose, fit.moved, shape.basis)
+        for done in range(rounds):
+            copy_into(before, fit.weights)
+            if done & (done + 1) == 0:  # ever more seldom, as the points settle on the model
+                _gather(fields[scan], first, fit.pose, fit.moved, shape.basis)
             if bfgs:
                 _bfgs(shape, surface, fit)
             else:  # the paper's equation 5
@@ -166,8 +168,10 @@ def _fit_all(
                 solve(fit, np.intp(POSE))
                 measure(shape, surface, fit)
             descend(frozen, surface, State(fit.pose, *rigid_state[1:]), icp_steps, len(icp_steps))
-            before, scores[scan] = scores[scan], distance(rigid_state)
-            if not scores[scan] < _CONVERGED * before:
+            scores[scan], change = distance(rigid_state), 0.0
+            for mode in range(len(before)):
+                change = max(change, abs(fit.weights[mode] - before[mode]))
+            if change < _CONVERGED:
                 break
 
 
@@ -179,11 +183,17 @@ def _gather(field: np.ndarray, first: int, pose: np.ndarray, points: np.ndarray,
         a, b, c = points[0, point], points[1, point], points[2, point]
         x = pose[0, 0] * a + pose[0, 1] * b + pose[0, 2] * c + pose[0, 3]
         y = pose[1, 0] * a + pose[1, 1] * b + pose[1, 2] * c + pose[1, 3]
-        column = min(max(int((x - left) * density + 0.5), 0), field.shape[1] - 1)
-        row = min(max(int((y - bottom) * density + 0.5), 0), field.shape[0] - 1)
-        motions = field[row, column, first:]
+        x = min(max((x - left) * density, 0.0), field.shape[1] - 1.001)
+        y = min(max((y - bottom) * density, 0.0), field.shape[0] - 1.001)
+        row, column = int(y), int(x)
         for mode in range(len(basis)):
-            a, b, c = motions[mode, 0], motions[mode, 1], motions[mode, 2]
+            a = b = c = np.float32(0)
+            for up in range(2):
+                for right in range(2):
+                    share = np.float32((1 - abs(y - row - up)) * (1 - abs(x - column - right)))
+                    a += share * field[row + up, column + right, first + mode, 0]
+                    b += share * field[row + up, column + right, first + mode, 1]
+                    c += share * field[row + up, column + right, first + mode, 2]
             for axis in range(3):
                 basis[mode, axis, point] = -(pose[0, axis] * a + pose[1, axis] * b + pose[2, axis] * c)
 

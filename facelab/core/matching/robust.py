@@ -104,15 +104,19 @@ class Robust(Method):
     def threshold(self, false_accept_rate: float, others: Sequence[float] = ()) -> float | None:
         if self.settings | {"early_stop": True} != Robust().settings:
             return None
-        # Typical strangers are at 1. Where people, or their scans, are more alike than that, it takes a closer match.
-        typical = float(np.clip(np.median(others), 0.6, 1)) if len(others) >= 2 else 1.0
+        # Typical strangers are at 1. Where people, or their scans, are more alike than that, it takes a closer match;
+        # where nothing shows how alike they are, a somewhat closer one.
+        typical = float(np.clip(np.median(others), 0.6, 1)) if len(others) >= 2 else 0.85
         return typical * self.knowledge.threshold(false_accept_rate)
 
     def prepare(self, face: Face) -> Probe:
         depth = face_depth(face.mesh, face.frame, smoothing=self.smoothing, grid=_GRID)
         quick = _average_face(self.knowledge, QUICK.points, QUICK.modes, _ROUGH_STIFFNESS)
         full, surface = _average_face(self.knowledge, FULL.points, FULL.modes, self.stiffness), surface_of(depth)
-        rough, close = state_for(quick), state_for(full)
+        landmarks = _landmarks(face)
+        rough, close = state_for(quick, self.knowledge.sizing(landmarks)), state_for(full)
+        # The surface alone would not lead a closed mouth to a wide open one.
+        rough.weights[:] = self.knowledge.departures(landmarks) @ self.knowledge.cues[:, : QUICK.modes]
         descend(quick, surface, rough, _ROUGH_WIDTHS, len(_ROUGH_WIDTHS) - 1)
         close.pose[:], close.weights[: QUICK.modes] = rough.pose, rough.weights
         descend(full, surface, close, floats(CLOSE.widths), 1)
@@ -131,8 +135,8 @@ class Robust(Method):
     def enrol(self, face: Face) -> Arrays:
         scan = self.prepare(face)
         average = Transform.from_matrix(scan.pose)
-        upright = Transform(average.rotation, average.translation).inverse()
-        points = upright(scan.depth.sample(self.knowledge.places(face.frame(face.landmarks.positions(MANUAL)))))
+        upright = average.inverse()  # to the average's pose and size, so that a pair can borrow its curvature
+        points = upright(scan.depth.sample(self.knowledge.places(_landmarks(face))))
         shown = (np.abs(points) * _STEPS_PER_MM < np.iinfo(np.int16).max).all(1)
         return {
             "points": (np.where(shown, points.T, 0) * _STEPS_PER_MM).round().astype(np.int16, order="C"),
@@ -168,7 +172,7 @@ class Robust(Method):
         state, logs = state_for(shape), np.empty(len(rows))
         state.factor[:] = probe.factors[level.modes]
         ours = template.trust * probe.trust[: level.points], probe.oddity
-        theirs = gallery["points"], gallery["trust"], gallery["oddity"], gallery["sized"] & probe.sized
+        theirs = gallery["points"], gallery["trust"], gallery["oddity"], gallery["size"], gallery["sized"] & probe.sized
         steps = floats(level.widths), level.exact, np.float32(self.tolerance**2)
         _fit_rows(shape, surface_of(probe.depth), state, *ours, *theirs, *steps, rows, poses, weights, logs)
         return logs
@@ -223,9 +227,10 @@ class Robust(Method):
             return Stage(model, rigid.inverse() @ scan.frame, placed[shown], -found.residuals[shown], found.rms)
 
         last = history[-1][0]
-        start = Transform(last.rotation, last.translation, 1.0 if probe.sized and gallery.sized else last.scale)
+        size = 1 / frame.scale if probe.sized and gallery.sized else last.scale
         stages = tuple(stage(pose, shifts[:, step], moved[:, step]) for step, (pose, _) in enumerate(history))
-        before = stage(register(shape_of(points), scan.depth, start).pose, 0.0, 0.0)
+        rigid = register(shape_of(size * points), scan.depth, Transform(last.rotation, last.translation)).pose
+        before = stage(Transform(rigid.rotation, rigid.translation, size), 0.0, 0.0)
         return Overlay(probe.mesh, before, (before, *stages), str(self.knowledge.expressions[fit["expression"]]))
 
     def _history(self, probe: Probe, gallery: Arrays) -> list[tuple[Transform, np.ndarray]]:
@@ -250,6 +255,10 @@ def _average_face(known: Knowledge, points: int, modes: int, stiffness: float) -
     return shape._replace(trust=floats(known.worth[:points]), size_stiffness=_SIZE_STIFFNESS)
 
 
+def _landmarks(face: Face) -> np.ndarray:
+    return face.frame(face.landmarks.positions(MANUAL))
+
+
 def enrolled_points(gallery: Arrays) -> np.ndarray:
     """(n, 3) of the gallery's first scan, in its `frame`; NaN where the scan does not show them."""
     return np.where(gallery["trust"][0] > 0, gallery["points"][0] / _STEPS_PER_MM, np.nan).T
@@ -258,7 +267,6 @@ def enrolled_points(gallery: Arrays) -> np.ndarray:
 def starts(probe: Probe, gallery: Arrays) -> tuple[np.ndarray, np.ndarray]:
     """Poses (g, 3, 4) and weights (g, k) that undo each gallery scan's fit by the average face and redo the probe's."""
     poses = np.tile(probe.pose, (len(gallery["size"]), 1, 1))
-    poses[:, :, :3] /= gallery["size"][:, None, None]
     weights = np.zeros((len(poses), FULL.modes), np.float32)
     weights[:, : QUICK.modes] = probe.weights - gallery["weights"]
     return poses, weights
@@ -274,6 +282,7 @@ def _fit_rows(
     points: np.ndarray,
     trust: np.ndarray,
     oddity: np.ndarray,
+    sizes: np.ndarray,
     sized: np.ndarray,
     widths: np.ndarray,
     exact: int,
@@ -293,7 +302,7 @@ def _fit_rows(
         for point in range(count):
             shape.trust[point] = probe_trust[point] * np.float32(trust[row, point]) * per_byte
         fit = State(poses[row], weights[row, : len(state.weights)], *state[2:])
-        descend(shape, surface, fit, widths, exact)
+        descend(Shape(*shape[:5], np.float64(sizes[row])), surface, fit, widths, exact)
         shared = mismatch = ours = theirs = np.float32(0)
         for point in range(count):
             seen, square = fit.seen[point], fit.residuals[point] ** 2
@@ -305,7 +314,7 @@ def _fit_rows(
         for weight in fit.weights:
             effort += weight * weight
         unusual = _log_odds(ours, shared, count) + _log_odds(theirs * per_byte, shared, count)
-        logs[index] = _log_distance(_log_odds(mismatch, shared, count), unusual, effort, size, sized[row])
+        logs[index] = _log_distance(_log_odds(mismatch, shared, count), unusual, effort, size / sizes[row], sized[row])
 
 
 @kernel
