@@ -44,6 +44,8 @@ _IBUG = dict(zip((37, 40, 43, 46, 28, 31, 34, 49, 55, 9), (*FIDUCIALS, "chin"), 
 _IBUG |= dict(zip((50, 51, 52, 53, 54, 60, 59, 58, 57, 56), (*UPPER_LIP, *LOWER_LIP), strict=True))
 _BU_3DFE = dict(zip((5, 1, 9, 13, 49, 55), (*FIDUCIALS[:4], *FIDUCIALS[7:]), strict=True))
 _BU_3DFE |= dict(zip((50, 51, 52, 53, 54, 60, 59, 58, 57, 56), (*UPPER_LIP, *LOWER_LIP), strict=True))
+_MENPO_GROUPS = {"leyebrow": 1, "reyebrow": 2, "nose": 3, "leye": 4, "reye": 5, "mouth": 6}
+_MENPO_GROUPS |= {"lefteyebrow": 1, "righteyebrow": 2, "lefteye": 4, "righteye": 5}
 _NUMBERINGS = {68: ("iBUG-68", _IBUG), 83: ("BU-3DFE", _BU_3DFE), 84: ("BU-3DFE", _BU_3DFE | {84: "nose_tip"})}
 
 
@@ -90,8 +92,10 @@ def _by_number(found: Specimen, order: Sequence[str]) -> tuple[dict[str, str], s
     count = len(found.labels)
     choices = [_NUMBERINGS[count]] if count in _NUMBERINGS else []
     choices += [("FaceLab", dict(enumerate(order, 1)))] if count <= len(order) else []
+    # menpo's files may list iBUG's groups in any order.
+    names = sorted(found.labels, key=lambda name: _MENPO_GROUPS.get(name.rpartition("_")[0].replace("_", ""), 0))
     for title, numbers in choices:
-        mapping = {name: numbers.get(number, "") for number, name in enumerate(found.labels, 1)}
+        mapping = {name: numbers.get(number, "") for number, name in enumerate(names, 1)}
         landmarks = relabelled(found, mapping).landmarks
         if count >= len(FIDUCIALS) and (fits_a_face(landmarks) or fits_a_face(swap_sides(landmarks))):
             return mapping, f"The points have no names that FaceLab knows, and were taken to be in {title} order."

@@ -15,7 +15,7 @@ from facelab.core.landmarks.sets import Landmark, LandmarkSet
 
 ON_SURFACE_MM = 3.0
 _NEAR_SURFACE_MM = 15.0  # for the median point; beyond it they belong to some other scan
-_FACE_SHAPE_MM = 6.0  # weighted RMS from the average face, within which points are laid out like a face
+_FACE_SHAPE_MM = 9.0  # weighted RMS from the average face, within which points are laid out like a face
 _SMALLEST_SPREAD_MM = 15.0
 _RAS_LPS = (-1, -1, 1)
 _FLIPS = {

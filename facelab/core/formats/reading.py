@@ -21,6 +21,7 @@ MAX_TRIANGLES = 40_000_000
 MAX_LANDMARKS = 100_000  # in one set
 MAX_COORDINATE = 1e12
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # What parsing raises when bytes are not what their format promises.
 _DAMAGE = (
     ValueError, LookupError, TypeError, AttributeError, ArithmeticError, SyntaxError, EOFError, RecursionError,
@@ -71,7 +72,8 @@ def read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
     data = read_bytes(path, MAX_TEXT_BYTES)
-    text = str(from_bytes(data, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "\0")
+    # With a sample of one byte and no threshold, the look of the text does not count: the first that decodes it wins.
+    text = str(from_bytes(data, steps=1, chunk_size=1, threshold=99, cp_isolation=_ENCODINGS).best() or "\0")
     if "\0" in text:
         raise BadFileError("it is not a text file. Save it as UTF-8 text, or as CSV from a spreadsheet.")
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")

@@ -127,7 +127,8 @@ def _finished(scan: RawScan, notes: list[str]) -> tuple[Mesh, Appearance]:
         notes.append("It is a point cloud, and has been given a surface through its points.")
     faces = first[faces]
     whole = (faces[:, 0] != faces[:, 1]) & (faces[:, 1] != faces[:, 2]) & (faces[:, 2] != faces[:, 0])
-    if not whole.any():
+    a, b, c = vertices[faces[whole][:: 1 + len(faces) // 10_000].T]
+    if not np.cross(b - a, c - a).any():
         raise BadFileError("its faces have no area, so there is no surface.")
     mesh, kept = Mesh(vertices, faces).select(whole)
     return mesh, replace(_texturing(scan, whole), vertex_colours=_colours(scan, kept))

@@ -9,6 +9,7 @@ from facelab.core.formats.meshes.raw import RawScan, take
 from facelab.core.formats.reading import MAX_TRIANGLES, cut_short, within_limit
 
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+_PADDING = 512  # bytes that some writers add at the end
 
 
 def read(data: bytes, companions: Companions) -> RawScan:
@@ -16,6 +17,8 @@ def read(data: bytes, companions: Companions) -> RawScan:
     if any(byte < 9 for byte in data[80:84]):
         count = within_limit(int(take(data, "<u4", 1, 80)[0]), MAX_TRIANGLES, "triangles")
         corners = take(data, _FACET, count, 84)["corners"].reshape(-1, 3)
+        if len(data) > 84 + count * _FACET.itemsize + _PADDING:
+            raise BadFileError("it is longer than its count of triangles allows: it is damaged, or not an STL file.")
     elif data[:256].lstrip()[:5].lower() == b"solid":
         spans = line_spans(data)
         corners = parse_rows(data, spans[starts_with(data, spans, b"vertex")] + [6, 0]).columns(0, 3)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from facelab.core.errors import BadFileError
-from facelab.core.formats.points.specimen import Specimen, content_lines, point_at, spaced, specimen
+from facelab.core.formats.points.specimen import Specimen, content_lines, point_at, specimen
 from facelab.core.formats.reading import cut_short
 
 _MISSING = 9999
@@ -17,7 +17,7 @@ def read(text: str) -> list[Specimen]:
         raise BadFileError("it does not start with a Version line. If it is a point cloud, import it as .xyz.")
     count, slots = int(lines[1][1].split(":")[-1]), []
     for where, line in lines[2:]:
-        words = spaced(line)
+        words = line.split()
         named = len(words) > 3 or "{" not in text[:100]
         if named and len(words) < 4:
             raise BadFileError(f"{where} should have a name and three coordinates.")

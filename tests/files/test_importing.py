@@ -1,0 +1,195 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from facelab.core.formats.naming import infer_labels
+from facelab.core.formats.scans import write_scan
+from facelab.core.geometry.mesh import Mesh
+from facelab.core.jobs.importing import import_scans, load_scan
+from facelab.core.jobs.landmark_import import import_landmarks
+from facelab.core.landmarks.labels import mirrored
+from facelab.core.landmarks.sets import Landmark, Source
+from tests.files.samples import FACES, VERTICES
+
+
+def labels(project):
+    return {scan.name: (scan.subject, scan.expression, scan.role) for scan in project.scans}
+
+
+def stored(project, face, scan=0):
+    return project.landmarks(project.scans[scan].id).positions(face.labels)
+
+
+def test_a_manifest_as_a_spreadsheet_on_windows_saves_it(project, face, tmp_path):
+    face.scan(tmp_path / "scans" / "a.ply"), face.scan(tmp_path / "scans" / "b_smile.ply", 0.1)
+    face.landmarks(tmp_path / "marks.csv")
+    (tmp_path / "list.csv").write_bytes(
+        "My study;;\r\n\r\nFile;Subject ID;Expression;Role;Landmarks;Units;Time point\r\n"
+        "Scans\\A.PLY; Müller ;Neutral;Gallery;marks.csv;;T1\r\n;;;;\r\n"
+        "C:\\study\\scans\\b_smile.ply;;;probe;;centimeters;\r\n".encode("cp1252")
+    )
+    assert not import_scans(project, [tmp_path / "list.csv"]).failures
+    assert labels(project) == {"a": ("Müller", "neutral", "gallery"), "b_smile": ("", "", "probe")}
+    assert [(scan.attributes, scan.units) for scan in project.scans] == [({"Time point": "T1"}, "mm"), ({}, "cm")]
+    np.testing.assert_allclose(stored(project, face), face.points)
+    assert {point.source for point in project.landmarks(project.scans[0].id).points.values()} == {Source.IMPORTED}
+
+
+def test_a_batch_goes_on_past_bad_files_and_imports_nothing_of_them(face, tmp_path, cli):
+    for name in ("good", "marked", "typo"):
+        face.scan(tmp_path / f"{name}.ply")
+    (tmp_path / "cut.ply").write_bytes((tmp_path / "good.ply").read_bytes()[:5000])
+    (tmp_path / "bad.csv").write_text("label,x,y,z\nnasion,1,two,3\n")
+    rows = "cut.ply,,\ngone.ply,,\nmarked.ply,,bad.csv\ntypo.ply,galery,\ngood.ply,probe,\n"
+    (tmp_path / "list.csv").write_text("file,role,landmarks\n" + rows)
+    outcome = cli("import", tmp_path / "p.h5", tmp_path / "list.csv")
+    assert outcome.code == 1
+    assert all(word in outcome.err for word in ("cut.ply", "gone.ply", "bad.csv: line 2", "line 5", "galery"))
+    assert [scan["name"] for scan in json.loads(cli("info", tmp_path / "p.h5", "--json").out)["scans"]] == ["good"]
+
+
+def test_a_clash_is_settled_by_the_folder(project, face, tmp_path):
+    paths = ["ann/scan.ply", "bob/scan.ply", "ann/only.ply", "bob/two.ply", "bob/two.obj"]
+    import_scans(project, [face.scan(tmp_path / path) for path in paths])
+    import_scans(project, [face.scan(tmp_path / "eve" / "only.ply")])
+    assert list(labels(project)) == ["ann_scan", "bob_scan", "only", "two_ply", "two_obj", "eve_only"]
+
+
+def test_importing_again_updates_labels_and_keeps_a_persons_work(project, face, tmp_path):
+    path = face.scan(tmp_path / "ann_smile.ply")
+    (scan_id,) = import_scans(project, [path], role="probe").done
+    project.update_scan(scan_id, subject="Anne")
+    clicked = Landmark.at(face.points[0] + 1)
+    project.save_landmarks(scan_id, project.landmarks(scan_id).updated({face.labels[0]: clicked}))
+    face.scan(path, 1.01)
+    batch = import_scans(project, [path], expression="grin", landmarks=face.landmarks(tmp_path / "marks.csv"))
+    assert labels(project) == {"ann_smile": ("Anne", "grin", "probe")}
+    assert project.landmarks(scan_id).points[face.labels[0]] == clicked
+    np.testing.assert_allclose(stored(project, face)[1:], face.points[1:])
+    assert any("has changed since" in note for note in batch.notes)
+
+
+@pytest.mark.parametrize(
+    ("scale", "units", "mm_per_unit"),
+    [
+        (1, "mm", 1),
+        (0.72, "mm", 1),
+        (0.1, "cm", 10),
+        (0.001, "m", 1000),
+        (1 / 25.4, "in", 25.4),
+        (0.005, "arbitrary", 200),
+    ],
+)
+def test_units_are_told_from_the_face(face, tmp_path, scale, units, mm_per_unit):
+    info, mesh, _ = load_scan(face.scan(tmp_path / "a.ply", scale))
+    assert (info.units, info.mm_per_unit) == (units, pytest.approx(mm_per_unit, rel=0.12))
+    np.testing.assert_allclose(mesh.vertices, face.mesh.vertices * scale * info.mm_per_unit, rtol=1e-6)
+    assert np.linalg.norm(info.frame(face.points[face.labels.index("nose_tip")] * scale * info.mm_per_unit)) < 10
+
+
+def test_a_scan_with_no_face_is_imported_with_a_remark(project, tmp_path):
+    write_scan(tmp_path / "a.ply", Mesh(VERTICES * 0.02, FACES))
+    batch = import_scans(project, [tmp_path / "a.ply"])
+    assert batch.notes == ["a: No face was found in it. From its size, its units are m."]
+    assert project.scans[0].frame is None
+
+
+@pytest.mark.parametrize(
+    ("scan_scale", "factors", "swapped", "remark"),
+    [
+        (1, (-1, -1, 1), False, "RAS"),
+        (1, 0.001, False, "units taken as m"),
+        (0.001, (-1, -1, 1), False, "units taken as mm"),
+        (1, 1, True, "Left and right"),
+    ],
+)
+def test_the_geometry_catches_flips_units_and_sides(project, face, tmp_path, scan_scale, factors, swapped, remark):
+    marks = face.landmarks(tmp_path / "marks.csv", factors, list(map(mirrored, face.labels)) if swapped else None)
+    batch = import_scans(project, [face.scan(tmp_path / "a.ply", scan_scale)], landmarks=marks)
+    np.testing.assert_allclose(stored(project, face), face.points)
+    assert any(remark in note for note in batch.notes)
+
+
+def test_points_off_the_surface_are_not_moved_and_another_scans_are_refused(project, face, tmp_path):
+    import_scans(project, [face.scan(tmp_path / "a.ply")])
+    assert not import_landmarks(project, [face.landmarks(tmp_path / "a.csv", (1, 1, 0.985))]).failures
+    (failure,) = import_landmarks(project, [face.landmarks(tmp_path / "a.csv", (1, 1, 0.5))]).failures
+    assert "belong to another scan" in failure
+    np.testing.assert_allclose(stored(project, face), face.points * (1, 1, 0.985))
+
+
+def test_a_sidecar_is_found_and_a_bad_one_does_not_stop_the_scan(project, face, tmp_path):
+    face.landmarks(tmp_path / "a_landmarks.csv")
+    (tmp_path / "b.pp").write_text("<broken")
+    batch = import_scans(project, [face.scan(tmp_path / "a.ply"), face.scan(tmp_path / "b.ply")])
+    assert [len(scan.settled) for scan in project.scans] == [20, 0]
+    assert not batch.failures
+    assert any("b.pp" in note for note in batch.notes)
+
+
+def test_unnamed_points_are_taken_in_order_only_if_they_then_make_a_face(project, face, tmp_path):
+    import_scans(project, [face.scan(tmp_path / "a.ply"), face.scan(tmp_path / "b.ply")])
+    np.savetxt(tmp_path / "a.csv", face.points, delimiter=",")
+    np.savetxt(tmp_path / "b.csv", np.roll(face.points, 3, axis=0), delimiter=",")
+    import_landmarks(project, [tmp_path], mapping={})
+    np.testing.assert_allclose(stored(project, face), face.points)
+    assert set(project.scans[1].settled) == {str(number) for number in range(1, 21)}
+
+
+def test_a_user_maps_names(face, tmp_path, cli):
+    cli("import", tmp_path / "p.h5", face.scan(tmp_path / "a.ply"))
+    marks = face.landmarks(tmp_path / "marks.csv", labels=["P1", "P2"])
+    assert "no one scan is named marks" in cli("import-landmarks", tmp_path / "p.h5", marks).err
+    assert not cli(
+        "import-landmarks", tmp_path / "p.h5", marks, "--scan=a", "--map=P1=eye_outer_right", "--map=P2="
+    ).code
+    cli("export", tmp_path / "p.h5", tmp_path / "out.json", "--groups=fiducial,extra")
+    points = json.loads((tmp_path / "out.json").read_text())["scans"][0]["landmarks"]
+    assert [point["label"] for point in points if point["position"]] == ["eye_outer_right"]
+
+
+def test_ibug_68_on_a_real_scan(shared, project, tmp_path):
+    folder = shared / "data" / "real" / "james"
+    import_scans(project, [folder / "james.obj"])
+    import_scans(project, [shutil.copy(folder / "james.obj", tmp_path / "b.obj")], landmarks=folder / "james.ljson")
+    published, numbered = (project.landmarks(scan.id) for scan in project.scans)
+    assert (len(published.points), len(numbered.points)) == (19, 20)
+    np.testing.assert_allclose(numbered.positions(published.points), published.positions(published.points), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "subject", "expression"),
+    [
+        ("bs012_N_N_1.bnt", "bs012", "neutral"),
+        ("bs012_E_HAPPY_0.bnt", "bs012", "happy"),
+        ("bs012_LFAU_12L_0.bnt", "bs012", "lfau_12l"),
+        ("bs012_YR_R45_0.bnt", "bs012", None),
+        ("F0001_AN03WH_F3D.wrl", "F0001", "anger"),
+        ("02463d562.abs.gz", "02463", None),
+        ("van der Berg_Smile_2.obj", "van der Berg", "smile"),
+        ("subject_01-mouth open.ply", "subject_01", "mouth_open"),
+        ("s012_3_neutral.ply", "s012", "neutral"),
+        ("ann_not_neutral.ply", None, None),
+        ("ann_smith.ply", None, None),
+        ("peregrin.ply", None, None),
+    ],
+)
+def test_what_a_name_says(name, subject, expression):
+    (found,) = infer_labels([Path(name)])
+    assert (found.get("subject"), found.get("expression")) == (subject, expression)
+
+
+@pytest.mark.parametrize(
+    ("paths", "subjects"),
+    [
+        ("ann/smile.ply ann/scan2.ply bob/t1/bob.ply", ["ann", "ann", "bob"]),
+        ("visit1/ann.ply visit2/ann.ply", [None, None]),
+        ("leeds/ann.ply leeds/bob.ply york/eve.ply york/joe.ply", [None] * 4),
+        ("ann/scan.ply", [None]),
+    ],
+)
+def test_a_folder_is_a_subject_only_if_it_can_be(tmp_path, paths, subjects):
+    assert [each.get("subject") for each in infer_labels([tmp_path / p for p in paths.split()], tmp_path)] == subjects
