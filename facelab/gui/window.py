@@ -69,14 +69,21 @@ class MainWindow(QMainWindow):
         return self.desk.document if self.desk else None
 
     def open_paths(self, paths: Sequence[Path]) -> None:
-        """A project, scans to import, or both."""
+        """A project, scans or landmark files to import, or both."""
+        from facelab.core.formats.landmark_files import landmark_suffix
         from facelab.core.project.file import is_hdf5
 
         projects = [path for path in paths if path.suffix.lower() == ".h5" or is_hdf5(path)]
         if projects and not self.open_project(projects[0]):
             return
-        if scans := [path for path in paths if path not in projects]:
-            self.import_scans(scans)
+        others = [path for path in paths if path not in projects]
+        # A table is taken for a manifest, and one that holds landmarks is told where to go.
+        if self.document and others and all(landmark_suffix(path) not in (None, ".csv", ".tsv") for path in others):
+            from facelab.gui.files.landmarks import import_landmarks_dialog
+
+            import_landmarks_dialog(self.document, self, others)
+        elif others:
+            self.import_scans(others)
 
     def open_project(self, path: Path, *, create: bool = False) -> bool:
         from facelab.core.project.store import Project

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineEdit
 
@@ -65,3 +66,22 @@ def reactivate(window):
     """Without a window manager, nothing hands the keyboard back when a dialog closes."""
     window.activateWindow()
     assert QTest.qWaitForWindowActive(window, 60_000)
+
+
+def choose(window, box, text):
+    """From a drop-down list, with the arrow keys."""
+    QTest.keyClick(box, Qt.Key.Key_Home)
+    for _ in range(box.findText(text)):
+        QTest.keyClick(box, Qt.Key.Key_Down)
+    assert box.currentText() == text
+    settle(window)
+
+
+def drop(window, target, path):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(path))])
+    place = QPointF(target.mapTo(window, target.rect().center()))
+    for event in (QDragEnterEvent, QDropEvent):
+        held = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+        QApplication.sendEvent(window, event(place, Qt.DropAction.CopyAction, data, *held))
+    settle(window)

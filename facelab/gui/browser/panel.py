@@ -26,6 +26,7 @@ class Browser(QWidget):
         self.scans = ScanList(document)
         self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
         self.search.setToolTip(tooltip("Find scans by name, subject, expression, role or attribute (Ctrl+F)"))
+        self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # stray focus here would swallow the one-key commands
         self.shown, self.sorting = QComboBox(toolTip="Which scans to list"), QComboBox(toolTip="Their order")
         self.shown.addItems(list(self.scans.filters))
         self.sorting.addItems(list(self.scans.sortings))
