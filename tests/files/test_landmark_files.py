@@ -55,6 +55,7 @@ def test_every_format_gives_the_same_points(tmp_path, name):
         CLEAN.replace("label", '""').replace(",,,", ",NA,NA,NA"),
         CLEAN.replace("1.5", '"1,5"').replace("-2.25", '"−2,25"').replace("0.125", '"0,125"'),
         CLEAN.replace("-1300", '"-1,300.0"'),
+        CLEAN.replace("z\n", "z\n,mm,mm,mm\n") + "Total,0.5,-3.25,-1299.875\n",
         CLEAN.partition("\n")[2],
     ],
 )

@@ -91,7 +91,7 @@ def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | Non
     (_, header), *rows = islice(split_rows(text, delimiter), number, None)
     table = Table(header, [])
     for line, cells in rows:
-        if cells == header or (cells[0].startswith("#") and not any(cells[1:]) and len(header) > 1):
+        if cells == header or (cells[0].startswith(("#", "```")) and not any(cells[1:]) and len(header) > 1):
             continue  # the header again, where tables were joined, or a comment
         if any(cells[len(header) :]):
             raise BadFileError(

@@ -71,6 +71,7 @@ class ExportDialog(QDialog):
         self.all_sets = QCheckBox("Every observer's and sitting's set, not only the one in use")
         self.groups: dict[str, QCheckBox] = {}
         grid = QGridLayout()
+        grid.setVerticalSpacing(6)
         for number, name in enumerate([*GROUPS, EXTRA]):
             count = f" ({len(GROUPS[name])})" if name in GROUPS else ""
             self.groups[name] = QCheckBox(_GROUP_TITLES.get(name, name.capitalize()) + count, checked=True)

@@ -29,6 +29,7 @@ from facelab.gui.files.shared import Choices, dialog_buttons, file_filter, repor
 from facelab.gui.widgets import EmptyState, ask_folder, ask_open_paths, button, label, row, tooltip
 
 _SHOWN_FAILURES = 3
+_WIDTHS = {"subject": 130, "expression": 110, "role": 80, "units": 90, "landmarks": 170}
 
 
 def import_dialog(document: Document, parent: QWidget, paths: Sequence[Path] | None = None) -> None:
@@ -123,9 +124,9 @@ class ImportDialog(QDialog):
         table.setModel(self.model)
         style_table(table)
         for column, name in enumerate(COLUMNS):
-            if name in EDITABLE:
+            if name in _WIDTHS:
                 table.horizontalHeader().setSectionResizeMode(column, QHeaderView.ResizeMode.Interactive)
-                table.setColumnWidth(column, 130 if name in ("subject", "expression") else 90)
+                table.setColumnWidth(column, _WIDTHS[name])
             if name in EDITABLE[1:]:
                 choices = Choices(table, lambda name=name: self._values(name), open_ended=name == "expression")  # type: ignore[misc]
                 table.setItemDelegateForColumn(column, choices)
@@ -180,7 +181,7 @@ class ImportDialog(QDialog):
 
     def _show_selection(self) -> None:
         count = len(self._selected())
-        self._apply.setText(f"For {count:,} selected" if count else "For all")
+        self._apply.setText(f"Apply to {count:,} selected" if count else "Apply to all")
         self._remove.setEnabled(count > 0)
 
     def _refresh(self) -> None:

@@ -25,7 +25,7 @@ from facelab.core.landmarks.labels import mirrored
 from facelab.gui import theme
 from facelab.gui.document import Document
 from facelab.gui.files.shared import Choices, dialog_buttons, file_filter, report, style_table
-from facelab.gui.widgets import ask_open_paths, label, row, set_kind, tooltip
+from facelab.gui.widgets import ask_open_paths, label, row, set_kind
 
 _NAME, _LABEL, _DISTANCE = range(3)
 _MAX_ROWS = 1000
@@ -73,7 +73,6 @@ class LandmarkDialog(QDialog):
         self.table = QTableWidget(0, 3)
         self.table.setHorizontalHeaderLabels(["Name in the file", "Label in FaceLab", "From the surface"])
         self.table.setItemDelegateForColumn(_LABEL, Choices(self.table, lambda: ["", *self._labels], open_ended=True))
-        self.table.setToolTip(tooltip("Double-click a label to change it. Clear it to leave the point out."))
         style_table(self.table)
         self._summary, self.remarks = label(kind="muted", wrap=True), label(wrap=True)
         buttons, self._import = dialog_buttons(self, "Import")
@@ -116,8 +115,11 @@ class LandmarkDialog(QDialog):
         if self.found:
             first, count = self.found[0], len({each.scan_id for each in self.found})
             others = f" The same labels hold for all {count:,} scans." * (count > 1)
-            self._summary.setText(f"{first.path.name}, on {project.info(first.scan_id).name}.{others}")
             mapping = project_vocabulary(project, self.mapping).mapping_for(first.specimens[0])[0]
+            self._summary.setText(
+                f"{first.path.name}, on {project.info(first.scan_id).name}: {sum(map(bool, mapping.values())):,} of "
+                f"{len(mapping):,} points. Double-click a label to change it, or clear it to leave a point out.{others}"
+            )
         self.table.blockSignals(True)
         self.table.setRowCount(min(len(mapping), _MAX_ROWS))
         for number, texts in zip(range(_MAX_ROWS), mapping.items(), strict=False):

@@ -21,6 +21,7 @@ from facelab.core.landmarks.sets import Landmark, Source
 
 _LABEL = ("label", "landmark", "landmark_name", "landmark_label", "point", "point_name", "lm", "name", "id", "")
 _SCAN = ("scan", "scan_name", "scan_id", "specimen", "file", "filename", "file_name")
+_SUMMARIES = ("total", "sum", "mean", "average", "sd")  # rows that a spreadsheet's user adds
 _AXES = {"xyz": "", "lps": "LPS", "ras": "RAS"}
 _UNIT = r"(?:_(?:mm|cm|m|in))?"
 _WIDE = (
@@ -70,7 +71,14 @@ def _read_long(table: Table) -> list[Specimen]:
         )
 
     sets: dict[tuple[str, ...], dict[str, Row]] = defaultdict(dict)
+    named = any(cell(row, "label") for row in table.rows)
     for row in table.rows:
+        values = [row.cells[column].strip("()[]") for column in coordinates]
+        if all(map(unit_name, values)):  # a row of units under the header
+            heading_unit = unit_name(values[0])
+            continue
+        if name_key(cell(row, "label")) in _SUMMARIES or (named and not cell(row, "label") and not any(values)):
+            continue
         owner = cell(row, "scan") if columns["scan"] is not None else cell(row, "subject")
         rows = sets[owner, cell(row, "observer"), cell(row, "sitting")]
         earlier = rows.setdefault(cell(row, "label") or str(len(rows) + 1), row)
