@@ -11,13 +11,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.reporting import show
 from facelab.core.evaluation.canvas import Canvas
 from facelab.core.evaluation.pair_files import read_pair_table
 from facelab.core.evaluation.protocols import Protocol, choose_pairs
 from facelab.core.evaluation.results import Evaluation, Origin
 from facelab.core.evaluation.scores import Sample
-
-TARGET_SECONDS = 5
 
 
 def distinct_people(size: int) -> tuple[Protocol, list[Sample]]:
@@ -33,19 +32,14 @@ def time_case(case: Callable[[int], tuple[Protocol, list[Sample]]], size: int) -
     protocol, samples = case(size)
     scores = np.random.default_rng(101).normal(size=(size, size)) - 4.5 * choose_pairs(protocol, samples).genuine
 
-    start, start_cpu = time.perf_counter(), time.process_time()
+    start = time.perf_counter()
     result = Evaluation.of(Origin("random"), str(protocol), choose_pairs(protocol, samples), scores)
     result.as_dict()
-    evaluated = time.perf_counter()
     from facelab.core.evaluation.plots import curves  # the first case pays for importing matplotlib, as a user does
 
     pictures = [Canvas().render(plot, "png") for plot in curves([result])]
-    end = time.perf_counter()
-    print(
-        f"{size:,} x {size:,}, {case.__name__.replace('_', ' ')}: evaluated in {evaluated - start:.1f} s, "
-        f"{len(pictures)} plots in {end - evaluated:.1f} s, together {end - start:.1f} s "
-        f"(CPU {time.process_time() - start_cpu:.1f} s; target: under {TARGET_SECONDS} s)"
-    )
+    figure = f"{size:,} x {size:,}, {case.__name__.replace('_', ' ')}: intervals and {len(pictures)} plots, s"
+    show(figure, time.perf_counter() - start, "under 5")
 
 
 def time_reading(size: int) -> None:
@@ -56,7 +50,7 @@ def time_reading(size: int) -> None:
         path.write_text("\n".join(lines))
         start = time.perf_counter()
         read_pair_table(path)
-        print(f"Reading such a matrix from another program's CSV file adds {time.perf_counter() - start:.1f} s")
+        show("Reading such a matrix from another program's CSV file, s", time.perf_counter() - start)
 
 
 def main() -> None:

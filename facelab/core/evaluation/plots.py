@@ -108,6 +108,8 @@ def _cmc(figure: Figure, evaluations: Lines) -> None:
     else:
         axes.xaxis.set_major_locator(MaxNLocator(20, integer=True))
     axes.set(xlim=(1, max(last, 2)), xlabel="Rank")
+    # Room below the band, which would otherwise fill the plot of a perfect result.
+    axes.set_ylim(min(axes.get_ylim()[0], 1 - 3 * (1 - max(curve.low[-1] for curve, _ in curves))))
     _rate_axis(axes, "Identification rate")
     axes.legend(loc="lower right")
 

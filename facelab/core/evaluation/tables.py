@@ -1,7 +1,7 @@
 """Results as tables of text, the same in the terminal, the window and the report; and as numbers, for CSV."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,7 +33,10 @@ def score_text(score: float) -> str:
 
 def summary(evaluations: Sequence[Evaluation]) -> Table:
     rows = [([each.name], each.figures, [_NORMALISED[each.origin.normalised]]) for each in evaluations]
-    return _table(["Method"], rows, ["Gallery-normalised"], evaluations[0].far)
+    table = _table(["Method"], rows, ["Normalised"], evaluations[0].far)
+    if all(each.origin.normalised is False for each in evaluations):
+        return table
+    return replace(table, footnote=f"{table.footnote} Normalised scores depend on who else is in the gallery.")
 
 
 def breakdown(evaluations: Sequence[Evaluation], by: str) -> Table:

@@ -9,8 +9,9 @@ from facelab.core.evaluation.pair_files import PairTable
 from facelab.core.evaluation.protocols import Protocol
 from facelab.core.evaluation.results import Evaluation, Study
 from facelab.core.jobs.evaluation import evaluate_run, evaluate_scores, method_label, protocol_pairs, stored_run
-from facelab.core.matching.methods import DEFAULT_METHOD, METHODS
+from facelab.core.matching.methods import DEFAULT_METHOD, METHODS, make_method
 from facelab.core.progress import Progress
+from facelab.core.project.records import RunInfo
 from facelab.core.project.store import Project
 
 
@@ -50,7 +51,7 @@ def gather(project: Project, request: Request, progress: Progress) -> Gathered:
     """Reads stored runs and never matches."""
     protocol, pairs = protocol_pairs(project, request.protocol)
     methods: dict[str, tuple[str, Mapping[str, Any]]] = {name: (name, {}) for name in METHODS}
-    ran = {method_label(run.method, run.settings): run for run in project.runs if run.method in METHODS}
+    ran = {method_label(run.method, run.settings): run for run in project.runs if _repeatable(run)}
     methods |= {label: (run.method, run.settings) for label, run in ran.items()}
     found = Gathered([], [], [])
     for label, (method, settings) in methods.items():
@@ -72,3 +73,8 @@ def gather(project: Project, request: Request, progress: Progress) -> Gathered:
             found.problems.append(str(error))
     found.problems.extend(Study(found.evaluations).warnings)
     return found
+
+
+def _repeatable(run: RunInfo) -> bool:
+    """Not a plug-in's, nor made with a setting that its method no longer has."""
+    return run.method in METHODS and run.settings.keys() <= make_method(run.method).settings.keys()
