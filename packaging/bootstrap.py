@@ -13,6 +13,7 @@ import ctypes
 import hashlib
 import importlib.util
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -84,7 +85,11 @@ def install_python_packages(extras: str) -> None:
     say(f"Installing FaceLab and its packages into {VENV}. The first time takes a few minutes.")
     has_environment = shutil.which("pip", path=SCRIPTS) or set_up(sys.executable, "-m", "venv", VENV)
     pip = (SCRIPTS / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
-    if not (has_environment and set_up(*pip, "--constraint", CONSTRAINTS, "--editable", f"{ROOT}{extras}")):
+    # The tested numba has no wheel for Intel Macs.
+    versions = (
+        ["--prefer-binary"] if platform.machine() == "x86_64" and sys.platform == "darwin" else ["-c", CONSTRAINTS]
+    )
+    if not (has_environment and set_up(*pip, *versions, "--editable", f"{ROOT}{extras}")):
         sys.exit("The set-up failed; the message above says why. Run this command again once that is mended.")
     stamp.write_text(extras)
 
