@@ -55,6 +55,7 @@ class Document(QObject):
         self.project.listeners.clear()
         self.blockSignals(True)
         self.undo_stack.clear()
+        self._loaded.clear()
         self.project.close()
 
     # The scan on show

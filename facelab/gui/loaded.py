@@ -56,5 +56,8 @@ class LoadedScans:
                 self._recent.popitem(last=False)
         return scan
 
+    def clear(self) -> None:
+        self._recent.clear()
+
     def _triangles(self) -> int:
         return sum(len(scan.mesh.faces) for scan in self._recent.values())

@@ -1,5 +1,6 @@
 """Loading libraries and compiled code in the background, so that neither the start nor a first click waits for it."""
 
+import gc
 from collections.abc import Iterator
 from importlib import import_module
 
@@ -14,11 +15,13 @@ def import_libraries(progress: Progress) -> None:
     for module in _FIRST_NEEDED:
         progress("", 0, 0)
         import_module(module)
+    gc.freeze()  # or each full collection would hold up the window to look through the libraries again
 
 
 def warm_up(progress: Progress) -> None:
     for _ in _rehearsal():
         progress("", 0, 0)
+    gc.freeze()
 
 
 def _rehearsal() -> Iterator[object]:
