@@ -77,6 +77,7 @@ class Probe:
     depth: DepthMap
     frame: Transform
     sized: bool
+    shown: float  # the share of the face that the scan shows uncovered
     pose: np.ndarray
     weights: np.ndarray
     trust: np.ndarray
@@ -121,7 +122,7 @@ class Robust(Method):
         close.pose[:], close.weights[: QUICK.modes] = rough.pose, rough.weights
         descend(full, surface, close, floats(CLOSE.widths), 1)
         trust = np.maximum(1 / (1 + (np.minimum(close.residuals, 0) / _COVERED) ** 4), 0.05)
-        if close.seen @ trust < _LEAST_SHOWN * full.trust.sum():
+        if not (shown := float(close.seen @ trust / full.trust.sum())) >= _LEAST_SHOWN:
             raise FaceLabError("The scan shows too little of a face to be matched. Check its landmarks and units.")
         squares = close.residuals**2
         oddity = np.where(close.seen > 0, squares / (squares + self.tolerance**2), _TYPICAL_MISMATCH)
@@ -130,7 +131,9 @@ class Robust(Method):
             gradient(shape, state, np.float32(3))
             factorise(shape, state, 0)
         factors = {QUICK.modes: rough.factor, FULL.modes: close.factor}
-        return Probe(depth, face.frame, face.sized, rough.pose, rough.weights, floats(trust), floats(oddity), factors)
+        return Probe(
+            depth, face.frame, face.sized, shown, rough.pose, rough.weights, floats(trust), floats(oddity), factors
+        )
 
     def enrol(self, face: Face) -> Arrays:
         scan = self.prepare(face)
@@ -144,6 +147,7 @@ class Robust(Method):
             "oddity": (255 * scan.oddity).round().astype(np.uint8),
             "weights": scan.weights,
             "size": np.float32(average.scale),
+            "shown": np.float32(scan.shown),
             "sized": np.array(face.sized),
             "frame": (upright @ face.frame).matrix,
         }
@@ -189,9 +193,14 @@ class Robust(Method):
                 rows = rows[np.argsort(logs[rows])[: _SHORTLISTS[number] + wanted]]
                 level = level._replace(widths=level.widths[1:]) if level == QUICK else level
             logs[rows] = known.forecast(number, self.fit(level, probe, gallery, rows, poses, weights))
-            if self.early_stop and not len(rows := rows[logs[rows] < known.hopeless[number]]):
+            if not len(rows := rows[logs[rows] < self._hopeless(number, probe, gallery)[rows]]):
                 break
         return logs, poses, weights
+
+    def _hopeless(self, fit: int, probe: Probe, gallery: Arrays) -> np.ndarray:
+        """(g,): the forecast that stops a pair. Cropped or covered scans make it unreliable, and get more patience."""
+        patience = np.maximum(0.8 - probe.shown * gallery["shown"], 0)
+        return (self.knowledge.hopeless[fit] if self.early_stop else np.inf) + patience
 
     def _comparison(
         self, probe: Probe, gallery: Arrays, logs: np.ndarray, poses: np.ndarray, weights: np.ndarray
@@ -244,7 +253,7 @@ class Robust(Method):
                     level._replace(widths=level.widths[:count]), probe, gallery, np.arange(1), poses, weights
                 )
                 history.append((Transform.from_matrix(poses[0]), weights[0]))
-            if self.early_stop and self.knowledge.forecast(number, log)[0] >= self.knowledge.hopeless[number]:
+            if self.knowledge.forecast(number, log) >= self._hopeless(number, probe, gallery):
                 break
         return history
 
