@@ -72,6 +72,6 @@ def test_a_deformable_fit_recovers_pose_size_and_weights(target):
 
 
 def test_points_off_the_surface_have_no_distance(target):
-    fit = register(shape_of(on_surface(PLACES) + [900, 0, 0]), target)
+    fit = register(shape_of(on_surface(PLACES + 900)), target)
     assert np.isnan(fit.rms)
     np.testing.assert_allclose(fit.pose.matrix, np.eye(4))

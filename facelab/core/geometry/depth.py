@@ -69,8 +69,10 @@ class DepthMap:
 
 def face_depth(mesh: Mesh, frame: Transform, *, smoothing: float = 1.0, grid: Grid = FACE_GRID) -> DepthMap:
     """The scan from the front of its `frame`: despiked, holes filled, smoothed by a Gaussian of `smoothing` mm."""
-    points = _without_spikes(frame(mesh.vertices), mesh.faces)
-    depth, _ = rasterize(points, mesh.faces, (grid.left, grid.bottom), grid.spacing, (grid.rows, grid.columns))
+    points, faces = _over_grid(mesh.vertices, mesh.faces, frame.matrix, grid.place, grid.rows, grid.columns)
+    depth, _ = rasterize(
+        _without_spikes(points, faces), faces, (grid.left, grid.bottom), grid.spacing, (grid.rows, grid.columns)
+    )
     measured = depth > BEHIND_THE_FACE
     depth = _fill_holes(depth, measured)
     if smoothing > 0:
@@ -117,26 +119,59 @@ def blur(image: np.ndarray, taps: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
+def _over_grid(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    matrix: np.ndarray,
+    place: tuple[float, float, float],
+    rows: int,
+    columns: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices moved by `matrix`, and the faces that do not lie wholly beyond one side of the grid."""
+    left, bottom, density = place
+    points, beyond = np.empty_like(vertices), np.empty(len(vertices), np.uint8)
+    for vertex in range(len(vertices)):
+        a, b, c = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
+        x = matrix[0, 0] * a + matrix[0, 1] * b + matrix[0, 2] * c + matrix[0, 3]
+        y = matrix[1, 0] * a + matrix[1, 1] * b + matrix[1, 2] * c + matrix[1, 3]
+        z = matrix[2, 0] * a + matrix[2, 1] * b + matrix[2, 2] * c + matrix[2, 3]
+        points[vertex, 0], points[vertex, 1], points[vertex, 2] = x, y, z
+        column, row = (x - left) * density, (y - bottom) * density
+        sides = (column < -1) + 2 * (column > columns) + 4 * (row < -1) + 8 * (row > rows)
+        beyond[vertex] = sides + 16 * (z < BEHIND_THE_FACE)
+    kept, count = np.empty_like(faces), 0
+    for face in range(len(faces)):
+        i, j, k = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+        kept[count, 0], kept[count, 1], kept[count, 2] = i, j, k
+        count += beyond[i] & beyond[j] & beyond[k] == 0
+    return points, kept[:count]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
 def _without_spikes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Moves each vertex that stands further from its ring of neighbours than the ring is wide into the ring."""
-    rings = np.zeros((len(points), 5))  # sums of x, y, z and squared length, and the count
+    rings = np.zeros((len(points), 5), np.float32)  # sums of the edges' x, y, z and squared length, and their count
     for face in range(len(faces)):
         for corner in range(3):
             # Each neighbour of an inner vertex follows it in exactly one triangle.
-            vertex, neighbour = faces[face, corner], faces[face, (corner + 1) % 3]
-            x, y, z = points[neighbour, 0], points[neighbour, 1], points[neighbour, 2]
+            vertex, neighbour = np.uint32(faces[face, corner]), np.uint32(faces[face, (corner + 1) % 3])
+            x = np.float32(points[neighbour, 0] - points[vertex, 0])
+            y = np.float32(points[neighbour, 1] - points[vertex, 1])
+            z = np.float32(points[neighbour, 2] - points[vertex, 2])
             rings[vertex, 0] += x
             rings[vertex, 1] += y
             rings[vertex, 2] += z
             rings[vertex, 3] += x * x + y * y + z * z
-            rings[vertex, 4] += 1
+            rings[vertex, 4] += np.float32(1)
     for vertex in range(len(points)):
         if rings[vertex, 4] >= 4:
             share = 1 / rings[vertex, 4]
             x, y, z = rings[vertex, 0] * share, rings[vertex, 1] * share, rings[vertex, 2] * share
-            offset = (points[vertex, 0] - x) ** 2 + (points[vertex, 1] - y) ** 2 + (points[vertex, 2] - z) ** 2
-            if offset > rings[vertex, 3] * share - x * x - y * y - z * z:
-                points[vertex, 0], points[vertex, 1], points[vertex, 2] = x, y, z
+            # The mean squared edge is the squared offset from the ring's centre plus the ring's squared radius.
+            if 2 * (x * x + y * y + z * z) > rings[vertex, 3] * share:
+                points[vertex, 0] += x
+                points[vertex, 1] += y
+                points[vertex, 2] += z
     return points
 
 
