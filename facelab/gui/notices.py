@@ -51,7 +51,8 @@ class JobBar(QWidget):
             layout.addWidget(widget)
         self._timer = QTimer(self, interval=100)
         self._timer.timeout.connect(self._refresh)
-        tasks.changed.connect(self._refresh)
+        # Later: a task may start while a list is being painted, and a progress bar repaints the window at once.
+        tasks.changed.connect(self._refresh, Qt.ConnectionType.QueuedConnection)
         self._refresh()
 
     def _cancel(self) -> None:
