@@ -27,7 +27,7 @@ def import_scans(
     subject: Annotated[str | None, Option(help="Whose scans they are.")] = None,
     expression: Annotated[str | None, Option(help="Such as neutral or smile.")] = None,
     role: Annotated[str | None, Option(help="control, gallery or probe.")] = None,
-    units: Annotated[str | None, Option(help="mm, cm, m or in. By default, told from the face's size.")] = None,
+    units: Annotated[str | None, Option(help="mm, cm, m, in or um. By default, told from the face's size.")] = None,
     landmarks: Annotated[Path | None, Option(metavar="FILE", help="Their landmarks.")] = None,
     sidecars: Annotated[bool, Option(help="Import a landmark file that is named like its scan.")] = True,
     dry_run: Annotated[bool, Option("--dry-run", help="Only list the scans with their labels.")] = False,
@@ -101,7 +101,7 @@ def export(
     groups: Annotated[
         str | None, Option(help="Some of fiducial,chin,mouth,geodesic,boundary,split,extra. By default, all.")
     ] = None,
-    units: Annotated[str | None, Option(help="mm, cm, m or in. By default, those of each scan's file.")] = None,
+    units: Annotated[str | None, Option(help="mm, cm, m, in or um. By default, those of each scan's file.")] = None,
     observer: Annotated[str | None, Option(help="This observer's sets, instead of those in use.")] = None,
     all_sets: Annotated[bool, Option("--all-sets", help="Every observer's and sitting's set.")] = False,
 ) -> None:

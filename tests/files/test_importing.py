@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from facelab.core.errors import BadFileError
 from facelab.core.formats.naming import infer_labels
 from facelab.core.formats.scans import write_scan
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.jobs.import_plan import plan_import
 from facelab.core.jobs.importing import import_scans, load_scan
 from facelab.core.jobs.landmark_import import import_landmarks
 from facelab.core.landmarks.labels import mirrored
@@ -90,6 +92,12 @@ def test_units_are_told_from_the_face(face, tmp_path, scale, units, mm_per_unit)
     assert np.linalg.norm(info.frame(face.points[face.labels.index("nose_tip")] * scale * info.mm_per_unit)) < 10
 
 
+def test_stated_units_that_make_no_face_are_kept_and_questioned(project, face, tmp_path):
+    (note,) = import_scans(project, [face.scan(tmp_path / "a.ply", 0.001)], units="mm").notes
+    assert "Its units seem to be m:" in note
+    assert (project.scans[0].units, project.scans[0].frame) == ("mm", None)
+
+
 def test_a_scan_with_no_face_is_imported_with_a_remark(project, tmp_path):
     write_scan(tmp_path / "a.ply", Mesh(VERTICES * 0.02, FACES))
     batch = import_scans(project, [tmp_path / "a.ply"])
@@ -128,6 +136,26 @@ def test_a_sidecar_is_found_and_a_bad_one_does_not_stop_the_scan(project, face, 
     assert [len(scan.settled) for scan in project.scans] == [20, 0]
     assert not batch.failures
     assert any("b.pp" in note for note in batch.notes)
+
+
+def test_a_manifests_blank_is_not_filled_from_a_sidecar(face, tmp_path):
+    face.scan(tmp_path / "a.ply"), face.landmarks(tmp_path / "a.csv")
+    (tmp_path / "manifest.csv").write_text("file,role,landmarks\na.ply,probe,\n")
+    (entry,) = plan_import([tmp_path]).entries
+    assert (entry.label("role"), entry.landmarks) == ("probe", None)
+
+
+def test_one_scans_landmarks_are_not_put_on_several(face, tmp_path):
+    scans = [face.scan(tmp_path / "a.ply"), face.scan(tmp_path / "b.ply")]
+    entries = plan_import(scans, landmarks=face.landmarks(tmp_path / "b.csv")).entries
+    assert [entry.landmarks for entry in entries] == [None, tmp_path / "b.csv"]
+    with pytest.raises(BadFileError, match="holds one scan's landmarks"):
+        plan_import(scans, landmarks=face.landmarks(tmp_path / "marks.csv"))
+
+
+def test_folders_given_side_by_side_are_subjects(face, tmp_path):
+    plan = plan_import([face.scan(tmp_path / name / "smile.ply").parent for name in ("ann", "bob")])
+    assert [entry.guesses for entry in plan.entries] == [{"subject": n, "expression": "smile"} for n in ("ann", "bob")]
 
 
 def test_unnamed_points_are_taken_in_order_only_if_they_then_make_a_face(project, face, tmp_path):

@@ -64,8 +64,9 @@ def test_numbers_are_parsed_as_python_parses_them(values, pattern):
         OBJ.replace("f ", "f \\\n"),
         lines("v {} {} {}", VERTICES) + lines("f {}//1 {}//1 {}//1", FACES - len(VERTICES)),
         "".join(lines("v {} {} {}", VERTICES[face]) + "f -3 -2 -1\n" for face in FACES),
+        OBJ.replace("f 1/1 8/8 9/9 2/2", "f 1 8 9 2"),
     ],
-    ids=["crlf", "cr", "untidy", "decimal commas", "no last newline", "continued", "relative", "unwelded"],
+    ids=["crlf", "cr", "untidy", "decimal commas", "no last newline", "continued", "relative", "unwelded", "mixed"],
 )
 def test_obj_as_programs_write_it(tmp_path, text):
     mesh = read_text(tmp_path, "a.OBJ", text).mesh

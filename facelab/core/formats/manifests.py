@@ -36,6 +36,7 @@ class Entry:
     guesses: Mapping[str, str] = field(default_factory=dict)
     landmarks: Path | None = None
     sidecar: bool = False
+    wants_sidecar: bool = True  # not if a manifest has left its landmarks blank
 
     def label(self, name: str) -> str:
         return self.labels.get(name, self.guesses.get(name, ""))
@@ -74,6 +75,7 @@ def read_manifest(path: Path) -> tuple[list[Entry], list[str]]:
                 labels,
                 {table.header[column]: cells[column] for column in further if cells[column]},
                 landmarks=None if is_missing(landmarks) else _locate(landmarks, path.parent),
+                wants_sidecar="landmarks" not in columns,
             )
             first_line, first = entries.setdefault(entry.path, (line, entry))
             if first != entry:

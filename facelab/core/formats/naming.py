@@ -36,9 +36,11 @@ _BU_EXPRESSIONS = {
 _FRGC = re.compile(r"(\d{5})d\d+")
 
 
-def infer_labels(paths: Sequence[Path], root: Path | None = None) -> list[dict[str, str]]:
+def infer_labels(
+    paths: Sequence[Path], root: Path | None = None, frgc: FrgcMetadata | None = None
+) -> list[dict[str, str]]:
     """For each scan its subject, expression, role and attributes, as far as known. Folders count below `root`."""
-    frgc = FrgcMetadata()
+    frgc = frgc or FrgcMetadata()
     folders = [path.relative_to(root).parts[:-1] if root else () for path in paths]
     owners = _folder_subjects(paths, folders)
     found = []
@@ -77,7 +79,7 @@ def _folder_subjects(paths: Sequence[Path], folders: Sequence[tuple[str, ...]]) 
 
 
 def _sorts_scans(folder: str) -> bool:
-    return any(pattern.fullmatch(folder) for pattern in (_EXPRESSION, _ROLE_FOLDER, _OTHER_FOLDER))
+    return folder == ".." or any(pattern.fullmatch(folder) for pattern in (_EXPRESSION, _ROLE_FOLDER, _OTHER_FOLDER))
 
 
 def _has_gallery(root: Path | None) -> bool:

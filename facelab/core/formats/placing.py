@@ -81,7 +81,8 @@ def _best_reading(
     scales = {name: length / mm_per_unit for name, length in MM_PER_UNIT.items()}
     flip = _RAS_LPS if found.space and found.space != (space or "LPS") else (1, 1, 1)
     scale = scales.get(found.units, 1.0)
-    if (declared := gap(flip, scale)) > ON_SURFACE_MM / 3:
+    # A few points can fit another way by chance, so they must be plainly wrong as they are.
+    if (declared := gap(flip, scale)) > (ON_SURFACE_MM / 3 if len(points) > 4 else _NEAR_SURFACE_MM):
         # Points shrunk to a speck would fit any surface that passes through the origin.
         spread = np.linalg.norm(points - points.mean(0), axis=1).max() * mm_per_unit
         others = [(f, s) for s in {1.0, *scales.values()} for f in _FLIPS if spread * s > _SMALLEST_SPREAD_MM]

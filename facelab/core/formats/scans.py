@@ -110,7 +110,7 @@ def _finished(scan: RawScan, notes: list[str]) -> tuple[Mesh, Appearance]:
     within_limit(len(scan.faces), MAX_TRIANGLES, "triangles")
     vertices = scan.vertices.astype(np.float64) + 0.0  # -0 becomes 0, so that the two weld
     faces = indices(scan.faces, len(vertices))
-    used = ~np.isnan(vertices).all(axis=1)  # how a depth camera marks a pixel that saw nothing
+    used = np.any(~np.isnan(vertices), axis=1)  # how a depth camera marks a pixel that saw nothing
     if len(faces):
         used = np.zeros(len(vertices), bool)
         used[faces] = True

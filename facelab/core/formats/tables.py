@@ -80,16 +80,19 @@ def split_rows(text: str, delimiter: str) -> Iterator[Row]:
 
 def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
     """The table under the first row whose `name_key`s pass `is_header`, whatever its delimiter and title."""
-    found = []
-    for delimiter in _DELIMITERS:
-        for number, row in enumerate(islice(split_rows(text[: 1 << 22], delimiter), _MAX_TITLE_ROWS)):
+    found, opening = [], text[: 1 << 22]
+    for delimiter in [each for each in _DELIMITERS if each in opening] or ",":
+        for number, row in enumerate(islice(split_rows(opening, delimiter), _MAX_TITLE_ROWS)):
             if is_header([name_key(cell[:200]) for cell in row.cells]):
-                found.append((-len(row.cells), number, delimiter))
+                width = sum(map(bool, row.cells))
+                found.append((-width, number, delimiter))
+                if width > 2:  # a narrower row could be a title that happens to pass
+                    break
     if not found:
         return None
     _, number, delimiter = min(found)
     (_, header), *rows = islice(split_rows(text, delimiter), number, None)
-    table = Table(header, [])
+    table, unpaired_quote = Table(header, []), text.count('"') % 2
     for line, cells in rows:
         if cells == header or (cells[0].startswith(("#", "```")) and not any(cells[1:]) and len(header) > 1):
             continue  # the header again, where tables were joined, or a comment
@@ -97,7 +100,7 @@ def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | Non
             raise BadFileError(
                 f"line {line} has more cells than the header. Put quotes round any cell that holds {delimiter!r}."
             )
-        if any(cell.count("\n") > 1 and delimiter in cell for cell in cells) and text.count('"') % 2:
+        if unpaired_quote and any("\n" in cell for cell in cells):
             raise BadFileError(f"a quotation mark before line {line} is never closed.")
         table.rows.append(Row(line, (cells + [""] * len(header))[: len(header)]))
     return table

@@ -5,16 +5,17 @@ import numpy as np
 from facelab.core.errors import BadFileError
 from facelab.core.geometry.mesh import Mesh
 
-MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
+MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, "um": 0.001}
 ARBITRARY = "arbitrary"
 _WORDS = {"millimetre": "mm", "centimetre": "cm", "metre": "m", "inch": "in", "inche": "in", '"': "in"}
+_WORDS |= dict.fromkeys(("micrometre", "micron", "µm", "μm"), "um")
 # A face against the average adult's: from an infant's to the largest, with room for the estimate's error.
 _SMALLEST_FACE, _LARGEST_FACE = 0.6, 1.25
 _HEAD_MM = 300
 
 
 def unit_name(text: str) -> str:
-    """mm, cm, m or in, however it is spelt; empty if the text names none of them."""
+    """A key of `MM_PER_UNIT`, however it is spelt; empty if the text names none of them."""
     word = text.strip().lower().rstrip(".").removesuffix("s").replace("meter", "metre")
     return word if word in MM_PER_UNIT else _WORDS.get(word, "")
 

@@ -8,12 +8,15 @@ from pathlib import Path
 
 from facelab.core.digest import digest
 from facelab.core.errors import BadFileError, FaceLabError
-from facelab.core.formats.landmark_files import find_sidecar
+from facelab.core.formats.frgc import FrgcMetadata
+from facelab.core.formats.landmark_files import find_sidecar, landmark_stem, landmark_suffix, read_landmarks
 from facelab.core.formats.manifests import MANIFEST_SUFFIXES, Entry, parse_role, read_manifest
 from facelab.core.formats.naming import infer_labels
 from facelab.core.formats.scans import CLOSED_FORMATS, READERS, scan_stem, scan_suffix
 from facelab.core.formats.units import parse_units
 from facelab.core.jobs.outputs import AnyPath
+
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 @dataclass
@@ -36,34 +39,11 @@ def plan_import(
     given = {"subject": subject, "expression": expression, "role": role and parse_role(role)}
     given["units"] = units and parse_units(units)
     stated = {name: value for name, value in given.items() if value is not None}
-    plan, entries = Plan(), {}
-    for path in map(Path, paths):
-        try:
-            for entry in _entries(path, plan.failures):
-                # A scan that comes twice, by its folder and by a manifest, keeps what was stated of it.
-                if (key := origin(entry.path)) not in entries or entry.labels or entry.attributes:
-                    entries[key] = entry
-        except FaceLabError as error:
-            plan.failures.append(str(error))
-        except OSError as error:
-            plan.failures.append(f"{path}: it cannot be read ({error.strerror}).")
-
-    @cache
-    def neighbours(folder: Path) -> dict[str, Path]:
-        return {name.lower(): folder / name for _, _, names in [next(os.walk(folder), ("", [], []))] for name in names}
-
-    for entry in entries.values():
-        entry = replace(
-            entry, labels={**entry.labels, **stated}, landmarks=Path(landmarks) if landmarks else entry.landmarks
-        )
-        if (
-            sidecars
-            and entry.landmarks is None
-            and (sidecar := find_sidecar(entry.path, neighbours(entry.path.parent)))
-        ):
-            entry = replace(entry, landmarks=sidecar, sidecar=True)
-        plan.entries.append(entry)
-    return plan
+    search = _Search(list(map(Path, paths)))
+    entries = [replace(entry, labels={**entry.labels, **stated}) for entry in search.entries.values()]
+    if landmarks and entries:
+        entries = _with_landmarks(entries, Path(landmarks))
+    return Plan(_with_sidecars(entries) if sidecars else entries, search.failures)
 
 
 def origin(path: Path) -> str:
@@ -71,27 +51,89 @@ def origin(path: Path) -> str:
     return digest(os.path.normcase(os.path.realpath(path)))
 
 
-def _entries(path: Path, failures: list[str]) -> list[Entry]:
-    if path.is_dir():
-        entries = _guessed([Entry(scan) for scan in _scans_in(path, failures)], path)
-        if (manifest := path / "manifest.csv").is_file():
-            return entries + _entries(manifest, failures)
-        if not entries:
-            raise BadFileError(f"{path} holds no scans. FaceLab reads {', '.join(READERS)}.")
-        return entries
-    if path.suffix.lower() in MANIFEST_SUFFIXES:
-        entries, bad_rows = read_manifest(path)
-        failures += bad_rows
-        # A manifest with a subject column says all that is known, and its blanks are meant.
-        return entries if entries and "subject" in entries[0].labels else _guessed(entries)
-    if not path.exists():
-        raise BadFileError(f"{path}: there is no such file or folder.")
-    return _guessed([Entry(path)])
+class _Search:
+    """The `entries` that some paths come to, by origin."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.failures: list[str] = []
+        self._frgc = FrgcMetadata()
+        # Folders given side by side say as much as they would if their parent were given.
+        folders = [path for path in paths if path.is_dir()]
+        siblings = folders if len(folders) > 1 and len({folder.parent for folder in folders}) == 1 else []
+        for path in paths:
+            try:
+                if path not in siblings:
+                    self._add_path(path)
+                elif path == siblings[0]:
+                    self._add_folders(siblings, path.parent)
+            except FaceLabError as error:
+                self.failures.append(str(error))
+            except OSError as error:
+                self.failures.append(f"{path}: it cannot be read ({error.strerror}).")
+
+    def _add_path(self, path: Path) -> None:
+        if path.is_dir():
+            self._add_folders([path], path)
+        elif not path.exists():
+            raise BadFileError(f"{path}: there is no such file or folder.")
+        elif path.suffix.lower() in MANIFEST_SUFFIXES:
+            entries, bad_rows = read_manifest(path)
+            self.failures += bad_rows
+            # A manifest with a subject column says all that is known, and its blanks are meant.
+            self._add(entries if entries and "subject" in entries[0].labels else self._guessed(entries))
+        elif path.suffix.lower() in _WORKBOOKS:
+            raise BadFileError(f"{path.name}: a manifest is a CSV file. Save the sheet as CSV, and import that.")
+        elif landmark_suffix(path) not in (None, ".txt", ".pts"):
+            raise BadFileError(f"{path.name}: this is a landmark file. Import its scan, and then the landmarks.")
+        else:
+            self._add(self._guessed([Entry(path)]))
+
+    def _add_folders(self, folders: list[Path], root: Path) -> None:
+        scans = {folder: _scans_in(folder, self.failures) for folder in folders}
+        self._add(self._guessed([Entry(scan) for found in scans.values() for scan in found], root))
+        for folder, found in scans.items():
+            if (folder / "manifest.csv").is_file():
+                self._add_path(folder / "manifest.csv")
+            elif not found:
+                self.failures.append(f"{folder} holds no scans. FaceLab reads {', '.join(READERS)}.")
+
+    def _add(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            # A scan that comes twice, by its folder and by a manifest, keeps what was stated of it.
+            if (key := origin(entry.path)) not in self.entries or entry.labels or entry.attributes or entry.landmarks:
+                self.entries[key] = entry
+
+    def _guessed(self, entries: list[Entry], root: Path | None = None) -> list[Entry]:
+        guesses = infer_labels([entry.path for entry in entries], root, self._frgc)
+        return [replace(entry, guesses=guess) for entry, guess in zip(entries, guesses, strict=True)]
 
 
-def _guessed(entries: list[Entry], root: Path | None = None) -> list[Entry]:
-    guesses = infer_labels([entry.path for entry in entries], root)
-    return [replace(entry, guesses=guess) for entry, guess in zip(entries, guesses, strict=True)]
+def _with_landmarks(entries: list[Entry], path: Path) -> list[Entry]:
+    """One scan's landmarks must not be put on several, where they might lie near enough to pass."""
+    if len(entries) > 1 and len(names := {each.scan or landmark_stem(path) for each in read_landmarks(path)}) == 1:
+        owners = [entry for entry in entries if scan_stem(entry.path) in names]
+        if len(owners) != 1:
+            raise BadFileError(
+                f"{path.name} holds one scan's landmarks, but there are {len(entries)} scans. "
+                "Import that scan alone, or name each scan's landmarks in a manifest."
+            )
+        return [replace(entry, landmarks=path) if entry is owners[0] else entry for entry in entries]
+    return [replace(entry, landmarks=path) for entry in entries]
+
+
+def _with_sidecars(entries: list[Entry]) -> list[Entry]:
+    @cache
+    def neighbours(folder: Path) -> dict[str, Path]:
+        _, _, names = next(os.walk(folder), ("", [], []))
+        return {name.lower(): folder / name for name in names}
+
+    def completed(entry: Entry) -> Entry:
+        wanted = entry.landmarks is None and entry.wants_sidecar
+        found = find_sidecar(entry.path, neighbours(entry.path.parent)) if wanted else None
+        return replace(entry, landmarks=found, sidecar=True) if found else entry
+
+    return list(map(completed, entries))
 
 
 def _scans_in(folder: Path, failures: list[str]) -> list[Path]:

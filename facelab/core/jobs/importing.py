@@ -99,6 +99,8 @@ def import_plan(project: Project, plan: Plan, progress: Progress = silent) -> Ba
         except (BadFileError, LandmarkError) as error:
             blamed = str(error).removeprefix(f"{entry.path.name}: ")
             return f"{entry.path} was not imported: {blamed}"
+        except MemoryError:
+            return f"{entry.path} was not imported: there is not enough memory for it."
 
     waiting: list[_Prepared] = []
 
@@ -171,8 +173,8 @@ def _describe(path: Path, scan: ScanFile, units: str) -> ScanInfo:
     except NoFaceError:
         frame = None
     info = ScanInfo(scan_stem(path), file_name=os.fsencode(path.name).decode(errors="replace"), origin=origin(path))
-    sizes = {"vertices": len(scan.mesh.vertices), "triangles": len(scan.mesh.faces)}
-    return _framed(replace(info, space=scan.space, **sizes), scan.mesh, frame, units)
+    info = replace(info, space=scan.space, vertices=len(scan.mesh.vertices), triangles=len(scan.mesh.faces))
+    return _framed(info, scan.mesh, frame, units)
 
 
 def _framed(info: ScanInfo, mesh: Mesh, frame: Transform | None, units: str) -> ScanInfo:
@@ -186,11 +188,12 @@ def _framed(info: ScanInfo, mesh: Mesh, frame: Transform | None, units: str) -> 
 
 def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
     """What is stated replaces what the project says; a guess only fills a gap, and a blank erases nothing."""
-    labels = {name: entry.labels.get(name) or getattr(info, name) or entry.label(name) for name in _LABELS}
-    if labels["role"] == Role.GALLERY and not labels["subject"]:
-        labels["subject"] = info.name  # a match must name somebody
+    subject, expression, role = (entry.labels.get(name) or getattr(info, name) or entry.label(name) for name in _LABELS)
+    if role == Role.GALLERY and not subject:
+        subject = info.name  # a match must name somebody
     guessed = {name: value for name, value in entry.guesses.items() if name not in _LABELS}
-    return replace(info, **labels, attributes={**guessed, **info.attributes, **entry.attributes})
+    attributes = {**guessed, **info.attributes, **entry.attributes}
+    return replace(info, subject=subject, expression=expression, role=Role(role), attributes=attributes)
 
 
 def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
@@ -206,7 +209,9 @@ def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> 
 
     if entry.sidecar and placements[0].landmarks.points:
         notes.append("Landmarks were imported from the file of the same name beside it.")
-    if info.frame is None:
+    if info.frame is None and units and (unaided := _describe(entry.path, scan, "")).frame and unaided.units != units:
+        notes.append(f"In {units} its face is of no human size. Its units seem to be {unaided.units}: correct them.")
+    elif info.frame is None:
         notes.append("No face was found in it." + ("" if units else f" From its size, its units are {info.units}."))
     elif info.units == ARBITRARY:
         notes.append("Its size fits no unit, so it is scaled to an average face and its distances are estimates.")

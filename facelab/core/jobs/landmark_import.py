@@ -102,7 +102,8 @@ def find_landmarks(
             else:
                 failures.append(f"{path.name}: it has no landmarks under the name {project.info(scan_id).name}.")
             continue
-        sets, strangers = defaultdict(list), {}
+        sets = defaultdict(list)
+        strangers: dict[str, None] = {}
         for each in specimens:
             names = [_key(each.scan)] if each.scan else []
             names += [landmark_stem(path).casefold()] if len(specimens) == 1 or not each.scan else []

@@ -51,7 +51,9 @@ def export_dialog(document: Document, parent: QWidget) -> None:
 
 class ExportDialog(QDialog):
     def __init__(self, document: Document, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Export landmarks", minimumWidth=520)
+        super().__init__(parent)
+        self.setWindowTitle("Export landmarks")
+        self.setMinimumWidth(520)
         self._project = project = document.project
         self.target: Path | None = None
         self.format, self.scans, self.units = QComboBox(), QComboBox(), QComboBox()
@@ -74,7 +76,8 @@ class ExportDialog(QDialog):
         grid.setVerticalSpacing(6)
         for number, name in enumerate([*GROUPS, EXTRA]):
             count = f" ({len(GROUPS[name])})" if name in GROUPS else ""
-            self.groups[name] = QCheckBox(_GROUP_TITLES.get(name, name.capitalize()) + count, checked=True)
+            self.groups[name] = QCheckBox(_GROUP_TITLES.get(name, name.capitalize()) + count)
+            self.groups[name].setChecked(True)
             self.groups[name].toggled.connect(self._refresh)
             grid.addWidget(self.groups[name], number // 3, number % 3)
         self._about, self.review = label(kind="muted", wrap=True), label(wrap=True)

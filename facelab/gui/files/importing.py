@@ -55,7 +55,9 @@ def import_dialog(document: Document, parent: QWidget, paths: Sequence[Path] | N
 
 class ImportDialog(QDialog):
     def __init__(self, document: Document, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Import scans", acceptDrops=True)
+        super().__init__(parent)
+        self.setWindowTitle("Import scans")
+        self.setAcceptDrops(True)
         self._document = document
         self._unread: list[Path] = []
         self.failures: list[str] = []
@@ -67,13 +69,14 @@ class ImportDialog(QDialog):
         self._pages.addWidget(self._empty)
         self._pages.addWidget(self.table)
 
-        self.field = QComboBox(toolTip="The label to give several scans at once")
+        self.field = QComboBox()
         self.field.addItems(EDITABLE)
         self.field.setCurrentText("role")
-        self.value = QComboBox(minimumWidth=150)
+        self.value = QComboBox(minimumContentsLength=14)
         self._apply = button("", self._set_label, "Select rows first to change only those")
         self._remove = button("Leave out", self._leave_out, "Take the selected rows off the list (Del)")
-        self.sidecars = QCheckBox("Import landmark files named like their scans", checked=True)
+        self.sidecars = QCheckBox("Import landmark files named like their scans")
+        self.sidecars.setChecked(True)
         self._summary, self._problems = label(kind="muted", wrap=True), label(kind="warning", wrap=True)
         buttons, self._import = dialog_buttons(self, "Import")
 
@@ -120,7 +123,8 @@ class ImportDialog(QDialog):
         self.add([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
 
     def _make_table(self) -> QTableView:
-        table = QTableView(selectionBehavior=QTableView.SelectionBehavior.SelectRows)
+        table = QTableView()
+        table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         table.setModel(self.model)
         style_table(table)
         for column, name in enumerate(COLUMNS):

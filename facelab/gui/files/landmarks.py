@@ -58,7 +58,8 @@ class LandmarkDialog(QDialog):
     """The table shows the first set; its mapping holds for all."""
 
     def __init__(self, document: Document, parent: QWidget, paths: Sequence[Path]) -> None:
-        super().__init__(parent, windowTitle="Import landmarks")
+        super().__init__(parent)
+        self.setWindowTitle("Import landmarks")
         self._document, self._paths = document, paths
         self._labels = project_vocabulary(document.project).labels
         self.found: list[Found] = []

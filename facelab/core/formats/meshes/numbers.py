@@ -25,6 +25,8 @@ class Rows(NamedTuple):
         """(rows, count): the same few numbers of each row."""
         if len(self.numbers) and self.numbers.min() < first + count:
             raise BadFileError("a line has too few numbers, so the file is damaged or cut short. Export it again.")
+        if len(self.numbers) and self.numbers.min() == self.numbers.max():
+            return self.values.reshape(len(self.numbers), -1)[:, first : first + count]
         return self.values[(np.cumsum(self.numbers) - self.numbers)[:, None] + np.arange(first, first + count)]
 
 
@@ -122,7 +124,7 @@ def _parse(
                 if _ZERO <= byte <= _NINE:
                     digits += 1
                     if mantissa < 10**17:
-                        mantissa = 10 * mantissa + (np.int64(byte) - _ZERO)
+                        mantissa = 10 * mantissa + (byte - _ZERO)
                         exponent -= fraction
                     else:
                         exponent += 1 - fraction
@@ -137,7 +139,7 @@ def _parse(
                 if text[at] == _MINUS or text[at] == _PLUS:
                     at += 1
                 while at < stop and _ZERO <= text[at] <= _NINE:
-                    power = min(10 * power + (np.int64(text[at]) - _ZERO), 9999)
+                    power = min(10 * power + (text[at] - _ZERO), 9999)
                     at += 1
                 exponent += sign * power
             scale = powers[min(abs(exponent), len(powers) - 1)]

@@ -38,8 +38,12 @@ def read(data: bytes, companions: Companions) -> RawScan:
         raise BadFileError("a face is incomplete, so the file is damaged or cut short. Copy or export it again.")
     corners, polygon = triangulate(sizes)
     strides = numbers // sizes
-    owner, step = runs(sizes)
-    places = ((np.cumsum(numbers) - numbers)[owner] + step * strides[owner])[corners]
+    if (strides == strides[0]).all():
+        words = values.reshape(-1, strides[0])
+    else:  # some faces have texture coordinates or normals, and some do not
+        owner, step = runs(sizes)
+        places = (np.cumsum(numbers) - numbers)[owner] + step * strides[owner]
+        words = np.column_stack([values[places], values.take(places + 1, mode="clip") * (strides[owner] > 1)])
 
     def resolve(named: np.ndarray, lines: np.ndarray) -> np.ndarray:
         """OBJ counts from 1, or back from the line that it is on."""
@@ -47,15 +51,15 @@ def read(data: bytes, companions: Companions) -> RawScan:
             return named - 1
         return np.where(named < 0, named + np.searchsorted(lines, face_lines)[polygon, None], named - 1)
 
-    faces = indices(resolve(values[places], vertex_lines), len(vertices))
+    faces = indices(resolve(words[:, 0][corners], vertex_lines), len(vertices))
     # OBJ has no count or end mark. A last line that just stops, with vertices left over, is the sign of a cut.
     if not ends_cleanly and (np.bincount(faces.ravel(), minlength=len(vertices)) == 0).mean() > 0.01:
         raise cut_short("its last line is unfinished and many vertices belong to no face")
-    if len(uv_lines) == 0:
+    if len(uv_lines) == 0 or words.shape[1] == 1:
         return RawScan(vertices, faces, colours)
 
     textures, line_texture = _textures(data, spans, face_lines, companions)
-    named = np.where(strides[polygon, None] > 1, values.take(places + 1, mode="clip"), 0)
+    named = words[:, 1][corners]
     mapped = (named != 0).all(axis=1)
     uv = parse_rows(data, spans[uv_lines] + [2, 0]).columns(0, 2).astype(np.float32)
     corner_uv = uv[indices(np.where(named != 0, resolve(named, uv_lines), 0), len(uv), "texture coordinates")]

@@ -11,6 +11,7 @@ _SEMI = "semi-landmarks"
 
 
 def from_document(document: dict[str, Any]) -> list[Specimen]:
+    groups: list[dict[str, Any]]
     match document["version"]:
         case 1:
             groups = [
@@ -28,7 +29,8 @@ def from_document(document: dict[str, Any]) -> list[Specimen]:
             raise BadFileError("it is of an LJSON version that FaceLab does not know: it reads 1, 2 and 3.")
     slots, semi = [], []
     for group in groups:
-        points, names = group["landmarks"]["points"], {}
+        points = group["landmarks"]["points"]
+        names: dict[int, str] = {}
         masks = [(each["label"], each["mask"]) for each in group.get("labels", [])]
         for label, mask in sorted(masks, key=lambda each: -len(each[1])):  # the smallest group names a point
             if label != _SEMI:
@@ -44,6 +46,6 @@ def write(specimens: Sequence[Specimen]) -> str:
     labels = [{"label": label, "mask": [index]} for index, label in enumerate(each.labels)]
     if semi := [index for index, label in enumerate(each.labels) if label in each.semi]:
         labels.append({"label": _SEMI, "mask": semi})
-    points = [each.seen_position(label) or [None] * 3 for label in each.labels]
+    points = [each.seen_position(label) or (None,) * 3 for label in each.labels]
     document = {"version": 2, "labels": labels, "landmarks": {"points": points, "connectivity": []}}
     return json.dumps(document, indent=2) + "\n"

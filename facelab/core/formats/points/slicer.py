@@ -17,6 +17,7 @@ _SCHEMA = (
 )
 _UCUM = {
     "mm": "mm",
+    "um": "um",
     "cm": ["cm", "UCUM", "centimeter"],
     "m": ["m", "UCUM", "meter"],
     "in": ["[in_i]", "UCUM", "inch"],

@@ -182,7 +182,7 @@ def write(specimens: Sequence[Specimen]) -> str:
                 position = each.position(label)
                 source = each.points[label].source.value if position else ""
                 marks = [source, status(each, label), "semi" if label in each.semi else "fixed"]
-                yield [*before, label, *(position or [None] * 3), each.units, *marks, *after]
+                yield [*before, label, *(position or (None,) * 3), each.units, *marks, *after]
 
     return table_text(["scan", *leading, *_OWN_COLUMNS, *spaces, *(covariates[name] for name in trailing)], rows())
 
