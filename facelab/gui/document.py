@@ -1,7 +1,8 @@
 """One open project as the window sees it: it announces every change, and owns the undo stack."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,13 +12,14 @@ from PySide6.QtGui import QImage, QUndoCommand, QUndoStack
 from facelab.core.errors import FaceLabError, SaveError
 from facelab.core.jobs.outputs import output_file
 from facelab.core.landmarks.sets import Landmark, LandmarkSet
-from facelab.core.progress import Progress
+from facelab.core.progress import Progress, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.project.store import Change, Project
 from facelab.gui.loaded import LoadedScan, LoadedScans
 from facelab.gui.tasks import Task, Tasks
 
 Result = TypeVar("Result")
+_FEW_SCANS = 50  # an edit to more is made on a thread, so that the window goes on drawing
 
 
 class Document(QObject):
@@ -126,17 +128,22 @@ class Document(QObject):
     # Edits: each is saved at once, and is one undo step
 
     def edit(
-        self, text: str, apply: Callable[[], object], revert: Callable[[], object], *, applied: bool = False
+        self,
+        text: str,
+        apply: Callable[[], object],
+        revert: Callable[[], object],
+        *,
+        applied: bool = False,
+        scans: int = 1,
     ) -> None:
-        """Any change to the project. With `applied` it has been made already, and is only recorded."""
-        if applied or self._attempt(apply):
-            self.undo_stack.push(_Edit(text, lambda: self._attempt(apply), lambda: self._attempt(revert)))
+        """Any change to the project, touching so many `scans`. With `applied` it is only recorded, not made."""
+        redo, undo = (partial(self._attempt, change, text if scans > _FEW_SCANS else "") for change in (apply, revert))
+        if applied or redo():
+            self.undo_stack.push(_Edit(text, redo, undo))
 
-    def edit_landmarks(self, scan_id: int, changes: Mapping[str, Landmark | None], text: str) -> None:
-        """Changes points of the set in use; None unplaces one. Undoing it goes back to that scan."""
-        before = self.project.landmarks(scan_id)
-        if (after := before.updated(changes)) != before:
-            self._edit_sets(text, [(scan_id, before, after)], applied=False)
+    def put_points(self, scan_id: int, rater: tuple[str, str], changes: Mapping[str, Landmark | None]) -> None:
+        """For an edit to call. It leaves the set's other points as they are now: a job may have written them since."""
+        self.project.save_landmarks(scan_id, self.project.landmarks(scan_id, *rater).updated(changes), use=False)
 
     def edit_scans(self, changes: Mapping[int, Mapping[str, Any]], text: str) -> None:
         """Changes fields of `ScanInfo`, by scan id."""
@@ -150,7 +157,7 @@ class Document(QObject):
                 self.project.update_scan(scan_id, **fields)
 
         if before != changes:
-            self.edit(text, lambda: put(changes), lambda: put(before))
+            self.edit(text, lambda: put(changes), lambda: put(before), scans=len(changes))
 
     def edit_setting(self, name: str, value: object, text: str) -> None:
         before = self.project.setting(name)
@@ -174,35 +181,32 @@ class Document(QObject):
                 for scan_id in filter(self.project.__contains__, scan_ids):
                     edits.extend(_differences(scan_id, before[scan_id], self.project.landmark_sets(scan_id)))
 
-        return self.tasks.run(
-            recorded, done, title=text, ended=lambda: edits and self._edit_sets(text, edits, applied=True)
-        )
-
-    def _edit_sets(self, text: str, edits: Sequence[tuple[int, LandmarkSet, LandmarkSet]], *, applied: bool) -> None:
-        def put(steps: Sequence[tuple[int, LandmarkSet, LandmarkSet]]) -> None:
+        def put(steps: Iterable[tuple[int, LandmarkSet, LandmarkSet]]) -> None:
             for scan_id, old, new in steps:
-                # Only the points that this edit changed: a job may have written the others since.
-                labels = [
-                    label for label in {**old.points, **new.points} if old.points.get(label) != new.points.get(label)
-                ]
-                stored = self.project.landmarks(scan_id, new.observer, new.sitting)
-                self.project.save_landmarks(
-                    scan_id, stored.updated({each: new.points.get(each) for each in labels}), use=False
-                )
-            if len(steps) == 1:
-                self.set_current(steps[0][0])
+                labels = [each for each in {**old.points, **new.points} if old.points.get(each) != new.points.get(each)]
+                self.put_points(scan_id, (new.observer, new.sitting), {each: new.points.get(each) for each in labels})
+            if len(edits) == 1:
+                self.set_current(edits[0][0])
 
-        backward = [(scan_id, after, before) for scan_id, before, after in edits]
-        self.edit(text, lambda: put(edits), lambda: put(backward), applied=applied)
+        def record() -> None:
+            if backward := [(scan_id, after, before) for scan_id, before, after in edits]:
+                self.edit(text, lambda: put(edits), lambda: put(backward), applied=True, scans=len(edits))
 
-    def _attempt(self, change: Callable[[], object]) -> bool:
-        try:
-            with self.project.transaction():
-                change()
-        except FaceLabError as error:
+        return self.tasks.run(recorded, done, title=text, ended=record)
+
+    def _attempt(self, change: Callable[[], object], long_title: str) -> bool:
+        def transact(progress: Progress = silent) -> FaceLabError | None:
+            try:
+                with self.project.transaction():
+                    change()
+            except FaceLabError as error:
+                return error
+            return None
+
+        error = self.tasks.wait_for(transact, long_title) if long_title else transact()
+        if error:
             self.failed.emit(error)
-            return isinstance(error, SaveError)  # the project keeps an edit that it could not write
-        return True
+        return error is None or isinstance(error, SaveError)  # the project keeps an edit that it could not write
 
     def _announce(self, change: Change) -> None:
         if change.scans:

@@ -4,6 +4,7 @@ import gc
 import threading
 import time
 from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -88,9 +89,14 @@ class Tasks(QObject):
 
     def wait(self) -> None:
         """Keeps the window drawing, but deaf to input, until no task is left."""
-        while self._tasks:
-            QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
-            time.sleep(0.002)
+        _draw_while(lambda: self.busy)
+
+    def wait_for(self, work: Callable[[Progress], Result], title: str) -> Result:
+        """As `wait`, for one piece of work, whose result it returns. Input is held back until then."""
+        outcome: Future[Result] = Future()
+        task = self.run(work, outcome.set_result, title=title, failed=outcome.set_exception)
+        _draw_while(lambda: task in self._tasks)
+        return outcome.result(timeout=0)
 
     def close(self) -> None:
         self._closed = True
@@ -128,6 +134,12 @@ class Tasks(QObject):
             if task.ended and not self._closed:
                 task.ended()
             self.changed.emit()
+
+
+def _draw_while(waiting: Callable[[], bool]) -> None:
+    while waiting():
+        QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        time.sleep(0.002)
 
 
 def collect_garbage_on_this_thread(owner: QObject) -> None:

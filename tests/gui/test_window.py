@@ -9,6 +9,8 @@ from facelab.core.landmarks.sets import Landmark
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
+from facelab.gui.annotate.gesture import Gesture
+from facelab.gui.notices import JobBar
 from tests.gui.driving import answer_file_dialog, click, on_dialog, reactivate, settle
 
 LEFT, CTRL = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ControlModifier
@@ -104,7 +106,7 @@ def test_a_failed_save_is_said_kept_and_rescued(window, browser, study, tmp_path
     before = study.read_bytes()
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(before), limits[1]))
     try:
-        window.document.edit_landmarks(0, {"chin": point}, "Place chin")
+        Gesture(window.document, 0, "Place chin", {"chin": point})
         assert window.save_banner.isVisible() and "File too large" in window.save_banner.text.text()
         click(window.save_banner, "Try again")
     finally:
@@ -124,7 +126,7 @@ def test_a_second_writer_gets_a_read_only_view_until_the_first_has_gone(window, 
         window.open_project(study)
         assert "another FaceLab window" in window.read_only_banner.text.text()
         assert listed(window.desk.browser) == list(NAMES)
-        window.document.edit_landmarks(0, {"chin": Landmark.at([1, 2, 3])}, "Place chin")
+        Gesture(window.document, 0, "Place chin", {"chin": Landmark.at([1, 2, 3])})
         assert "read-only" in window.banner.text.text() and not window.document.undo_stack.count()
     click(window.read_only_banner, "Try editing again")
     assert not window.document.project.read_only and window.read_only_banner.isHidden()
@@ -152,9 +154,10 @@ def endless(progress):
         threading.Event().wait(0.005)
 
 
-def test_a_job_can_be_cancelled_or_closed_on(window, browser, study):
+def test_a_job_can_be_cancelled_or_closed_on(window, browser, study, qtbot):
     results = []
     window.document.tasks.run(endless, results.append, title="Working")
+    qtbot.waitUntil(lambda: any(bar.isVisible() for bar in window.findChildren(JobBar)), timeout=60_000)
     click(window.statusBar(), "Cancel")
     settle(window)
     window.document.tasks.run(endless, results.append, title="Working")
@@ -177,3 +180,15 @@ def test_the_shortcut_sheet_lists_the_workspace_and_no_key_twice(window, browser
     keys = [key for each in sections for at in range(each.childCount()) for key in each.child(at).text(0).split(" or ")]
     assert [section.text(0) for section in sections] == ["Annotate", "Everywhere"]
     assert "Ctrl+Z" in keys and len(keys) == len(set(keys))
+
+
+def test_an_edit_to_many_scans_is_one_undo_step(window, study):
+    with Project.open(study) as project, project.transaction():
+        for number in range(60):
+            project.add_scan(ScanInfo(f"copy{number}"), project.mesh(0))
+    window.open_project(study)
+    document = window.document
+    document.edit_scans({scan.id: {"role": Role.PROBE} for scan in document.project.scans}, "Set role")
+    assert {scan.role for scan in document.project.scans} == {Role.PROBE}
+    QTest.keyClick(window, Qt.Key.Key_Z, CTRL)
+    assert {scan.role for scan in document.project.scans} == {Role.NONE}

@@ -46,7 +46,7 @@ class Project:
         self._file = file
         self._lock = threading.RLock()
         self._change: Change | None = None
-        self._scans: dict[int, ScanInfo] = {}  # replaced, never changed, so that reading it needs no lock
+        self._scans: dict[int, ScanInfo] = {}  # read without the lock, so only ever in one step
         self._runs: dict[int, RunInfo] = {}
         self.listeners: list[Callable[[Change], None]] = []  # called on the thread that made the change
 
@@ -91,7 +91,7 @@ class Project:
                 yield self._change
                 return
             change = self._change = Change()
-            before = self._scans, self._runs
+            before = dict(self._scans), self._runs
             try:
                 with self._file.change():
                     yield change
@@ -351,7 +351,7 @@ class Project:
             raise ProjectError(f"The scale of {info.name} must be a positive number.")
         expression = NEUTRAL if info.expression.strip().casefold() == NEUTRAL else info.expression.strip()
         info = replace(info, subject=info.subject.strip(), expression=expression, role=Role(info.role))
-        self._scans = self._scans | {info.id: info}
+        self._scans[info.id] = info
         self._change.scans.add(info.id)
         return info
 

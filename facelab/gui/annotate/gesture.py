@@ -38,13 +38,9 @@ class Gesture:
             }
             self._before = {label: now.get(label) for label in changes} | self._before
             self._after |= changes
-            self._put(changes)
+            self._document.put_points(self.scan_id, self._rater, changes)
 
     def _go(self, *, applied: bool) -> None:
-        self._put(self._after if applied else self._before)
+        self._document.put_points(self.scan_id, self._rater, self._after if applied else self._before)
         self.applied = applied
         self._document.set_current(self.scan_id)
-
-    def _put(self, changes: Changes) -> None:
-        project = self._document.project
-        project.save_landmarks(self.scan_id, project.landmarks(self.scan_id, *self._rater).updated(changes), use=False)
