@@ -58,7 +58,7 @@ def test_an_export_imports_back_onto_its_scans(study, face, tmp_path, kind):
     assert not any(str(tmp_path) in file.read_text("utf-8") for file in files)
     for scan in study.scans:
         study.save_landmarks(scan.id, LandmarkSet())
-    assert not import_landmarks(study, [file for file in files if file.name.endswith(kind)]).failures
+    assert not import_landmarks(study, [tmp_path / "out"]).failures
     expected = np.where(np.array(face.labels)[:, None] == "chin", np.nan, face.points)
     for scan in study.scans:
         np.testing.assert_allclose(study.landmarks(scan.id).positions(face.labels), expected, atol=1e-5)

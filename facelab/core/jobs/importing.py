@@ -34,6 +34,8 @@ from facelab.core.jobs.landmark_import import (
 from facelab.core.jobs.outputs import AnyPath
 from facelab.core.jobs.scans import Batch
 from facelab.core.jobs.thumbnails import thumbnail
+from facelab.core.landmarks.frame import average_landmarks
+from facelab.core.landmarks.labels import ANCHORS
 from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role, ScanInfo
@@ -202,9 +204,9 @@ def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> 
     placements, notes = _landmarks(entry, info, scan.mesh, read, vocabulary), list(scan.notes)
     # Landmarks that are laid out like a face know better where it is.
     if placements and (by_landmarks := fits_a_face(placements[0].landmarks)):
-        nose = by_landmarks.inverse()(np.array([[0.0, 0, 0], [0, 40, -25], [45, 30, -45]]))
+        anchors = by_landmarks.inverse()(average_landmarks().positions(ANCHORS))
         found = Transform.from_matrix(np.reshape(info.found_frame, (3, 4))) if info.found_frame else None
-        if found is None or np.abs(found(nose) - by_landmarks(nose)).max() > _SAME_FACE_MM:
+        if found is None or np.abs(found(anchors) - by_landmarks(anchors)).max() > _SAME_FACE_MM:
             info = _framed(info, scan.mesh, by_landmarks, units)
 
     if entry.sidecar and placements[0].landmarks.points:

@@ -26,6 +26,7 @@ from facelab.core.project.records import ScanInfo
 from facelab.core.project.store import Project
 
 DERIVED = frozenset(ALL_LABELS) - frozenset(MANUAL)
+_OTHER_TABLES = ("manifest.csv", "_covariates.csv", "_labels.csv")
 
 
 @dataclass(frozen=True)
@@ -223,7 +224,7 @@ def _landmark_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     files = sorted(file for file in path.rglob("[!.]*") if landmark_suffix(file) not in (None, ".txt"))
-    return files or [path]
+    return [file for file in files if not file.name.endswith(_OTHER_TABLES)] or [path]
 
 
 def _key(name: str) -> str:
