@@ -99,7 +99,7 @@ def export(
         list[str] | None, Option(metavar="NAME=VALUE", help="Only scans with this role, expression or attribute.")
     ] = None,
     groups: Annotated[
-        str | None, Option(help="Some of fiducial,chin,mouth,geodesic,boundary,split,extra. By default, all.")
+        str | None, Option(help="Some of scheme,fiducial,chin,mouth,geodesic,boundary,split,extra. Default: all.")
     ] = None,
     units: Annotated[str | None, Option(help="mm, cm, m, in or um. By default, those of each scan's file.")] = None,
     observer: Annotated[str | None, Option(help="This observer's sets, instead of those in use.")] = None,

@@ -9,6 +9,7 @@ from facelab.core.formats.landmark_files import WRITERS, read_landmarks
 from facelab.core.jobs.exporting import export
 from facelab.core.jobs.importing import import_scans
 from facelab.core.jobs.landmark_import import import_landmarks
+from facelab.core.jobs.schemes import set_scheme
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 
 
@@ -42,7 +43,7 @@ def test_the_table_has_every_point_in_its_files_units(study, face, tmp_path):
     assert [rows[9][name] for name in named] == ["a", "'=1+1", "smile", "default", "chin", "", "mm", "", "f", "clinic"]
     np.testing.assert_allclose(coordinates(rows[105:125]), face.points / 1000, atol=1e-9)
     assert (rows[105]["units"], rows[4]["source"], rows[130]["source"]) == ("m", "detected", "computed")
-    assert written.unreviewed == 1
+    assert "nobody has reviewed: 1." in written.summary
     assert "different units (m, mm)" in written.notes[0]
 
     assert not export(study, tmp_path / "out.csv", units="mm", groups=["fiducials"]).notes
@@ -62,6 +63,12 @@ def test_an_export_imports_back_onto_its_scans(study, face, tmp_path, kind):
     expected = np.where(np.array(face.labels)[:, None] == "chin", np.nan, face.points)
     for scan in study.scans:
         np.testing.assert_allclose(study.landmarks(scan.id).positions(face.labels), expected, atol=1e-5)
+
+
+def test_the_scheme_alone_goes_out_in_its_order(study, tmp_path):
+    clinical = set_scheme(study, "clinical")
+    export(study, tmp_path / "out.tps", groups=["scheme"])
+    assert [each.labels for each in read_landmarks(tmp_path / "out.tps")] == [clinical.labels] * 2
 
 
 def test_slicer_is_told_the_meshs_own_space(study, tmp_path):
@@ -106,5 +113,4 @@ def test_the_command_filters_by_attribute_and_overwrites_its_output(study, tmp_p
     (tmp_path / "out.csv").write_text("old")
     outcome = cli("export", study.path, tmp_path / "out.csv", "--where", "Sex=M", "--groups", "chin")
     assert (outcome.code, [row["scan"] for row in table(tmp_path / "out.csv")]) == (0, ["b"])
-    assert "nobody has reviewed: 0" in outcome.out
     assert "one of: csv, tps" in cli("export", study.path, tmp_path / "out.xlsx").err

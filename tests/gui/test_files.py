@@ -114,6 +114,9 @@ def test_the_export_counts_unreviewed_points_and_writes_the_chosen_groups(window
         for name in ("mouth", "geodesic", "boundary", "split"):
             QTest.keyClick(dialog.groups[name], Qt.Key.Key_Space)
         assert "nobody has reviewed: 10" in dialog.review.text()
+        QTest.keyClick(dialog.points, Qt.Key.Key_Down)
+        assert "nobody has reviewed: 20" in dialog.review.text()
+        QTest.keyClick(dialog.points, Qt.Key.Key_Up)
         QTest.keyClick(dialog.units, Qt.Key.Key_Down)
         answer_file_dialog(tmp_path / "out.csv")
         click(dialog, "Export…")

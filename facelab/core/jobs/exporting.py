@@ -15,6 +15,7 @@ from facelab.core.formats.units import ARBITRARY, MM_PER_UNIT, parse_units
 from facelab.core.jobs.geodesics import all_landmarks
 from facelab.core.jobs.landmark_import import DERIVED, Vocabulary, project_vocabulary
 from facelab.core.jobs.outputs import AnyPath, check_output, output_file
+from facelab.core.jobs.schemes import project_scheme
 from facelab.core.landmarks.derived import ALL_LABELS
 from facelab.core.landmarks.labels import BOUNDARY, FIDUCIALS, LOWER_LIP, SPLIT, UPPER_LIP
 from facelab.core.landmarks.resampling import GEODESIC
@@ -32,6 +33,7 @@ GROUPS = {
     "split": SPLIT,
 }
 EXTRA = "extra"  # the scheme's further landmarks, and any others that were imported
+SCHEME = "scheme"  # the points that are clicked, in that order
 _RESERVED_NAME = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)  # on Windows
 
 
@@ -52,9 +54,8 @@ class Export:
             self.files[0] if len(self.files) == 1 else f"{len(self.files)} files in {self.files[0].absolute().parent}"
         )
         scans = f"{self.scans:,} scan{'s' * (self.scans != 1)}"
-        return (
-            f"Wrote {self.points:,} points of {scans} to {where}. Points that nobody has reviewed: {self.unreviewed:,}."
-        )
+        unreviewed = f" Points that nobody has reviewed: {self.unreviewed:,}." if self.unreviewed else ""
+        return f"Wrote {self.points:,} points of {scans} to {where}.{unreviewed}"
 
 
 def export(
@@ -79,7 +80,8 @@ def export(
         raise ProjectError(f"{project.path.name} has no scans to export. Import some first.")
     if not Path(out).is_dir():
         check_output(out, [project.path])
-    derived_wanted = not DERIVED.isdisjoint(chosen_labels(ALL_LABELS, groups))
+    clicked = project_scheme(project).labels
+    derived_wanted = not DERIVED.isdisjoint(chosen_labels(ALL_LABELS, groups, clicked))
     failures: list[str] = []
 
     def sets_of(info: ScanInfo) -> list[LandmarkSet]:
@@ -100,7 +102,7 @@ def export(
     present = dict.fromkeys(
         [*project_vocabulary(project).labels, *(label for _, each in sets for label in each.points)]
     )
-    labels = chosen_labels(present, groups)
+    labels = chosen_labels(present, groups, clicked)
     if not labels:
         raise ProjectError("These groups hold no landmarks. Choose others.")
     specimens = [as_specimen(info, each, labels, units) for info, each in sets]
@@ -138,13 +140,16 @@ def scans_with(project: Project, name: str, value: str, among: Sequence[int] | N
     return ids
 
 
-def chosen_labels(labels: Iterable[str], groups: Collection[str] | None) -> tuple[str, ...]:
-    """Those of the labels that are in the named groups."""
+def chosen_labels(labels: Iterable[str], groups: Collection[str] | None, clicked: Sequence[str]) -> tuple[str, ...]:
+    """Those of the labels that are in the named groups, after the `clicked` ones if the scheme is named."""
     names = {*GROUPS, EXTRA} if groups is None else {name.strip().lower().removesuffix("s") for name in groups}
-    if unknown := names - {*GROUPS, EXTRA}:
-        raise FaceLabError(f"There is no group {min(unknown)!r}. The groups are: {', '.join([*GROUPS, EXTRA])}.")
+    if unknown := names - {SCHEME, *GROUPS, EXTRA}:
+        raise FaceLabError(
+            f"There is no group {min(unknown)!r}. The groups are: {', '.join([SCHEME, *GROUPS, EXTRA])}."
+        )
     group_of = {label: name for name, members in GROUPS.items() for label in members}
-    return tuple(label for label in labels if group_of.get(label, EXTRA) in names)
+    grouped = [label for label in labels if group_of.get(label, EXTRA) in names]
+    return tuple(dict.fromkeys([*(clicked if SCHEME in names else ()), *grouped]))
 
 
 def as_specimen(
@@ -223,7 +228,7 @@ def _report(specimens: Sequence[Specimen], files: list[Path], kind: str) -> Expo
     if len({(each.units, each.mm_per_unit) for each in specimens}) > 1:
         how = "each specimen's SCALE gives mm" if kind == "tps" and specimens[0].mm_per_unit else "each keeps its own"
         units = ", ".join(sorted({each.units or "unknown" for each in specimens}))
-        notes.append(f"The scans are in different units ({units}), and {how}. Export with --units mm for one unit.")
+        notes.append(f"The scans are in different units ({units}), and {how}. For one unit, export in mm.")
     unreviewed = sum(
         label not in DERIVED and not point.settled and point.source != Source.COMPUTED for label, point in points
     )

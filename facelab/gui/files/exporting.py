@@ -6,7 +6,9 @@ from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFormLayout, QGridLayout, QVBoxLayout, QWidget
 
 from facelab.core.formats.landmark_files import WRITERS
-from facelab.core.jobs.exporting import EXTRA, GROUPS, Export, export, file_stem
+from facelab.core.jobs.exporting import EXTRA, GROUPS, SCHEME, Export, chosen_labels, export, file_stem
+from facelab.core.jobs.schemes import project_scheme
+from facelab.core.landmarks.labels import MANUAL
 from facelab.core.project.records import ScanInfo
 from facelab.gui.document import Document
 from facelab.gui.files.shared import dialog_buttons
@@ -71,6 +73,11 @@ class ExportDialog(QDialog):
         self.units.addItem("As in each scan's file, so that the points land on it", None)
         self.units.addItem("Millimetres", "mm")
         self.all_sets = QCheckBox("Every observer's and sitting's set, not only the one in use")
+        self._clicked = project_scheme(project).labels
+        self.points = QComboBox()
+        self.points.addItems(
+            ["These groups:", f"Only the scheme's {len(self._clicked):,}, in the order they are clicked"]
+        )
         self.groups: dict[str, QCheckBox] = {}
         grid = QGridLayout()
         grid.setVerticalSpacing(6)
@@ -88,18 +95,21 @@ class ExportDialog(QDialog):
         form.addRow("Format", self.format)
         form.addRow("Scans", self.scans)
         form.addRow("Units", self.units)
-        form.addRow("Groups", grid)
+        form.addRow("Points", self.points)
+        form.addRow("", grid)
         form.addRow("Sets", self.all_sets)
         layout = QVBoxLayout(self)
         layout.addLayout(form)
         for widget in (self._about, self.review, buttons):
             layout.addWidget(widget)
-        for box in (self.format, self.scans, self.units):
+        for box in (self.format, self.scans, self.units, self.points):
             box.currentIndexChanged.connect(self._refresh)
         self._refresh()
 
     @property
     def chosen_groups(self) -> list[str]:
+        if self.points.currentIndex():
+            return [SCHEME]
         return [name for name, box in self.groups.items() if box.isChecked()]
 
     def accept(self) -> None:
@@ -134,7 +144,7 @@ class ExportDialog(QDialog):
                 f"These scans are in different units ({', '.join(units)}): choose millimetres to compare them."
             )
         self._about.setText(" ".join(about))
-        wanted = {name for group in groups for name in GROUPS.get(group, ())}
+        wanted = set(chosen_labels([*MANUAL, *self._clicked], groups, self._clicked))
         unreviewed = [count for scan in scans if (count := len(wanted.intersection(scan.proposed)))]
         if unreviewed:
             where = f"{len(unreviewed):,} scan{'s' * (len(unreviewed) > 1)}"
@@ -144,4 +154,6 @@ class ExportDialog(QDialog):
         else:
             self.review.setText("No point is waiting for review.")
         set_kind(self.review, "warning" if unreviewed else "muted")
+        for box in self.groups.values():
+            box.setEnabled(SCHEME not in groups)
         self._export.setEnabled(bool(groups))
