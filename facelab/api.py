@@ -121,6 +121,8 @@ def synthesize(
 ) -> Synthesis:
     """The scan wearing the control group's mean expression, in mm; written to `out` in its own file's units."""
     with _opened(project, write=None) as opened:
+        if out:
+            scans.check_mesh_output(opened, out)
         target = opened.find(scan)
         result = synthesis.synthesize(opened, target.id, expression, **options)
     if out:

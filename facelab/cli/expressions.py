@@ -27,11 +27,11 @@ def synthesize(
     from facelab.core.expression.group import Origin
     from facelab.core.jobs import synthesis
     from facelab.core.jobs.expressions import control_group
-    from facelab.core.jobs.outputs import check_output
+    from facelab.core.jobs.scans import check_mesh_output
 
-    for output in filter(None, (out, landmarks)):
-        check_output(output)
     with open_project(path, write=None) as project, progress_bar() as progress:
+        for output in filter(None, (out, landmarks)):
+            check_mesh_output(project, output)
         info = project.find(scan)
         group = control_group(project, progress, origin=Origin.BUILT_IN if built_in else None)
         result = synthesis.synthesize(

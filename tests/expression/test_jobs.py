@@ -3,10 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from facelab.core.errors import BadFileError, ProjectError
+import facelab
+from facelab.core.errors import BadFileError, LandmarkError, ProjectError
 from facelab.core.expression.group import ControlGroup, Origin
 from facelab.core.expression.library import built_in_library, encode_group, read_group
-from facelab.core.formats.scans import read_scan
+from facelab.core.formats.scans import read_scan, write_scan
 from facelab.core.formats.tables import read_table
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, rotation
@@ -128,3 +129,32 @@ def test_the_command_writes_in_the_files_frame_and_units(tmp_path, cli):
     assert unknown.code and "smile, happy" in unknown.err and not (tmp_path / "none.ply").exists()
     assert cli("synthesize", path, "face", path, "--expression", "smile").code
     assert cli("synthesize", path, "face", out, "--expression", "smile", "--intensity", "nan").code
+
+
+def test_landmarks_that_lie_off_the_scan_are_refused(project):
+    scan = add_face(project, 1)
+    project.save_landmarks(scan, posed(1, "neutral", Transform(translation=np.array([0, 0, 60.0])))[2])
+    with pytest.raises(LandmarkError, match=r"p1_neutral: .* mm off the surface"):
+        synthesize(project, scan, "smile")
+
+
+def test_skipped_points_are_not_said_to_be_detectable(project):
+    scan = add_face(project, 1)
+    project.save_landmarks(scan, project.landmarks(scan).updated({"mouth_left": Landmark(None)}))
+    with pytest.raises(LandmarkError, match=r"mouth_left\. Place them; detection leaves skipped"):
+        synthesize(project, scan, "smile")
+
+
+def test_a_scans_own_file_is_never_overwritten(cli, tmp_path):
+    path, original = tmp_path / "study.h5", tmp_path / "anna.ply"
+    write_scan(original, face(1)[0])
+    before = original.read_bytes()
+    assert cli("import", path, original).code == 0
+    for arguments in (
+        ("synthesize", path, "anna", original, "--expression", "smile"),
+        ("compare", path, "anna", "anna", "--aligned", original),
+    ):
+        assert "one of the project's scans" in cli(*arguments).err
+    with pytest.raises(facelab.FaceLabError, match="one of the project's scans"):
+        facelab.synthesize(path, "anna", original, expression="smile")
+    assert original.read_bytes() == before

@@ -70,6 +70,18 @@ def test_two_scans_in_one_unknown_unit_keep_their_relative_size(project):
     assert len(result.notes) == 2
 
 
+def test_a_scan_of_unknown_size_is_brought_to_the_other(project):
+    unsized = add(project, "after", BEFORE, MARKS * 1.04, units="arbitrary", mm_per_unit=1.04)
+    result = compare(project, add(project, "before", BEFORE, MARKS), unsized)
+    assert result.face.rms < 0.02
+    assert "size does not show" in result.notes[-1]
+
+
+def test_the_scan_with_unusable_landmarks_is_named(project):
+    with pytest.raises(FaceLabError, match="after: The landmarks coincide"):
+        compare(project, add(project, "before", BEFORE, MARKS), add(project, "after", BEFORE, 0 * MARKS))
+
+
 def test_what_a_partial_noisy_scan_lacks_has_no_distance(project):
     pose = head_pose(35)
     scan, _ = range_scan(BEFORE, pose=pose, scanner=Scanner(1.5, noise=0.2))

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from facelab.core.errors import FaceLabError
+from facelab.core.errors import FaceLabError, LandmarkError, NoFaceError
 from facelab.core.formats.scans import write_scan
 from facelab.core.formats.tables import write_table
 from facelab.core.geometry.deviation import Deviation, Ruler, on_face, vertex_areas
 from facelab.core.geometry.nearest import SurfaceLocator
-from facelab.core.geometry.transform import Transform
+from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.jobs.faces import is_sized, stored_face
 from facelab.core.jobs.outputs import AnyPath, output_file
-from facelab.core.landmarks.labels import MANUAL
+from facelab.core.jobs.scans import check_mesh_output
+from facelab.core.landmarks.labels import MANUAL, STABLE
 from facelab.core.landmarks.sets import Source
 from facelab.core.matching.protocol import Face, Overlay, Stage
 from facelab.core.matching.superimposition import DEFAULT_REGION, PATCH_RADIUS, Region, superimpose
@@ -100,10 +101,9 @@ def compare(
     `around` names landmarks of the reference: the region is then the patches of `radius` mm about them.
     """
     infos = project.info(reference_id), project.info(other_id)
-    reference, other = parallel_map(
-        partial(stored_face, project), (reference_id, other_id), progress, "Reading the scans"
-    )
-    resize = Transform(scale=_common_scale(*infos))
+    reference, other = parallel_map(partial(_face, project), infos, progress, "Reading the scans")
+    scale = _common_scale(*infos)
+    resize = Transform(scale=scale or _size_ratio(reference, other))
     if resize.scale != 1:
         other = Face(other.mesh.with_vertices(resize(other.mesh.vertices)), other.landmarks.scaled(resize.scale), False)
     if labels := list(around):
@@ -129,6 +129,8 @@ def compare(
         for info, scan in zip(infos, (reference, other), strict=True)
         if not scan.sized
     )
+    if scale is None:
+        notes += (f"{infos[1].name} was scaled to the size of {infos[0].name}, so a difference in size does not show.",)
     moves = _displacements(reference, other, pose)
     overlay = Overlay(other.mesh, stage, (stage,))
     return ScanComparison(
@@ -152,6 +154,7 @@ def write_displacements(comparison: ScanComparison, path: AnyPath) -> None:
 
 def write_aligned(project: Project, comparison: ScanComparison, path: AnyPath) -> None:
     """The other scan, moved into the frame and units of the reference's file, as PLY or OBJ."""
+    check_mesh_output(project, path)
     mesh, reference = comparison.overlay.probe, comparison.reference
     motion = comparison.frame.inverse() @ comparison.overlay.fitted.pose
     moved = mesh.with_vertices(motion(mesh.vertices) / reference.mm_per_unit)
@@ -159,13 +162,33 @@ def write_aligned(project: Project, comparison: ScanComparison, path: AnyPath) -
         write_scan(target, moved, project.appearance(comparison.other.id), reference.space)
 
 
-def _common_scale(reference: ScanInfo, other: ScanInfo) -> float:
-    """What brings the other scan to the reference's unit, if both seem to be in the same unknown one.
+def _face(project: Project, info: ScanInfo) -> Face:
+    try:
+        face = stored_face(project, info.id)
+        _ = face.frame  # found here, where a fault can still be named
+    except (LandmarkError, NoFaceError) as error:
+        raise type(error)(f"{info.name}: {error}") from error
+    return face
 
-    Each was scaled to an average face at import, which would hide growth and add the error of that estimate.
+
+def _common_scale(reference: ScanInfo, other: ScanInfo) -> float | None:
+    """What brings the other scan to the reference's unit; None if the files cannot tell.
+
+    Two scans in one unknown unit were each scaled to an average face at import, which would hide growth and add the
+    error of that estimate.
     """
+    if is_sized(reference) or is_sized(other):
+        return 1.0 if is_sized(reference) and is_sized(other) else None
     ratio = reference.mm_per_unit / other.mm_per_unit
-    return ratio if not is_sized(reference) and not is_sized(other) and 1 / _SAME_UNIT < ratio < _SAME_UNIT else 1.0
+    return ratio if 1 / _SAME_UNIT < ratio < _SAME_UNIT else None
+
+
+def _size_ratio(reference: Face, other: Face) -> float:
+    """By the landmarks that expressions do not move."""
+    labels = [label for label in STABLE if reference.landmarks.placed(label) and other.landmarks.placed(label)]
+    if len(labels) < 3:
+        return 1.0
+    return fit_similarity(other.landmarks.positions(labels), reference.landmarks.positions(labels)).scale
 
 
 def _displacements(reference: Face, other: Face, pose: Transform) -> tuple[Displacement, ...]:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from facelab.core.digest import digest
 from facelab.core.errors import LandmarkError, NoFaceError, ProjectError
 from facelab.core.expression.group import AVERAGE_OUTER, ControlGroup, Motion, Origin
@@ -24,6 +26,7 @@ from facelab.core.project.store import Project
 IMPORTED_GROUP = "control group"
 """The name of the project's setting that holds an imported group."""
 _VERSION = 1  # of how a motion is measured
+_OFF = 8.0  # mm; if half of the landmarks are farther from the scan, they are not its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,11 @@ def landmarks_for_transfer(project: Project, scan_id: int, surface: GeodesicSurf
             landmarks = landmarks.updated(proposals(project, scan_id, landmarks) | dict(landmarks.points))
         landmarks = all_landmarks(project, scan_id, landmarks, surface)
         Target.of(landmarks)
+        if surface and (off := np.median(surface.repaired_locator.closest(landmarks.require(MANUAL)).distances)) > _OFF:
+            raise LandmarkError(
+                f"The landmarks lie about {off:.0f} mm off the surface. They may be another scan's, or in other units: "
+                "import the right ones, or place them again."
+            )
     except (LandmarkError, NoFaceError) as error:
         raise type(error)(f"{name}: {error}") from error
     return landmarks

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from facelab.core.errors import ProjectError
-from facelab.core.jobs.outputs import AnyPath
+from facelab.core.errors import FaceLabError, ProjectError
+from facelab.core.jobs.outputs import AnyPath, check_output
 from facelab.core.project.store import Project
 
 
@@ -52,3 +52,11 @@ def info(project: Project) -> dict[str, Any]:
         for run in project.runs
     ]
     return {"scans": scans, "runs": runs}
+
+
+def check_mesh_output(project: Project, path: AnyPath) -> None:
+    """As `check_output`; the files that the project's scans came from are its inputs."""
+    from facelab.core.jobs.import_plan import origin
+
+    if (path := check_output(path)).is_file() and origin(path) in {scan.origin for scan in project.scans}:
+        raise FaceLabError(f"{path} is one of the project's scans, and will not be overwritten. Choose another name.")

@@ -5,10 +5,13 @@ from functools import cache
 
 import numpy as np
 
+from facelab.core.errors import LandmarkError
 from facelab.core.geometry.transform import Transform, fit_rigid
 from facelab.core.landmarks.labels import MANUAL, STABLE
 from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.resources import resource
+
+_UNLIKE = 6.0  # mm from the average face, on average
 
 
 @cache
@@ -24,3 +27,15 @@ def face_frame(landmarks: LandmarkSet) -> Transform:
     # The mouth and chin move with expressions, so together they count about as much as one stable point.
     weights = np.array([1.0 if label in STABLE else 0.05 for label in labels])
     return fit_rigid(landmarks.positions(labels), average_landmarks().positions(labels), weights)
+
+
+def checked_face_frame(landmarks: LandmarkSet) -> Transform:
+    """As `face_frame`, but refuses swapped sides, with which it would give the back of the head as the face."""
+    frame = face_frame(landmarks)
+    labels = [label for label in STABLE if landmarks.placed(label)]
+    points, average = landmarks.positions(labels), average_landmarks().positions(labels)
+    if len(labels) > 3 and (error := np.linalg.norm(frame(points) - average, axis=1).mean()) > _UNLIKE:
+        reflected = points * (-1, 1, 1)
+        if np.linalg.norm(fit_rigid(reflected, average)(reflected) - average, axis=1).mean() < 0.8 * error:
+            raise LandmarkError("Left and right seem to be swapped: they are the subject's. Correct them in Annotate.")
+    return frame

@@ -34,9 +34,7 @@ class Landmark:
     uncertainty: float | None = None
 
     @classmethod
-    def at(
-        cls, point: Iterable[float], source: Source = Source.MANUAL, uncertainty: float | None = None
-    ) -> "Landmark":
+    def at(cls, point: Iterable[float], source: Source = Source.MANUAL, uncertainty: float | None = None) -> "Landmark":
         x, y, z = map(float, point)
         return cls((x, y, z), source, uncertainty=uncertainty)
 
@@ -72,7 +70,9 @@ class LandmarkSet:
         """As `positions`, for a job that cannot do without any of them."""
         labels = tuple(labels)
         if missing := [label for label in labels if not self.placed(label)]:
-            raise LandmarkError(f"These landmarks are missing: {', '.join(missing)}. Place or detect them first.")
+            skipped = any(label in self.points for label in missing)
+            remedy = "Place them; detection leaves skipped points alone." if skipped else "Place or detect them first."
+            raise LandmarkError(f"These landmarks are missing: {', '.join(missing)}. {remedy}")
         return self.positions(labels)
 
     def updated(self, changes: Mapping[str, Landmark | None]) -> "LandmarkSet":
