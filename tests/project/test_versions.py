@@ -1,0 +1,48 @@
+"""A file of each format version, as that version wrote it, must open whole. Never write these files anew."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import facelab
+from facelab.core.expression.group import Origin
+from facelab.core.jobs import expressions, matching, measurements, schemes
+from facelab.core.landmarks.labels import MANUAL
+from facelab.core.landmarks.sets import Landmark, Source
+from facelab.core.project.file import VERSION
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_stored_project_opens_whole_and_can_be_worked_on(version, tmp_path):
+    with facelab.Project.open(shutil.copy(Path(__file__).parent / "versions" / f"{version}.h5", tmp_path)) as project:
+        labels = [
+            (scan.name, scan.subject, scan.expression, scan.role, scan.attributes, scan.units) for scan in project.scans
+        ]
+        assert labels == [
+            ("coloured", "s1", "neutral", "gallery", {"site": "north"}, "mm"),
+            ("textured", "s1", "smile", "probe", {"site": "south"}, "m"),
+        ]
+        for scan, source in zip(project.scans, (Source.IMPORTED, Source.DETECTED), strict=True):
+            mesh, points = project.mesh(scan.id), project.landmarks(scan.id)
+            assert (mesh.vertices.shape, mesh.faces.shape) == ((3078, 3), (5936, 3))
+            assert project.thumbnail(scan.id).startswith(b"\x89PNG")
+            assert points.points["nose_tip"].source == source
+            assert np.linalg.norm(scan.frame(points.require(MANUAL))[MANUAL.index("nose_tip")]) < 10
+        assert project.appearance(0).vertex_colours.shape == (3078, 3)
+        assert (len(project.appearance(1).textures), project.appearance(1).corner_uv.shape) == (1, (5936, 3, 2))
+        second = {"nose_tip": Landmark((0.5, 1.0, -0.25), locked=True), "chin": Landmark(None)}
+        assert project.landmarks(0, "second", "2").points == second
+
+        assert "glabella" in schemes.project_scheme(project).labels
+        assert [each.name for each in measurements.own_measurements(project)] == ["Nose to chin"]
+        group = expressions.control_group(project)
+        assert (group.origin, group.expressions) == (Origin.IMPORTED, ("smile",))
+        assert project.setting("blind") is True
+
+        run = project.run(0)
+        assert run.scores[0, 0] == pytest.approx(0.1059145) and run.fits["pose"].shape == (1, 1, 3, 4)
+        assert matching.candidates(project, run, 1)[0].subject == "s1"
+        assert matching.overlay(project, run, 1, 0).fitted.distance < 2
+        assert facelab.match(project).info.id == 1
