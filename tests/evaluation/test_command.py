@@ -170,3 +170,10 @@ def test_mistakes_are_refused_before_any_matching(cli, path, options, message):
     outcome = cli("evaluate", path, "--method", "rigid", *(path if each == "PROJECT" else each for each in options))
     assert (outcome.code, outcome.out, run_count(path)) == (1, "", 0)
     assert message in outcome.err
+
+
+def test_a_failed_scan_is_named_with_its_cause(figures, path):
+    with Project.open(path) as project:
+        scan = next(scan for scan in project.scans if scan.role == Role.GALLERY)
+        project.save_landmarks(scan.id, project.landmarks(scan.id).scaled(0))
+    assert any(f"{scan.name}: The landmarks coincide" in warning for warning in figures()["warnings"])

@@ -64,7 +64,9 @@ def test_a_list_that_names_an_absent_scan_is_refused():
         choose_pairs(Protocol(probes=["a2", "z9"]), STUDY)
 
 
-@pytest.mark.parametrize("text", ["probe,gallery\na2,a1\na2,b1\nb2,b1", ",a1,b1\na2,TRUE,1\nb2,FALSE,1"])
+@pytest.mark.parametrize(
+    "text", ["probe,gallery\na2,a1\na2,b1\nb2,b1", "probe,a1,b1,\na2,1,1,\nb2,0,1,", ",a1,b1\na2,TRUE,1\nb2,FALSE,1"]
+)
 def test_a_mask_names_the_pairs_that_count(tmp_path, text):
     pairs = choose_pairs(Protocol(mask=read_pair_table(written(tmp_path, text))), STUDY)
     assert pairs.counted.tolist() == [[True, True], [False, True]]
@@ -142,6 +144,18 @@ def test_a_large_matrix_reads_back_exactly(tmp_path, saved):
     table = read_pair_table(written(tmp_path, saved(text)))
     assert (table.probes, table.gallery) == (probes, gallery)
     np.testing.assert_array_equal(table.values, values)
+
+
+def test_a_matrix_may_be_larger_than_other_text_files_but_has_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("facelab.core.formats.reading.MAX_TEXT_BYTES", 1000)
+    values = np.random.default_rng(0).random((3, 150))
+    rows = ([name, *row] for name, row in zip(["a", "b, c", "é"], values.tolist(), strict=True))
+    path = written(tmp_path, table_text(["probe", *(f"g{column}" for column in range(150))], rows))
+    assert read_pair_table(path).probes == ["a", "b, c", "é"]
+    np.testing.assert_array_equal(read_pair_table(path).values, values)
+    monkeypatch.setattr("facelab.core.evaluation.pair_files.MAX_PAIRS", 449)
+    with pytest.raises(FaceLabError, match="more than 449 scores"):
+        read_pair_table(path)
 
 
 def test_similarities_are_turned_round_unless_the_file_calls_them_distances(tmp_path):

@@ -2,17 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from facelab.core.errors import BadFileError
 from facelab.core.evaluation.scores import NameKey, Pairs, Sample, codes, listed, natural_order
-from facelab.core.formats.reading import read_text, reading, within_limit
-from facelab.core.formats.tables import Table, find_table, name_key, parse_number, split_rows
+from facelab.core.formats.reading import MEGABYTE, read_text, reading, within_limit
+from facelab.core.formats.tables import Row, Table, find_table, name_key, parse_number, split_rows
 
 MAX_PAIRS = 100_000_000
+MAX_MATRIX_BYTES = 2048 * MEGABYTE
 _LARGE = 100  # columns
 _PROBE = ("probe", "query")
 _GALLERY = ("gallery", "target", "reference", "template")
@@ -96,16 +99,16 @@ def read_pair_table(path: Path | str) -> PairTable:
     """A CSV matrix with a row a probe and a column a gallery scan, or a list with the columns probe and gallery."""
     path = Path(path)
     with reading(path):
-        text = read_text(path)
-        if large := _from_large_matrix(path.name, text):
+        if large := _from_large_matrix(path):
             return large
-        table = find_table(text, lambda keys: len(keys) > 1)
+        table = find_table(read_text(path), lambda keys: len(keys) > 1)
         if table is None or not table.rows:
             raise BadFileError("it is neither a matrix under a row of gallery names nor a list of pairs.")
         if set(_GALLERY).intersection(map(name_key, table.header[1:])) or table.column(*_PROBE) not in (0, None):
             return _from_list(path.name, table)
-        values = np.array([[_number(cell, line) for cell in cells[1:]] for line, cells in table.rows])
-        return PairTable(path.name, [row.cells[0] for row in table.rows], table.header[1:], values)
+        named = [column for column, name in enumerate(table.header) if column and name]
+        values = np.array([[_number(cells[column], line) for column in named] for line, cells in table.rows])
+        return PairTable(path.name, [row.cells[0] for row in table.rows], [table.header[c] for c in named], values)
 
 
 def read_scan_list(path: Path | str) -> list[str]:
@@ -141,22 +144,38 @@ def _from_list(name: str, table: Table) -> PairTable:
     return PairTable(name, list(dict.fromkeys(probes)), list(dict.fromkeys(gallery)), values.reshape(shape), meaning)
 
 
-def _from_large_matrix(name: str, text: str) -> PairTable | None:
-    """Millions of plain numbers are read many times quicker by numpy. None for any other table."""
-    header, _, body = text.strip("\n").partition("\n")
-    mark = max(",;\t", key=header.count)
-    if header.count(mark) < _LARGE or not body:
+def _from_large_matrix(path: Path) -> PairTable | None:
+    """Millions of plain numbers are read a line at a time, and many times quicker by numpy. None for other files."""
+    if not path.is_file() or path.stat().st_size > MAX_MATRIX_BYTES:
         return None
-    gallery = next(split_rows(header, mark)).cells[1:]
-    heads, _, tails = zip(*(line.partition(mark) for line in body.split("\n")), strict=True)
-    probes = [row.cells[0] for row in split_rows("\n".join(heads), mark)]
-    empty, nan = 2 * mark, f"{mark}nan{mark}"
-    filled = (f"{mark}{tail}{mark}".replace(empty, nan).replace(empty, nan)[1:-1] for tail in tails)
-    try:
-        values = np.loadtxt(filled, delimiter=mark, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    return PairTable(name, probes, gallery, values) if values.shape == (len(probes), len(gallery)) else None
+    with path.open(encoding="utf-8-sig") as file, suppress(UnicodeError):
+        header = file.readline(16 * MEGABYTE)
+        mark = max(",;\t", key=header.count)
+        if header.count(mark) < _LARGE:
+            return None
+        gallery, heads = next(split_rows(header, mark), Row(0, [])).cells[1:], []
+        lines = (line.rstrip("\n") for line in file if not line.isspace())
+        if (first := next(lines, None)) is None:
+            return None
+
+        def numbers(line: str) -> str:
+            heads.append(line.rsplit(mark, len(gallery))[0] if line.startswith('"') else line.partition(mark)[0])
+            empty, nan = 2 * mark, f"{mark}nan{mark}"
+            return f"{line[len(heads[-1]) :]}{mark}".replace(empty, nan).replace(empty, nan)[1:-1] or "nan"
+
+        most = MAX_PAIRS // max(len(gallery), 1)
+        try:
+            values = np.loadtxt(
+                map(numbers, chain([first], islice(lines, most))), delimiter=mark, comments=None, ndmin=2
+            )
+        except ValueError:
+            return None
+        if len(heads) > most:
+            raise BadFileError(f"it has more than {MAX_PAIRS:,} scores, which is past the limit.")
+        names = [row.cells for row in split_rows("\n".join(heads), mark)]
+        if values.shape == (len(names), len(gallery)) and all(len(cells) == 1 for cells in names):
+            return PairTable(path.name, [cells[0] for cells in names], gallery, values)
+    return None
 
 
 def _number(cell: str, line: int) -> float:

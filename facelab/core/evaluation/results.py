@@ -1,8 +1,10 @@
 """One method's scores under one protocol, with all that is read from them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from facelab.core.evaluation.scores import Pairs, Sample, codes, listed
 from facelab.core.evaluation.trials import Trials
 
 _FEW_SUBJECTS = 10
+_MOST_CAUSES = 5
 _GROUP_RANKS = 20  # a break-down may have thousands of groups, so their CMCs stop here
 
 
@@ -154,7 +157,11 @@ class Evaluation:
                 f"{count:,} pairs of probes that did not fail have no score, at the gallery scans {listed(scans)}. "
                 "Genuine ones count as misses; impostor ones are left out, which makes ranking easier."
             )
-        return found
+        causes = defaultdict(list)
+        for name in dict.fromkeys(scan.name for scan in (*self.pairs.probes, *self.pairs.gallery)):
+            if name in self.origin.failures:
+                causes[self.origin.failures[name]].append(name)
+        return found + [f"{listed(names)}: {cause}" for cause, names in islice(causes.items(), _MOST_CAUSES)]
 
 
 Degraded = Sequence[tuple[str, Evaluation]]

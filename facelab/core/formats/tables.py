@@ -84,7 +84,7 @@ def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | Non
     for delimiter in [each for each in _DELIMITERS if each in opening] or ",":
         for number, row in enumerate(islice(split_rows(opening, delimiter), _MAX_TITLE_ROWS)):
             if is_header([name_key(cell[:200]) for cell in row.cells]):
-                width = sum(map(bool, row.cells))
+                width = 1 + sum(map(bool, row.cells[1:]))  # the corner of a matrix may be blank
                 found.append((-width, number, delimiter))
                 if width > 2:  # a narrower row could be a title that happens to pass
                     break
