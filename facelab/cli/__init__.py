@@ -1,9 +1,9 @@
 """The `facelab` command. Each module gives some commands, and imports the core only inside them."""
 
+import io
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -23,8 +23,7 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_options)
     for area in AREAS:
-        if find_spec(f"facelab.cli.{area}"):
-            app.add_typer(import_module(f"facelab.cli.{area}").commands)
+        app.add_typer(import_module(f"facelab.cli.{area}").commands)
     return app
 
 
@@ -47,6 +46,9 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output on Windows would otherwise be in a code page that lacks most names' letters.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     command = typer.main.get_command(build_app())
     # What is not a command, but looks like a path, is something to open. Anything else is a misspelt command.
     is_command = bool(arguments) and arguments[0] in command.commands  # type: ignore[attr-defined]
@@ -57,7 +59,7 @@ def main(arguments: list[str] | None = None) -> None:
     except FaceLabError as error:
         _fail(str(error))
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
     except MemoryError:
         _fail("There is not enough memory for this job.")
     except Exception as error:

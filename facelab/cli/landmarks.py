@@ -85,7 +85,7 @@ def measure(
                 measurements.export_measurements(project, out, ids, progress=progress)
                 return
             table = measurements.measurement_table(project, ids, progress=progress)
-    print(table_text(*table), end="")
+    print(table_text(*table).replace("\r\n", "\n"), end="")  # stdout has line endings of its own
 
 
 @commands.command()
