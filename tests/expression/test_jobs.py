@@ -158,3 +158,10 @@ def test_a_scans_own_file_is_never_overwritten(cli, tmp_path):
     with pytest.raises(facelab.FaceLabError, match="one of the project's scans"):
         facelab.synthesize(path, "anna", original, expression="smile")
     assert original.read_bytes() == before
+
+
+def test_a_scan_that_ends_above_the_mouth_cannot_smile(project):
+    mesh, _, landmarks = face(1)
+    upper, _ = mesh.select((mesh.vertices[:, 1] > landmarks.positions(["subnasale"])[0, 1])[mesh.faces].all(1))
+    with pytest.raises(LandmarkError, match="no surface where its mouth should be"):
+        synthesize(project, project.add_scan(ScanInfo("upper"), upper).id, "smile")

@@ -18,7 +18,7 @@ from facelab.core.jobs.geodesics import all_landmarks
 from facelab.core.jobs.outputs import AnyPath, output_file
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.resampling import GEODESIC
-from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import NEUTRAL, Role, ScanInfo
 from facelab.core.project.store import Project
@@ -87,11 +87,8 @@ def landmarks_for_transfer(project: Project, scan_id: int, surface: GeodesicSurf
             landmarks = landmarks.updated(proposals(project, scan_id, landmarks) | dict(landmarks.points))
         landmarks = all_landmarks(project, scan_id, landmarks, surface)
         Target.of(landmarks)
-        if surface and (off := np.median(surface.repaired_locator.closest(landmarks.require(MANUAL)).distances)) > _OFF:
-            raise LandmarkError(
-                f"The landmarks lie about {off:.0f} mm off the surface. They may be another scan's, or in other units: "
-                "import the right ones, or place them again."
-            )
+        if surface:
+            _require_on_scan(landmarks, surface)
     except (LandmarkError, NoFaceError) as error:
         raise type(error)(f"{name}: {error}") from error
     return landmarks
@@ -132,6 +129,15 @@ def _survey_subject(project: Project, spellings: dict[str, str], scans: list[Sca
         expression = spellings[scan.expression.casefold()]
         motions.append(Motion(scan.subject, expression, kept["neutral"], kept["moved"], (neutral.id, scan.id)))
     return Survey(tuple(motions), problems)
+
+
+def _require_on_scan(landmarks: LandmarkSet, surface: GeodesicSurface) -> None:
+    seen = landmarks.positions(label for label in MANUAL if landmarks.points[label].source != Source.ESTIMATED)
+    if len(seen) and (off := np.median(surface.repaired_locator.closest(seen).distances)) > _OFF:
+        raise LandmarkError(
+            f"The landmarks lie about {off:.0f} mm off the surface. They may be another scan's, or in other units: "
+            "import the right ones, or place them again."
+        )
 
 
 def _prepared(project: Project, scan_id: int) -> tuple[GeodesicSurface, LandmarkSet]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from facelab.core.errors import FaceLabError
+from facelab.core.errors import FaceLabError, LandmarkError
 from facelab.core.expression.group import ControlGroup
 from facelab.core.expression.synthesis import Synthesis, Synthesizer
 from facelab.core.formats.scans import write_scan
@@ -14,6 +14,7 @@ from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.jobs.expressions import control_group, landmarks_for_transfer
 from facelab.core.jobs.outputs import AnyPath, output_file
+from facelab.core.landmarks.labels import LOWER_LIP, UPPER_LIP
 from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.matching.protocol import Face
 from facelab.core.matching.superimposition import Region, superimpose
@@ -23,6 +24,7 @@ from facelab.core.project.store import Project
 
 STRONGEST = 3.0
 """The largest intensity; 1 is the control group's own."""
+_NO_MOUTH = 8.0  # mm from the lips' points to the scan, once its holes are filled
 
 
 def synthesize(
@@ -42,7 +44,13 @@ def synthesize(
     group = group or control_group(project, progress)
     motions = () if expression.strip().casefold() == NEUTRAL else group.of(expression)
     mesh = project.mesh(scan_id)
-    landmarks = landmarks_for_transfer(project, scan_id, GeodesicSurface(mesh))
+    surface = GeodesicSurface(mesh)
+    landmarks = landmarks_for_transfer(project, scan_id, surface)
+    if np.median(surface.repaired_locator.closest(landmarks.positions(UPPER_LIP + LOWER_LIP)).distances) > _NO_MOUTH:
+        raise LandmarkError(
+            f"{project.info(scan_id).name}: The scan has no surface where its mouth should be. "
+            "Check the lips' landmarks, or choose a scan that shows the whole face."
+        )
     synthesizer = Synthesizer(mesh, project.appearance(scan_id), landmarks, boundary=boundary, split=split)
     motion = synthesizer.target.transfer(motions).mean(0) if motions else np.zeros_like(synthesizer.target.points)
     return synthesizer.synthesize(intensity * motion)
