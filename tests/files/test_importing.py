@@ -96,6 +96,11 @@ def test_stated_units_that_make_no_face_are_kept_and_questioned(project, face, t
     (note,) = import_scans(project, [face.scan(tmp_path / "a.ply", 0.001)], units="mm").notes
     assert "Its units seem to be m:" in note
     assert (project.scans[0].units, project.scans[0].frame) == ("mm", None)
+    import_scans(project, [tmp_path / "a.ply"], units="m")
+    nose = face.points[face.labels.index("nose_tip")]
+    assert np.linalg.norm(project.scans[0].frame(nose)) < 10
+    assert "no face is found" in import_scans(project, [tmp_path / "a.ply"], units="cm").notes[0]
+    assert project.scans[0].frame is None
 
 
 def test_a_scan_with_no_face_is_imported_with_a_remark(project, tmp_path):

@@ -165,18 +165,20 @@ def scan_names(project: Project, paths: Sequence[Path]) -> dict[Path, str]:
 
 def _describe(path: Path, scan: ScanFile, units: str) -> ScanInfo:
     """Finds the face, and from its size the units unless they are given."""
-    frame: Transform | None
-    try:
-        if units:
-            in_mm = Transform(scale=MM_PER_UNIT[units])
-            frame = find_face(scan.mesh.with_vertices(in_mm(scan.mesh.vertices)), millimetres=True) @ in_mm
-        else:
-            frame = find_face(scan.mesh, millimetres=False)
-    except NoFaceError:
-        frame = None
     info = ScanInfo(scan_stem(path), file_name=os.fsencode(path.name).decode(errors="replace"), origin=origin(path))
     info = replace(info, space=scan.space, vertices=len(scan.mesh.vertices), triangles=len(scan.mesh.faces))
-    return _framed(info, scan.mesh, frame, units)
+    return _framed(info, scan.mesh, _find(scan.mesh, units), units)
+
+
+def _find(mesh: Mesh, units: str) -> Transform | None:
+    """From a file's coordinates to the face frame."""
+    try:
+        if not units:
+            return find_face(mesh, millimetres=False)
+        in_mm = Transform(scale=MM_PER_UNIT[units])
+        return find_face(mesh.with_vertices(in_mm(mesh.vertices)), millimetres=True) @ in_mm
+    except NoFaceError:
+        return None
 
 
 def _framed(info: ScanInfo, mesh: Mesh, frame: Transform | None, units: str) -> ScanInfo:
@@ -227,6 +229,12 @@ def _prepare_again(project: Project, info: ScanInfo, entry: Entry, read: _Reader
     prepared = _Prepared(_labelled(info, entry))
     if units := entry.label("units"):
         prepared.info = replace(prepared.info, units=units, mm_per_unit=MM_PER_UNIT[units])
+        # The old units may have hidden the face, and in the new ones it may be no face.
+        if units != info.units and (info.found_frame is None or not 0.5 < MM_PER_UNIT[units] / info.mm_per_unit < 2):
+            mesh = mesh_in_file_units(project, info.id)
+            prepared.info = _framed(prepared.info, mesh, _find(mesh, units), units)
+            if prepared.info.frame is None:
+                prepared.notes.append(f"With its units as {units}, no face is found in it.")
     if entry.landmarks and not entry.sidecar:
         prepared.placements = _landmarks(entry, prepared.info, mesh_in_file_units(project, info.id), read, vocabulary)
     if entry.path.exists():  # labels can be updated after the scans have been put away
@@ -258,7 +266,7 @@ def _store(project: Project, prepared: _Prepared) -> ScanInfo:
     if prepared.scan:
         info = project.add_scan(info, prepared.scan.mesh, prepared.scan.appearance, prepared.thumbnail)
     else:
-        changed = (*_LABELS, "attributes", "units", "mm_per_unit")
+        changed = (*_LABELS, "attributes", "units", "mm_per_unit", "found_frame")
         info = project.update_scan(info.id, **{name: getattr(info, name) for name in changed})
     prepared.notes += store_placements(project, info.id, prepared.placements, replace_placed=False)
     return info
