@@ -96,10 +96,15 @@ def _cmc(figure: Figure, evaluations: Lines) -> None:
     curves = [(each.figures.cmc, style) for each, style in _styled(evaluations) if each.figures.cmc]
     candidates = max(len(curve.rates) for curve, _ in curves)
     last = candidates if candidates > 200 else min(candidates, 20)
-    for curve, style in curves:
+    for place, (curve, style) in enumerate(curves):
         ranks = np.arange(1, last + 1)
         axes.plot(ranks, curve.rates[:last], marker="o" if last <= 20 else "", markersize=3, clip_on=False, **style)
-        if len(curves) <= _MOST_BANDS:
+        if last <= 20:
+            # Bars side by side, as far as the curve rises: the bands of curves that coincide would merge into a block.
+            rising = slice(np.searchsorted(curve.rates, curve.rates[last - 1]) + 1)
+            across = ranks[rising] + 0.005 * last * (place - (len(curves) - 1) / 2)
+            axes.vlines(across, curve.low[rising], curve.high[rising], color=style["color"], linewidth=1.2, alpha=0.45)
+        elif len(curves) <= _MOST_BANDS:
             axes.fill_between(ranks, curve.low[:last], curve.high[:last], color=style["color"], alpha=0.13, linewidth=0)
     if last > 20:
         axes.set_xscale("log")
@@ -107,11 +112,9 @@ def _cmc(figure: Figure, evaluations: Lines) -> None:
         axes.xaxis.set_major_formatter("{x:,.0f}")
     else:
         axes.xaxis.set_major_locator(MaxNLocator(20, integer=True))
-    axes.set(xlim=(1, max(last, 2)), xlabel="Rank")
-    # Room below the band, which would otherwise fill the plot of a perfect result.
-    axes.set_ylim(min(axes.get_ylim()[0], 1 - 3 * (1 - max(curve.low[-1] for curve, _ in curves))))
+    axes.set(xlim=(1, last) if last > 20 else (0.6, max(last, 2) + 0.4), xlabel="Rank")
     _rate_axis(axes, "Identification rate")
-    axes.legend(loc="lower right")
+    axes.legend(loc="lower right", title="With 95% intervals" if last <= 20 or len(curves) <= _MOST_BANDS else None)
 
 
 def _roc(figure: Figure, evaluations: Lines) -> None:

@@ -25,7 +25,8 @@ from facelab.core.simulation.variation import EXPRESSIONS
 
 CONTROL_EXPRESSIONS = tuple(EXPRESSIONS)[:7]
 """The control group never shows disgust or sadness, so some probes wear an expression that was not learned."""
-DEMO_METHODS = ("rigid", "robust")
+DEMO_METHODS = ("pca", "rigid", "robust")
+_LIKENESS = 0.55  # the share of a look-alike's shape that is the relative's
 _MARK = "demo"  # the setting that tells a demo project from anybody's own
 
 
@@ -35,6 +36,7 @@ class _Sitting:
     seed: int
     role: Role
     expression: str
+    takes_after: int | None = None  # the seed of a relative
 
     @property
     def name(self) -> str:
@@ -66,7 +68,7 @@ def demo(project: Project, progress: Progress = silent) -> None:
     if project.scans:
         raise ProjectError(f"{project.path.name} already has scans, and the demo's would mix with them.")
     with TemporaryDirectory() as folder:
-        manifest = write_demo_scans(Path(folder), strangers=2, progress=progress)
+        manifest = write_demo_scans(Path(folder), strangers=2, lookalikes=4, progress=progress)
         if failures := import_scans(project, [manifest], progress=progress).failures:
             raise FaceLabError(f"The demo could not be built. {failures[0]}")
     for method in DEMO_METHODS:
@@ -81,6 +83,7 @@ def write_demo_scans(
     controls: int = 3,
     probes: int = 3,
     strangers: int = 0,
+    lookalikes: int = 0,
     spacing: float = 1.25,
     progress: Progress = silent,
 ) -> Path:
@@ -89,14 +92,16 @@ def write_demo_scans(
     Each of the `people` gives a whole neutral head for the gallery, and up to nine `probes`: range scans, turned by up
     to 30 degrees, each with another expression. `strangers` give one probe and are not in the gallery. Each of the
     `controls` shows seven expressions. Gallery and control scans come with their 20 landmarks; probes with none.
+    The last `lookalikes` of the people each take after one of the first, which gives weak methods some misses.
     """
     expressions = [*list(EXPRESSIONS)[1:], NEUTRAL]
     plan = []
     for number in range(people):
         subject = f"person{number + 1:02d}"
-        plan.append(_Sitting(subject, number, Role.GALLERY, NEUTRAL))
+        relative = people - 1 - number if number >= people - min(lookalikes, people // 2) else None
+        plan.append(_Sitting(subject, number, Role.GALLERY, NEUTRAL, relative))
         worn = np.roll(expressions, -number * probes)[:probes].tolist()
-        plan += [_Sitting(subject, number, Role.PROBE, expression) for expression in worn]
+        plan += [_Sitting(subject, number, Role.PROBE, expression, relative) for expression in worn]
     for number in range(strangers):
         plan.append(_Sitting(f"stranger{number + 1:02d}", 200_000 + number, Role.PROBE, "smile"))
     for number in range(controls):
@@ -114,6 +119,11 @@ def _capture(folder: Path, sitting: _Sitting, spacing: float) -> Sequence[str]:
     """Writes one scan, and returns its row of the manifest."""
     day = 2 if sitting.role == Role.PROBE else 1
     mesh, appearance, landmarks = make_face(sitting.seed, sitting.expression, spacing=spacing, sitting=day)
+    points = landmarks.positions(MANUAL)
+    if sitting.takes_after is not None:
+        theirs, _, their_landmarks = make_face(sitting.takes_after, sitting.expression, spacing=spacing, sitting=day)
+        mesh = mesh.with_vertices(mesh.vertices + _LIKENESS * (theirs.vertices - mesh.vertices))
+        points += _LIKENESS * (their_landmarks.positions(MANUAL) - points)
     rng = np.random.default_rng([sitting.seed, day, list(EXPRESSIONS).index(sitting.expression)])
     reach = [30, 10, 8] if sitting.role == Role.PROBE else [4, 4, 3]
     pose = head_pose(*rng.uniform(-1, 1, 3) * reach)
@@ -123,7 +133,7 @@ def _capture(folder: Path, sitting: _Sitting, spacing: float) -> Sequence[str]:
         mesh, appearance = range_scan(mesh, appearance, pose=pose, scanner=scanner, seed=int(rng.integers(2**31)))
     else:
         mesh, landmark_file = mesh.with_vertices(pose(mesh.vertices)), f"{sitting.name}.csv"
-        rows = zip(MANUAL, *pose(landmarks.positions(MANUAL)).round(4).T.tolist(), strict=True)
+        rows = zip(MANUAL, *pose(points).round(4).T.tolist(), strict=True)
         write_table(folder / landmark_file, ["label", "x", "y", "z"], rows)
     write_scan(folder / scan_file, mesh, appearance)
     return scan_file, sitting.subject, sitting.expression, sitting.role.value, landmark_file, "mm"
