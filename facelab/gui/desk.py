@@ -70,7 +70,21 @@ class Desk(QSplitter):
         self.workspace_changed.emit()
         return workspace
 
+    def resume(self) -> None:
+        """The project that was closed last opens where it was left; any other opens in Annotate."""
+        settings, project, name = QSettings(), self.document.project, "Annotate"
+        if settings.value("left/project") == str(project.path):
+            scan_id = int(str(settings.value("left/scan")))
+            if scan_id in project:
+                self.document.set_current(scan_id)
+                name = str(settings.value("left/workspace"))
+        self.show_workspace(name)
+
     def release(self) -> None:
-        QSettings().setValue("desk", self.saveState())
+        settings, current = QSettings(), self.document.current
+        settings.setValue("desk", self.saveState())
+        settings.setValue("left/project", str(self.document.project.path))
+        settings.setValue("left/workspace", self.current_name)
+        settings.setValue("left/scan", current.id if current else -1)
         for workspace in self.built.values():
             workspace.release()

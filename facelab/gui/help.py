@@ -5,7 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QStandardPaths
+from PySide6.QtCore import QStandardPaths, Qt
 from PySide6.QtGui import QAction, QFontDatabase, QKeySequence
 from PySide6.QtWidgets import (
     QDialog,
@@ -43,7 +43,8 @@ def show_shortcuts(window: "MainWindow") -> None:
             section.setFont(0, bold)
             section.addChildren([QTreeWidgetItem(list(row)) for row in rows])
     sheet.expandAll()
-    sheet.resizeColumnToContents(0)
+    sheet.setColumnWidth(0, sheet.sizeHintForColumn(0) + 16)
+    sheet.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     _show(window, "Keyboard and mouse", sheet)
 
 
@@ -85,5 +86,5 @@ def _show(parent: QWidget, title: str, *content: QWidget) -> None:
     for widget in (*content, buttons):
         layout.addWidget(widget)
     dialog.finished.connect(dialog.deleteLater)
-    dialog.resize(640, 620)
+    dialog.resize(700, 620)
     dialog.show()

@@ -6,6 +6,8 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QPlainTextEdit, QProgressBar,
 from facelab.gui.tasks import Tasks
 from facelab.gui.widgets import button, label
 
+_MOST_LINES = 9  # of details; more scroll
+
 
 class Banner(QFrame):
     """A message across the top of the window. Lines after the first are behind a Details button."""
@@ -14,7 +16,7 @@ class Banner(QFrame):
         super().__init__(objectName="banner")
         self.text = label(wrap=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.details = QPlainTextEdit(readOnly=True, maximumHeight=140)
+        self.details = QPlainTextEdit(readOnly=True)
         self._more = button("Details", lambda: self.details.setVisible(self.details.isHidden()))
         row = QHBoxLayout()
         row.addWidget(self.text, 1)
@@ -30,6 +32,7 @@ class Banner(QFrame):
         first, _, rest = message.partition("\n")
         self.text.setText(first)
         self.details.setPlainText(rest)
+        self.details.setFixedHeight(self.fontMetrics().lineSpacing() * min(rest.count("\n") + 3, _MOST_LINES))
         self.details.hide()
         self._more.setVisible(bool(rest))
         self.show()
@@ -47,6 +50,7 @@ class JobBar(QWidget):
         self.cancel.setStyleSheet("padding: 0 10px")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 4, 0)
+        layout.addStretch()
         for widget in (self.text, self.bar, self.cancel):
             layout.addWidget(widget)
         self._timer = QTimer(self, interval=100)

@@ -45,7 +45,8 @@ class StartScreen(QWidget):
         for widget in (label("Start", "heading"), *self.cards):
             begin.addWidget(widget)
 
-        self.recent = QListWidget(textElideMode=Qt.TextElideMode.ElideMiddle, spacing=3)
+        self.recent = QListWidget(textElideMode=Qt.TextElideMode.ElideMiddle)
+        self.recent.setObjectName("recent")
         self.recent.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.recent.itemClicked.connect(self._choose)
         self.recent.itemActivated.connect(self._choose)

@@ -4,8 +4,19 @@ import html
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QSettings, Qt
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QLabel, QMessageBox, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtCore import QByteArray, QSettings, Qt
+from PySide6.QtWidgets import (
+    QFileDialog,
+    QHBoxLayout,
+    QLabel,
+    QMessageBox,
+    QPushButton,
+    QSplitter,
+    QVBoxLayout,
+    QWidget,
+)
+
+_FOLDERS = {False: "folder", True: "saving folder"}  # the settings that hold the last ones used
 
 
 def label(text: str = "", kind: str = "", *, wrap: bool = False) -> QLabel:
@@ -47,6 +58,18 @@ def row(*widgets: QWidget | None) -> QHBoxLayout:
         else:
             layout.addWidget(widget)
     return layout
+
+
+def splitter(name: str, orientation: Qt.Orientation, sizes: dict[QWidget, int]) -> QSplitter:
+    """Panes that start at these sizes, and from then on as the user last dragged the splitter of that `name`."""
+    widget, setting = QSplitter(orientation, childrenCollapsible=False), f"splitters/{name}"
+    for pane in sizes:
+        widget.addWidget(pane)
+    widget.setSizes(list(sizes.values()))
+    if isinstance(dragged := QSettings().value(setting), QByteArray):
+        widget.restoreState(dragged)
+    widget.splitterMoved.connect(lambda: QSettings().setValue(setting, widget.saveState()))
+    return widget
 
 
 class EmptyState(QWidget):
@@ -92,7 +115,7 @@ def ask_folder(parent: QWidget, title: str) -> Path | None:
 
 def ask_save_path(parent: QWidget, title: str, name: str, filters: str, *, overwrites: bool = True) -> Path | None:
     """`filters` such as "PLY (*.ply);;OBJ (*.obj)". A name typed without an ending gets the chosen filter's."""
-    dialog = QFileDialog(parent, title, _last_folder(), filters)
+    dialog = QFileDialog(parent, title, _last_folder(saving=True), filters)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not overwrites)
     dialog.selectFile(name)
@@ -105,14 +128,15 @@ def ask_save_path(parent: QWidget, title: str, name: str, filters: str, *, overw
     return next(iter(_ask(dialog, QFileDialog.FileMode.AnyFile)), None)
 
 
-def _last_folder() -> str:
-    return str(QSettings().value("folder", ""))
+def _last_folder(*, saving: bool = False) -> str:
+    """Saving has its own, so that results are not offered a place among the scans that were just imported."""
+    return str(QSettings().value(_FOLDERS[saving], "") or QSettings().value(_FOLDERS[not saving], ""))
 
 
 def _ask(dialog: QFileDialog, mode: QFileDialog.FileMode) -> list[Path]:
     dialog.setFileMode(mode)
     paths = [Path(name) for name in dialog.selectedFiles()] if dialog.exec() else []
     if paths:
-        QSettings().setValue("folder", str(paths[0].parent))
+        QSettings().setValue(_FOLDERS[dialog.acceptMode() == QFileDialog.AcceptMode.AcceptSave], str(paths[0].parent))
     dialog.deleteLater()
     return paths

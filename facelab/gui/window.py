@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QSettings, QTimer, Signal
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QUndoGroup
+from PySide6.QtCore import QByteArray, QSettings, QSize, QTimer, Signal
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QUndoGroup
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QVBoxLayout, QWidget
 
 from facelab.core.errors import FaceLabError, ProjectError, SaveError
@@ -22,6 +22,8 @@ if TYPE_CHECKING:  # the start screen is on show before the core is imported
     from facelab.gui.document import Document
 
 PROJECT_FILES = "FaceLab project (*.h5)"
+_FIRST_SIZE = QSize(1440, 900)
+_FRAME = QSize(8, 40)  # what the desktop adds around a window
 log = logging.getLogger("facelab")
 
 
@@ -59,7 +61,8 @@ class MainWindow(QMainWindow):
         self.error_raised.connect(self.show_error)
         self.tasks.failed.connect(self.show_error)
         self.setAcceptDrops(True)
-        self.resize(1340, 800)
+        room = QGuiApplication.primaryScreen().availableSize() - _FRAME
+        self.resize(_FIRST_SIZE.boundedTo(room))
         if isinstance(geometry := QSettings().value("geometry"), QByteArray):
             self.restoreGeometry(geometry)
         self._refresh()
@@ -127,7 +130,7 @@ class MainWindow(QMainWindow):
         self._pages.addWidget(self.desk)
         self._pages.setCurrentWidget(self.desk)
         self._refresh()
-        self.desk.show_workspace("Annotate")
+        self.desk.resume()
         return True
 
     def close_project(self) -> bool:

@@ -207,7 +207,7 @@ def test_a_split_point_follows_the_lips_until_it_is_moved_and_can_be_reset(user)
     moved = user.stored.points["split_3"]
     user.drag(user.pixel("lip_upper_3"), QPoint(0, -10))
     assert user.session.shown.points["split_3"] == moved
-    user.choose(user.space.place.points, "split_3")
+    user.choose(user.space.place.points, "Mouth split 3")
     user.press(Key.Key_Delete)
     assert user.session.shown.points["split_3"].source == Source.COMPUTED
 

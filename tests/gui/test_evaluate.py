@@ -132,6 +132,16 @@ def test_a_score_opens_its_pair(window, workspace, qtbot):
     settle(window)
 
 
+def test_scans_without_roles_need_no_choice_of_protocol(window, workspace):
+    document = window.document
+    document.edit_scans({scan.id: {"role": Role.NONE} for scan in document.project.scans}, "Set role")
+    show_workspace(window, "Annotate")
+    show_workspace(window, "Evaluate")
+    assert workspace.choices.protocol.currentText() == "First neutral"
+    choose(window, workspace.choices.protocol, "Roles")
+    assert "no gallery" in workspace.empty.advice.text()
+
+
 def test_a_list_changes_the_protocol_and_a_bad_one_is_explained(window, workspace, tmp_path):
     (tmp_path / "probes.txt").write_text("ann_1\nnobody\n")
     answer(window, workspace, "Probe list…", tmp_path / "probes.txt")

@@ -218,4 +218,4 @@ def test_an_empty_project_says_what_to_do(window, tmp_path):
     match = show_workspace(window, "Match")
     click(match.identify, "Match")
     titles = [open_page(window, match, page).content.message.title.text() for page in (match.identify, match.runs)]
-    assert titles == ["There is no gallery yet", "No run is stored yet"]
+    assert titles == ["Nothing to match yet", "No run is stored yet"]

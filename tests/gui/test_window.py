@@ -1,7 +1,7 @@
 import threading
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QMessageBox, QTreeWidget
 
@@ -11,7 +11,7 @@ from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
 from facelab.gui.annotate.gesture import Gesture
 from facelab.gui.notices import JobBar
-from tests.gui.driving import answer_file_dialog, click, on_dialog, reactivate, settle
+from tests.gui.driving import answer_file_dialog, click, on_dialog, reactivate, settle, show_workspace
 
 LEFT, CTRL = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ControlModifier
 NAMES = ("scan10", "scan2", "<b>bold</b>")
@@ -55,6 +55,35 @@ def test_a_closed_project_is_offered_on_the_start_screen(window, browser, study)
     assert window.document is None and recent.isVisible()
     QTest.mouseClick(recent.viewport(), LEFT, pos=recent.visualItemRect(recent.item(0)).center())
     assert window.document.project.path == study
+
+
+def test_a_project_opens_again_as_it_was_left(window, browser, study):
+    click_row(browser, 1)
+    handle = window.desk.workspace("Annotate").tabs.parent().parent().handle(1)
+    QTest.mousePress(handle, LEFT)
+    QTest.mouseMove(handle, handle.rect().center() - QPoint(50, 0))
+    QTest.mouseRelease(handle, LEFT)
+    dragged = handle.splitter().sizes()
+    show_workspace(window, "Evaluate")
+    QTest.keyClick(window, Qt.Key.Key_W, CTRL)
+    window.open_project(study)
+    assert (window.desk.current_name, window.document.current.name) == ("Evaluate", "scan2")
+    assert show_workspace(window, "Annotate").tabs.parent().parent().sizes() == dragged
+    assert dragged[1] > 360
+
+
+def test_a_task_that_starts_during_a_paint_does_not_repaint_the_progress_bar(window, browser):
+    """Thumbnails are asked for while their rows are painted, and Qt crashes on a paint within a paint."""
+    tasks, finish = window.document.tasks, threading.Event()
+    job = tasks.run(lambda progress: finish.wait(60), title="Importing")
+    job.status = "", 1, 10
+    QTest.qWait(1)
+    (bar,) = [each.bar for each in window.findChildren(JobBar) if each.isVisible()]
+    job.status = "", 9, 10
+    tasks.run(lambda progress: None)
+    shown = bar.value()
+    finish.set()
+    assert shown != 9
 
 
 def test_searching_sorting_and_choosing(window, browser):

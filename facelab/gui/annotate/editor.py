@@ -131,8 +131,10 @@ class Editor:
             elif batch.failures:
                 self._document.warn(batch.failures[0])
             if batch.done:
+                rest = len(set(self._session.scheme.labels) - set(MANUAL))
                 self._document.tell(
                     "Points proposed. Q goes to the least certain; Enter confirms one, Shift+Enter all."
+                    + f" The detector does not know {rest} of this scheme's points: click those." * bool(rest)
                 )
 
         project = self._document.project

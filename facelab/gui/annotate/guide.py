@@ -43,6 +43,9 @@ class Guide(QWidget):
         words = QVBoxLayout()
         words.addWidget(self.name)
         words.addWidget(self.text, 1)
+        self.file_label = label(kind="muted")
+        self.file_label.setToolTip("What the point is called in files and messages")
+        words.addWidget(self.file_label)
         self.text.setAlignment(Qt.AlignmentFlag.AlignTop)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -60,6 +63,7 @@ class Guide(QWidget):
 
     def _show(self) -> None:
         session = self._session
+        self.file_label.setText(session.current or "")
         if session.current is None:
             self.name.setText(f"{session.scheme.name} scheme")
             self.text.setText(session.scheme.description)

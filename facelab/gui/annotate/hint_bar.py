@@ -4,6 +4,7 @@ from PySide6.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
 from facelab.core.landmarks.checks import Fault
 from facelab.gui.annotate.editor import Editor
+from facelab.gui.annotate.looks import plain_name
 from facelab.gui.annotate.session import Session
 from facelab.gui.widgets import button, label, row, set_kind, tooltip
 
@@ -59,17 +60,17 @@ class HintBar(QWidget):
             if all(map(session.is_settled, session.scheme.labels)):
                 return "This scan is done. N opens the next unfinished one; drag a point to adjust it."
             return "Space goes to the next point; drag a point to adjust it."
-        point = session.shown.points.get(current)
+        point, name = session.shown.points.get(current), plain_name(current, session.scheme)
         if session.needs_anchors:
-            return f"No face was found. Click the outer eye corners and nose tip to show where it is: {current}."
+            return f"No face was found. Show where it is by the outer eye corners and nose tip. Now: {name}."
         if point and point.locked:
-            return f"{current} is locked. L unlocks it."
+            return f"{name}: locked. L unlocks it."
         if point is None or point.position is None:
-            detecting = "" if session.blind or session.landmarks.points else " Or press D to detect them all."
-            return f"Click {current}; S skips it. Drag to turn, scroll to zoom.{detecting}"
+            detecting = "" if session.blind or session.landmarks.points else " D detects all points."
+            return f"{name}: click it, or S skips it.{detecting} Drag to turn, scroll to zoom."
         if not point.settled:
-            return f"Enter confirms {current}; Shift+Enter confirms all. To correct it, drag it or click its place."
-        return f"Drag {current}, or nudge it with the arrow keys{', or click its new place' * session.armed}."
+            return f"{name}: Enter confirms it, Shift+Enter all. To correct it, drag it or click its place."
+        return f"{name}: drag it, or nudge it with the arrow keys{', or click its new place' * session.armed}."
 
     def _progress(self) -> str:
         session, info = self._session, self._session.info

@@ -48,3 +48,8 @@ def definition_of(label: str, scheme: Scheme) -> Definition:
         text = f"On the line between the lips, along which the mouth opens. {follows}"
         return Definition(label, f"Mouth split {SPLIT.index(label) + 1}", text)
     return Definition(label, label, "This point is not in the project's scheme.")
+
+
+def plain_name(label: str, scheme: Scheme) -> str:
+    """Such as "Nose tip", without the anatomical term in brackets."""
+    return definition_of(label, scheme).name.partition(" (")[0]

@@ -9,7 +9,6 @@ from PySide6.QtGui import QAction, QActionGroup, QIcon
 from PySide6.QtWidgets import QComboBox, QMenu, QToolBar, QToolButton
 
 from facelab.core.landmarks.schemes import BUILT_IN, built_in_scheme
-from facelab.gui import theme
 from facelab.gui.annotate.landmark_view import Layer
 from facelab.gui.commands import Command
 from facelab.gui.view.overlays import Shading
@@ -43,7 +42,7 @@ class Menus:
         self.point_actions = self._editing(workspace.menu)
         workspace.menu.addSeparator()
         self._viewing(workspace.menu.addMenu("View"))
-        self._showing(workspace.menu.addMenu("Show"))
+        self._showing(workspace.menu.addMenu("Layers"))
         self._schemes(workspace.menu.addMenu("Scheme"))
 
     def _add(self, menu: QMenu, command: Command, button: str | None = None) -> QAction:
@@ -151,7 +150,7 @@ class Menus:
             else:
                 self._option(menu, layer, show, keys, layer in view.layers)
         self._option(menu, "Expression preview", self._workspace.set_previewing, "P", True)
-        self.toolbar.addWidget(_menu_button(menu, "mdi6.layers-outline", "What is shown on the scan"))
+        self.toolbar.addWidget(_menu_button(menu, "Names, both geodesic layers, and what else is shown on the scan"))
 
     def _schemes(self, menu: QMenu) -> None:
         space, group = self._workspace, QActionGroup(self._workspace)
@@ -172,7 +171,7 @@ class Menus:
         self._add(menu, Command("Load a scheme file…", space.load_scheme))
         self._add(menu, Command("Save this scheme, to extend or share…", space.save_scheme))
         tip = "Scheme: which landmarks are placed, and in what order"
-        space.tabs.setCornerWidget(_menu_button(menu, "mdi6.format-list-numbered", tip))
+        space.tabs.setCornerWidget(_menu_button(menu, tip))
 
 
 def _tool_button(name: str, icon: QIcon, tip: str) -> QToolButton:
@@ -185,8 +184,10 @@ def _tool_button(name: str, icon: QIcon, tip: str) -> QToolButton:
     return widget
 
 
-def _menu_button(menu: QMenu, icon: str, tip: str) -> QToolButton:
-    widget = _tool_button(menu.title(), theme.icon(icon), tooltip(tip))
+def _menu_button(menu: QMenu, tip: str) -> QToolButton:
+    widget = _tool_button(menu.title(), QIcon(), tooltip(tip))
+    widget.setText(menu.title())
+    widget.setStyleSheet("QToolButton { padding: 4px 9px 4px 2px } ::menu-indicator { subcontrol-position: right }")
     widget.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
     widget.setMenu(menu)
     return widget

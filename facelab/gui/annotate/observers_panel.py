@@ -68,7 +68,7 @@ class ObserversPanel(QWidget):
         dialog = ObserverDialog(self, Rater(current.observer, current.sitting), self._raters)
         if dialog.exec():
             rater, ids = dialog.rater(), [current.id] if dialog.only_this.isChecked() else None
-            before = {scan.id: Rater(scan.observer, scan.sitting) for scan in project.scans}
+            before = {scan.id: Rater(scan.observer, scan.sitting) for scan in ([current] if ids else project.scans)}
             annotator = project.setting(ANNOTATOR_SETTING)
 
             def revert() -> None:
@@ -76,11 +76,8 @@ class ObserversPanel(QWidget):
                     jobs.use_rater(project, old, [scan_id])
                 project.save_setting(ANNOTATOR_SETTING, annotator)
 
-            def apply() -> None:
-                jobs.use_rater(project, rater, ids)
-
-            self._document.tasks.run(
-                lambda progress: apply(), lambda _: self._document.edit(f"Work as {rater}", apply, revert, applied=True)
+            self._document.edit(
+                f"Work as {rater}", lambda: jobs.use_rater(project, rater, ids), revert, scans=len(before)
             )
         dialog.deleteLater()
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QTreeWidget
 
 from facelab.gui import theme
 from facelab.gui.annotate.guide import Guide
-from facelab.gui.annotate.looks import definition_of, look_of
+from facelab.gui.annotate.looks import definition_of, look_of, plain_name
 from facelab.gui.annotate.rows import Rows
 from facelab.gui.annotate.session import HELPERS, Session
 
@@ -23,7 +23,7 @@ class PlacePanel(QWidget):
     def __init__(self, session: Session, actions: Sequence[QAction]) -> None:
         super().__init__()
         self._session = session
-        self._listed: list[tuple[str, str, str, str]] = []
+        self._listed: list[tuple[str, str, str, str, str]] = []
         self.guide = Guide(session)
         self.points = Rows("Landmark", "State")
         self.points.setHeaderHidden(True)
@@ -49,7 +49,7 @@ class PlacePanel(QWidget):
 
     def _choose(self, item: QTreeWidgetItem) -> None:
         if self._session.info:
-            self._session.select(item.text(0))
+            self._session.select(self._listed[self.points.indexOfTopLevelItem(item)][0])
 
     def _list(self) -> None:
         session, points = self._session, self._session.shown.points
@@ -61,17 +61,18 @@ class PlacePanel(QWidget):
             look = look_of(point)
             shape = "circle-outline" if look.hollow else "circle"
             shape = "lock" if point and point.locked else "minus" if point and not point.position else shape
-            listed.append((name, look.state, shape, look.colour))
+            listed.append((name, plain_name(name, session.scheme), look.state, shape, look.colour))
         if listed != self._listed:
             self._listed = listed
-            tips = [definition_of(name, session.scheme).name for name, *_ in listed]
-            self.points.fill([entry[:2] for entry in listed], tips)
-            for item, (_, _, shape, colour) in zip(self.points.items, listed, strict=True):
+            tips = [f"{definition_of(name, session.scheme).name}\nIn files: {name}" for name, *_ in listed]
+            self.points.fill([entry[1:3] for entry in listed], tips)
+            for item, (*_, shape, colour) in zip(self.points.items, listed, strict=True):
                 item.setIcon(0, _icon(shape, colour))
             self._mark()
 
     def _mark(self) -> None:
-        item = next((item for item in self.points.items if item.text(0) == self._session.current), None)
+        rows = zip(self.points.items, self._listed, strict=True)
+        item = next((item for item, (name, *_) in rows if name == self._session.current), None)
         if item is None:
             self.points.clearSelection()
         elif not item.isSelected():

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QApplication, QLineEdit, QSplitter, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QLineEdit, QTabWidget, QVBoxLayout, QWidget
 
 from facelab.core.jobs.schemes import SCHEME_SETTING, read_scheme, save_scheme
 from facelab.core.landmarks.labels import BOUNDARY, SPLIT
@@ -24,7 +24,7 @@ from facelab.gui.annotate.session import Session
 from facelab.gui.document import Document
 from facelab.gui.expressions.preview import ExpressionPreview
 from facelab.gui.view.overlays import Shading
-from facelab.gui.widgets import ask_open_paths, ask_save_path
+from facelab.gui.widgets import ask_open_paths, ask_save_path, splitter
 from facelab.gui.workspace import Workspace
 
 SCHEME_FILES = "Landmark scheme (*.toml)"
@@ -70,22 +70,17 @@ class AnnotateWorkspace(Workspace):
         panels = {"Place": self.place, "Check": self.checks, "Measure": self.measures, "Observers": self.observers}
         for name, panel in panels.items():
             self.tabs.addTab(panel, name)
-        middle, side = QWidget(), QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        middle = QWidget()
         column = QVBoxLayout(middle)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         for widget in (menus.toolbar, self.view, self.hints):
             column.addWidget(widget)
         self.preview.setContentsMargins(6, 0, 6, 4)
-        side.addWidget(self.tabs)
-        side.addWidget(self.preview)
-        side.setStretchFactor(0, 1)
-        side.setSizes([520, 180])
-        across = QSplitter(childrenCollapsible=False)
-        across.addWidget(middle)
-        across.addWidget(side)
-        across.setStretchFactor(0, 1)
-        across.setSizes([770, 330])
+        side = splitter("preview", Qt.Orientation.Vertical, {self.tabs: 520, self.preview: 180})
+        across = splitter("annotate", Qt.Orientation.Horizontal, {middle: 760, side: 340})
+        for panes in (side, across):
+            panes.setStretchFactor(0, 1)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(across)
@@ -114,7 +109,7 @@ class AnnotateWorkspace(Workspace):
     def next_unfinished(self) -> None:
         labels = set(self.session.scheme.labels)
         following = self.document.neighbour(1, lambda scan: not labels.issubset(scan.settled))
-        self._open(following, "No other scan in the list is unfinished.")
+        self._open(following, "No other scan in the list is unfinished. Ctrl+E exports the landmarks.")
 
     def next_doubtful(self) -> None:
         if found := self.queue.take():

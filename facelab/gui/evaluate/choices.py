@@ -12,6 +12,7 @@ from facelab.core.evaluation.metrics import STANDARD_FAR
 from facelab.core.evaluation.pair_files import PairTable, read_pair_table, read_scan_list
 from facelab.core.evaluation.protocols import PROTOCOLS, Protocol
 from facelab.core.matching.methods import DEFAULT_METHOD, METHODS
+from facelab.core.project.records import Role
 from facelab.gui.document import Document
 from facelab.gui.evaluate.gathering import Entry, Request
 from facelab.gui.widgets import ask_open_paths, button, label, tooltip
@@ -51,8 +52,10 @@ class Choices(QWidget):
         for far in 0.1, 0.01, STANDARD_FAR, 1e-4, 1e-5, 1e-6:
             self.far.addItem(f"{100 * far:g}%", far)
         self.far.setCurrentIndex(self.far.findData(STANDARD_FAR))
+        self._protocol_chosen = False
+        self.protocol.activated.connect(self._keep_protocol)
         for choice in self.protocol, self.far:
-            choice.currentIndexChanged.connect(lambda: self.changed.emit())
+            choice.activated.connect(lambda: self.changed.emit())
 
         self.column = QVBoxLayout(self)
         self.column.setContentsMargins(0, 0, 0, 0)
@@ -77,6 +80,13 @@ class Choices(QWidget):
     def request(self) -> Request:
         protocol = Protocol(self.protocol.currentData(), **self._protocol_files)
         return Request(protocol, self.far.currentData(), dict(self._ticks), tuple(self._score_files.values()))
+
+    def suit_protocol(self) -> None:
+        """Until the user chooses: by roles if there is a gallery, and else the protocol that needs none."""
+        if not self._protocol_chosen and not self._protocol_files:
+            scans = self._document.project.scans
+            by_roles = not scans or any(scan.role == Role.GALLERY for scan in scans)
+            self.protocol.setCurrentIndex(self.protocol.findData("roles" if by_roles else "first-neutral"))
 
     def show_entries(self, entries: Sequence[Entry]) -> None:
         self.methods.blockSignals(True)
@@ -118,6 +128,9 @@ class Choices(QWidget):
             self.changed.emit()
 
         self._document.tasks.run(lambda _: read(path), done, title=f"Reading {path.name}")
+
+    def _keep_protocol(self) -> None:
+        self._protocol_chosen = True
 
     def _ticked(self, item: QListWidgetItem) -> None:
         self._ticks[item.text()] = item.checkState() == Qt.CheckState.Checked

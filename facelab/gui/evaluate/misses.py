@@ -4,7 +4,7 @@ from functools import partial
 from math import isnan
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHBoxLayout, QSplitter, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QVBoxLayout, QWidget
 
 from facelab.core.errors import FaceLabError
 from facelab.core.evaluation import tables
@@ -19,7 +19,7 @@ from facelab.gui.match.overlay_panel import MAP_COLOURS
 from facelab.gui.match.sights import Pair, Sight
 from facelab.gui.view.overlays import ScalarMap
 from facelab.gui.view.scan_view import ScanView
-from facelab.gui.widgets import EmptyState, button, label
+from facelab.gui.widgets import EmptyState, button, label, splitter
 
 _COLOUR_LIMITS = (-3.0, 3.0)  # mm
 
@@ -103,10 +103,7 @@ class MissesPage(Page):
         beside.setContentsMargins(0, 0, 0, 0)
         for view in self.rival, self.mate, self.mended:
             beside.addWidget(view, 1)
-        both = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        both.addWidget(self.table)
-        both.addWidget(views)
-        both.setSizes([1000, 2200])
+        both = splitter("misses", Qt.Orientation.Vertical, {self.table: 1000, views: 2200})
         self._content = QStackedWidget()
         self._content.addWidget(EmptyState("No misses", "No probe is wrong in the way chosen above."))
         self._content.addWidget(both)

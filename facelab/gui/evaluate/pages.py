@@ -25,7 +25,7 @@ from facelab.gui.document import Document
 from facelab.gui.evaluate.gathering import Gathered, Request
 from facelab.gui.evaluate.table import TextTable
 from facelab.gui.plot import PlotView
-from facelab.gui.widgets import EmptyState, ask_save_path, button, label
+from facelab.gui.widgets import EmptyState, ask_save_path, button, label, splitter
 
 if TYPE_CHECKING:
     from facelab.core.evaluation.plots import Plot
@@ -93,11 +93,7 @@ class PlotPage(Page):
         self.save.setEnabled(plot is not None)
 
     def over_table(self, table: TextTable) -> QSplitter:
-        both = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        both.addWidget(self.view)
-        both.addWidget(table)
-        both.setSizes([1500, 1000])
-        return both
+        return splitter(type(self).__name__, Qt.Orientation.Vertical, {self.view: 1500, table: 1000})
 
     def _save(self) -> None:
         plot = self.plot

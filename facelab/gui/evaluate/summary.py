@@ -2,16 +2,17 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
 
 from facelab.core.evaluation import tables
 from facelab.gui.evaluate.gathering import Gathered
 from facelab.gui.evaluate.table import ROW_HEIGHT, TextTable
-from facelab.gui.widgets import label
+from facelab.gui.widgets import button, label
 
 # More than these scroll, to leave room for the plot.
 _MOST_ROWS = 7
-_MOST_WARNING_LINES = 6
+_MOST_WARNING_LINES = 9
+_COUNTS = ("Probes", "Failed", "Normalised")
 
 
 class Summary(QWidget):
@@ -21,26 +22,41 @@ class Summary(QWidget):
         self.table.horizontalScrollBar().rangeChanged.connect(self._fit)
         self.footnote = label("", "muted", wrap=True)
         self.warnings = label(wrap=True)
-        self.warnings.setObjectName("banner")
-        self.warnings.setMargin(5)
+        self.warnings.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.warnings.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._scroll = QScrollArea(widgetResizable=True)
         self._scroll.setFrameShape(QFrame.Shape.NoFrame)
         self._scroll.setWidget(self.warnings)
+        self._scroll.setStyleSheet("QScrollArea, QLabel, #qt_scrollarea_viewport { background: transparent }")
+        self._warned: list[str] = []
+        self.more = button("", self._show_warnings)
+        self.more.setCheckable(True)
+        self._notice = QFrame(objectName="banner")
+        beside = QHBoxLayout(self._notice)
+        beside.setContentsMargins(8, 4, 4, 4)
+        beside.addWidget(self._scroll, 1)
+        beside.addWidget(self.more, alignment=Qt.AlignmentFlag.AlignTop)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(4)
-        for widget in self.table, self.footnote, self._scroll:
+        for widget in self.table, self.footnote, self._notice:
             column.addWidget(widget)
 
     def show_results(self, gathered: Gathered) -> None:
-        table = tables.summary(gathered.evaluations)
+        table = _narrowed(tables.summary(gathered.evaluations))
         unmatched = [f"{entry.label} has no current run. Press Match." for entry in gathered.waiting]
-        warnings = [*unmatched, *gathered.problems]
+        self._warned = [*unmatched, *gathered.problems]
         self.table.show_table(table)
         self.footnote.setText(table.footnote)
-        self.warnings.setText("\n".join(f"• {text}" for text in warnings))
-        self._scroll.setVisible(bool(warnings))
+        self._show_warnings()
+
+    def _show_warnings(self) -> None:
+        """The first, and the others on request."""
+        shown = self._warned if self.more.isChecked() else self._warned[:1]
+        self.warnings.setText("\n".join(f"• {text}" for text in shown) if len(shown) > 1 else "".join(shown))
+        self.more.setText("Fewer" if self.more.isChecked() else f"{len(self._warned) - 1} more")
+        self.more.setVisible(len(self._warned) > 1)
+        self._notice.setVisible(bool(shown))
         self._fit()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -51,4 +67,13 @@ class Summary(QWidget):
         height = self.table.horizontalHeader().sizeHint().height() + (bar.sizeHint().height() if bar.maximum() else 0)
         self.table.setFixedHeight(height + ROW_HEIGHT * min(len(self.table.table.rows), _MOST_ROWS) + 2)
         tallest = _MOST_WARNING_LINES * self.fontMetrics().lineSpacing()
-        self._scroll.setFixedHeight(max(0, min(self.warnings.heightForWidth(self.width()), tallest)))
+        width = self.width() - self.more.sizeHint().width() - 24
+        self._scroll.setFixedHeight(max(0, min(self.warnings.heightForWidth(width), tallest)))
+
+
+def _narrowed(table: tables.Table) -> tables.Table:
+    """What is the same for all methods is said once, under the table, so that the rates fit a small window."""
+    columns = dict(zip(table.header, zip(*table.rows, strict=True), strict=True))
+    shared = {name: columns.pop(name)[0] for name in _COUNTS if len(set(columns[name])) == 1}
+    said = [f"{name}: {value}." for name, value in shared.items()]
+    return tables.Table(list(columns), list(zip(*columns.values(), strict=True)), " ".join([*said, table.footnote]))

@@ -24,6 +24,11 @@ from facelab.gui.evaluate.summary import Summary
 from facelab.gui.widgets import EmptyState, ask_folder, ask_save_path, button
 from facelab.gui.workspace import Workspace
 
+_NO_SUBJECTS = (
+    "Select a person's scans in the browser and press F2 to give them a subject, and an expression such as neutral. "
+    "Or import a manifest that names them."
+)
+
 
 class EvaluateWorkspace(Workspace):
     gestures = (("Double-click a miss or a score", "Open that pair in Match"),)
@@ -107,6 +112,7 @@ class EvaluateWorkspace(Workspace):
 
     def _refresh(self) -> None:
         if self._stale and self.isVisible() and not self._matching:
+            self.choices.suit_protocol()
             project, request = self.document.project, self.choices.request
             self._asked = request
             self.document.tasks.run(
@@ -121,6 +127,10 @@ class EvaluateWorkspace(Workspace):
             self.choices.show_entries(gathered.entries)
         if results:
             self.summary.show_results(gathered)
+        elif not (scans := self.document.project.scans):
+            self.empty.say("Nothing to evaluate yet", "Import scans (Ctrl+I), at least two of each person.")
+        elif not any(scan.subject for scan in scans):
+            self.empty.say("Whose scans are these?", _NO_SUBJECTS)
         elif gathered.problems:
             self.empty.say("Nothing to evaluate yet", "\n".join(gathered.problems))
         elif not waiting:
@@ -128,7 +138,7 @@ class EvaluateWorkspace(Workspace):
         elif self.document.project.read_only:
             self.empty.say("No current results", "The project is open read-only, so nothing can be matched.")
         else:
-            self.empty.say("No current results", f"Press Match to compare the probes with the gallery by {waiting}.")
+            self.empty.say("Ready to match", f"{self._asked.protocol}.\nPress Match to compare them by {waiting}.")
         self._content.setCurrentIndex(bool(results))
         self.degradation.follow(self._asked, gathered)
         for page in self._pages.values():

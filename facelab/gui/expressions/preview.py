@@ -11,7 +11,7 @@ from facelab.gui.document import Document
 from facelab.gui.expressions.studio import Studio
 from facelab.gui.view.overlays import Surface
 from facelab.gui.view.scan_view import ScanView
-from facelab.gui.widgets import tooltip
+from facelab.gui.widgets import label, row, tooltip
 
 
 def darken_mouth(view: ScanView, cavity: Mesh | None) -> None:
@@ -30,11 +30,11 @@ class ExpressionPreview(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self.studio = Studio(document, self, detecting=False)
-        self.view, self.expression = ScanView(), QComboBox()
+        self.view, self.expression = ScanView(), QComboBox(minimumWidth=130)
         self.view.setMinimumHeight(150)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.expression)
+        layout.addLayout(row(label("Expression preview", "muted"), None, self.expression))
         layout.addWidget(self.view, 1)
         self.expression.textActivated.connect(self._choose)
         self.studio.group_changed.connect(self._show)

@@ -66,7 +66,7 @@ class ExpressionsWorkspace(Workspace):
         self.colouring.addItems(list(Colouring))
         self.boundary = _ticked("Boundary", "Hold hair, neck and shoulders still")
         self.split = _ticked("Mouth split", "Let the lips part along the split points")
-        self.outline = _ticked("Mark", "Outline the triangles that have turned over")
+        self.outline = _ticked("Outline them", "Outline the triangles that have turned over")
         self.play = button("Play", self._play, "Go from neutral to the expression and back (Space)")
         self.play.setIcon(theme.icon("mdi6.play"))
         self.panel.buttons.insertWidget(0, self.play)

@@ -188,6 +188,8 @@ class IdentifyPage(Page):
                 key=self,
                 failed=self._fail,
             )
+        elif not self.project.scans:
+            self.content.say("Nothing to match yet", "Import scans (Ctrl+I): a gallery of known people, and probes.")
         elif not (gallery := scans_in_role(self.project, Role.GALLERY)):
             advice = "Select the scans of known people in the browser, and give them the role gallery (F2)."
             self.content.say("There is no gallery yet", advice)
