@@ -11,7 +11,7 @@ import numpy as np
 from facelab.core.geometry.depth import DepthMap, face_depth
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.transform import Transform
-from facelab.core.landmarks.frame import face_frame
+from facelab.core.landmarks.frame import checked_face_frame
 from facelab.core.landmarks.sets import LandmarkSet
 
 Arrays = Mapping[str, np.ndarray]
@@ -43,7 +43,7 @@ class Face:
     @cached_property
     def frame(self) -> Transform:
         """From the mesh's coordinates to the face frame."""
-        return face_frame(self.landmarks)
+        return checked_face_frame(self.landmarks)
 
     @cached_property
     def depth(self) -> DepthMap:
