@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `facelab --help` does not wait for numpy.
+    if name == "__version__":
+        return import_module("importlib.metadata").version("facelab")
     if name in ("api", "cli", "core", "gui") or (name.startswith("_") and name != "__all__"):
         raise AttributeError(name)
     if name not in (names := import_module("facelab.api").__all__) and name != "__all__":

@@ -34,7 +34,7 @@ from facelab.core.jobs.demo import ready_demo
 from facelab.core.jobs.exporting import Export, convert
 from facelab.core.jobs.geodesics import all_landmarks
 from facelab.core.jobs.identification import Identification
-from facelab.core.jobs.outputs import AnyPath, check_output
+from facelab.core.jobs.outputs import AnyPath, check_output, expanded
 from facelab.core.jobs.scans import Batch
 from facelab.core.landmarks.checks import Finding
 from facelab.core.landmarks.sets import Landmark, LandmarkSet
@@ -56,7 +56,7 @@ Names = str | Iterable[str] | None
 
 def demo(project: AnyPath | None = None, **options: Any) -> Path:
     """Builds the sample project unless it is there already, and returns its path."""
-    return ready_demo(path=Path(project) if project else None, **options)
+    return ready_demo(path=expanded(project) if project else None, **options)
 
 
 def import_scans(project: AnyProject, paths: AnyPath | Iterable[AnyPath], **options: Any) -> Batch:
@@ -95,10 +95,11 @@ def landmarks(project: AnyProject, scan: str) -> LandmarkSet:
         return all_landmarks(opened, opened.find(scan).id)
 
 
-def export(project: AnyProject, out: AnyPath, *, scans: Names = None, **options: Any) -> Export:
-    """Landmarks, in the format that the name or `format` gives. Takes groups, units, observer and all_sets."""
+def export(project: AnyProject, out: AnyPath, *, scans: Names = None, groups: Names = None, **options: Any) -> Export:
+    """Landmarks, in the format that the name or `format` gives. Takes units, observer and all_sets."""
+    groups = groups.split(",") if isinstance(groups, str) else None if groups is None else list(groups)
     with _opened(project, write=None) as opened:
-        written = exporting.export(opened, out, scan_ids=_ids(opened, scans), **options)
+        written = exporting.export(opened, out, scan_ids=_ids(opened, scans), groups=groups, **options)
     _warn(written.failures)
     return written
 
@@ -168,10 +169,13 @@ def verify(
     return found
 
 
-def compare(project: AnyProject, reference: str, other: str, **options: Any) -> comparing.ScanComparison:
+def compare(
+    project: AnyProject, reference: str, other: str, *, around: Names = None, **options: Any
+) -> comparing.ScanComparison:
     """Aligns two scans rigidly on a region, and measures what differs."""
     with _opened(project, write=None) as opened:
-        return comparing.compare(opened, opened.find(reference).id, opened.find(other).id, **options)
+        ids = opened.find(reference).id, opened.find(other).id
+        return comparing.compare(opened, *ids, around=_several(around or ()), **options)
 
 
 def evaluate(

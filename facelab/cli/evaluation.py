@@ -43,7 +43,6 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Rank-1, verification rate and equal error rate, with intervals. Matches if no current run is stored."""
-    from facelab.core.evaluation.pair_files import read_pair_table, read_scan_list
     from facelab.core.evaluation.protocols import Protocol
     from facelab.core.jobs import degradation, evaluation, reports
     from facelab.core.jobs.outputs import check_output
@@ -54,12 +53,7 @@ def evaluate(
     if export and export.is_file():
         raise FaceLabError(f"{export} is a file. Give --export the name of a folder.")
     methods = [] if other and method == ["none"] else _methods(method or ["robust"], settings)
-    chosen = Protocol(
-        protocol,
-        read_scan_list(gallery_list) if gallery_list else None,
-        read_scan_list(probe_list) if probe_list else None,
-        read_pair_table(mask) if mask else None,
-    )
+    chosen = Protocol.from_files(protocol, gallery_list, probe_list, mask)
     with open_project(path, write=None) as project, progress_bar() as progress:
         reports.check_breakdowns(project, chosen, by or ())
         theirs = [evaluation.evaluate_scores(project, each, protocol=chosen, far=far) for each in other or ()]

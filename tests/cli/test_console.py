@@ -16,3 +16,8 @@ def test_any_name_can_be_printed_to_a_file(project, monkeypatch):
         main(["info", str(project.path)])
     assert stopped.value.code == 0
     assert "Zoë 李" in redirected.buffer.getvalue().decode()
+
+
+def test_a_table_is_not_written_under_a_workbooks_name(cli, project, tmp_path):
+    assert "End it in .csv" in cli("measure", project.path, tmp_path / "out.xlsx").err
+    assert not (tmp_path / "out.xlsx").exists()

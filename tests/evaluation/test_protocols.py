@@ -184,3 +184,15 @@ def test_a_probe_that_a_score_file_leaves_out_has_failed(tmp_path):
 def test_bad_score_files_are_named(tmp_path, text, message):
     with pytest.raises(FaceLabError, match=rf"file\.csv.*{message}"):
         distances(written(tmp_path, text))
+
+
+def test_all_against_all_leaves_out_scans_of_nobody_known():
+    probes, gallery = sides(choose_pairs(Protocol("all-against-all"), [*STUDY, scan("x", subject="")]))
+    assert probes == gallery == ["a1", "b1", "a2", "b2"]
+
+
+def test_a_protocol_from_files(tmp_path):
+    path = written(tmp_path, "a2\n")
+    assert sides(choose_pairs(Protocol.from_files(probes=path), STUDY)) == (["a2"], ["a1", "b1"])
+    with pytest.raises(FaceLabError, match="from_files"):
+        Protocol(probes=path)

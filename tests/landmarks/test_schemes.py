@@ -63,3 +63,9 @@ def test_an_extension_is_kept_in_the_project_and_can_be_shared(project, tmp_path
 def test_a_mistake_in_a_scheme_is_named(old, new, said):
     with pytest.raises(BadFileError, match=f"mine.toml.*{said}"):
         parse_scheme(EXTENSION.replace(old, new), "mine.toml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_scheme_as_notepad_saves_it(tmp_path, encoding):
+    (tmp_path / "ears.toml").write_text(EXTENSION.replace("Ears", "Öhrchen"), encoding)
+    assert read_scheme(tmp_path / "ears.toml").name == "Öhrchen"

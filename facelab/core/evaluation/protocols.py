@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 
 from facelab.core.errors import FaceLabError
-from facelab.core.evaluation.pair_files import PairTable, ScanNames
+from facelab.core.evaluation.pair_files import PairTable, ScanNames, read_pair_table, read_scan_list
 from facelab.core.evaluation.scores import NameKey, Pairs, Sample, listed, natural_order, same
 
 PROTOCOLS = {
@@ -17,6 +18,7 @@ PROTOCOLS = {
     "all-against-all": "Every scan against every other, without self-pairs",
     "open-set": "Every fourth gallery subject is withheld, so that its probes come from a stranger",
 }
+_File = Path | str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,16 @@ class Protocol:
     def __post_init__(self) -> None:
         if self.name not in PROTOCOLS:
             raise FaceLabError(f"There is no protocol '{self.name}'. Choose from {', '.join(PROTOCOLS)}.")
+        if any(isinstance(part, str | Path) for part in (self.gallery, self.probes, self.mask)):
+            raise FaceLabError("A protocol takes lists of names. To read them from files, use Protocol.from_files.")
+
+    @classmethod
+    def from_files(
+        cls, name: str = "roles", gallery: _File = None, probes: _File = None, mask: _File = None
+    ) -> "Protocol":
+        """From files that list the gallery and the probes, and a CSV file of the pairs that count."""
+        lists = [read_scan_list(path) if path else None for path in (gallery, probes)]
+        return cls(name, lists[0], lists[1], read_pair_table(mask) if mask else None)
 
     @property
     def by_roles(self) -> bool:
@@ -74,7 +86,7 @@ def _sides(protocol: Protocol, samples: Sequence[Sample]) -> tuple[list[Sample],
     elif protocol.mask is not None:
         gallery = names.find_all(protocol.mask.gallery, protocol.mask.name)
     elif protocol.name == "all-against-all":
-        gallery = pool
+        gallery = [sample for sample in pool if sample.subject]  # an unlabelled scan could be anybody's
     else:
         gallery = [sample for sample in pool if sample.role == "gallery"] if by_roles else _first_neutral(pool)
 

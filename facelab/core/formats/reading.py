@@ -46,7 +46,7 @@ def reading(path: Path) -> Iterator[None]:
     except FaceLabError as error:
         raise NamedFileError(path, str(error)) from None
     except FileNotFoundError:
-        raise NamedFileError(path, f"there is no such file in {path.parent}.") from None
+        raise NamedFileError(path, f"there is no such file in {path.absolute().parent}.") from None
     except OSError as error:
         raise NamedFileError(path, f"it cannot be read ({error.strerror or error}).") from None
     except MemoryError:

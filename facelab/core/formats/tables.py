@@ -13,6 +13,7 @@ from typing import NamedTuple
 from facelab.core.errors import BadFileError
 from facelab.core.formats.reading import MAX_COORDINATE, read_text, reading
 
+WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 50
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
@@ -133,4 +134,6 @@ def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    if Path(path).suffix.lower() in WORKBOOKS:
+        raise BadFileError(f"{Path(path).name}: FaceLab writes tables as CSV, which spreadsheets open. End it in .csv.")
     Path(path).write_bytes(table_text(header, rows).encode())

@@ -14,7 +14,7 @@ from facelab.core.formats.reading import some
 from facelab.core.formats.units import ARBITRARY, MM_PER_UNIT, parse_units
 from facelab.core.jobs.geodesics import all_landmarks
 from facelab.core.jobs.landmark_import import DERIVED, Vocabulary, project_vocabulary
-from facelab.core.jobs.outputs import AnyPath, check_output, output_file
+from facelab.core.jobs.outputs import AnyPath, check_output, expanded, output_file
 from facelab.core.jobs.schemes import project_scheme
 from facelab.core.landmarks.derived import ALL_LABELS
 from facelab.core.landmarks.labels import BOUNDARY, FIDUCIALS, LOWER_LIP, SPLIT, UPPER_LIP
@@ -78,7 +78,7 @@ def export(
     scans = project.scans if scan_ids is None else [project.info(scan_id) for scan_id in scan_ids]
     if not scans:
         raise ProjectError(f"{project.path.name} has no scans to export. Import some first.")
-    if not Path(out).is_dir():
+    if not expanded(out).is_dir():
         check_output(out, [project.path])
     clicked = project_scheme(project).labels
     derived_wanted = not DERIVED.isdisjoint(chosen_labels(ALL_LABELS, groups, clicked))
@@ -114,7 +114,7 @@ def export(
 
 def convert(source: AnyPath, out: AnyPath, *, format: str | None = None, rename: bool = False) -> Export:
     """One landmark file to another, with its coordinates as they are. `rename` gives known points FaceLab's labels."""
-    source = Path(source)
+    source = expanded(source)
     kind, specimens = output_format(Path(out), format), read_landmarks(source)
     unnamed = [f"{landmark_stem(source)}_{number}" for number in range(1, len(specimens) + 1)]
     unnamed = unnamed if len(specimens) > 1 else [landmark_stem(source)]
@@ -175,7 +175,7 @@ def as_specimen(
 
 def write_landmarks(specimens: Sequence[Specimen], out: AnyPath, kind: str, inputs: Iterable[AnyPath] = ()) -> Export:
     """`kind` is a key of `WRITERS`. No file is written unless all of them may be."""
-    writer, path, inputs = WRITERS[kind], Path(out), list(inputs)
+    writer, path, inputs = WRITERS[kind], expanded(out), list(inputs)
     is_folder = path.is_dir() or os.fspath(out).endswith(("/", os.sep))
     if writer.ending is None:
         path = path / f"landmarks.{kind}" if is_folder else path

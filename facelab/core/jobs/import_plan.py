@@ -13,10 +13,9 @@ from facelab.core.formats.landmark_files import find_sidecar, landmark_stem, lan
 from facelab.core.formats.manifests import MANIFEST_SUFFIXES, Entry, parse_role, read_manifest
 from facelab.core.formats.naming import infer_labels
 from facelab.core.formats.scans import CLOSED_FORMATS, READERS, scan_stem, scan_suffix
+from facelab.core.formats.tables import WORKBOOKS
 from facelab.core.formats.units import parse_units
-from facelab.core.jobs.outputs import AnyPath
-
-_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+from facelab.core.jobs.outputs import AnyPath, expanded
 
 
 @dataclass
@@ -38,11 +37,11 @@ def plan_import(
     """Reads no scan. The options hold for every scan, over a manifest; a manifest holds over names."""
     given = {"subject": subject, "expression": expression, "role": role and parse_role(role)}
     given["units"] = units and parse_units(units)
-    stated = {name: value for name, value in given.items() if value is not None}
-    search = _Search(list(map(Path, paths)))
+    stated = {name: str(value) for name, value in given.items() if value is not None}
+    search = _Search(list(map(expanded, paths)))
     entries = [replace(entry, labels={**entry.labels, **stated}) for entry in search.entries.values()]
     if landmarks and entries:
-        entries = _with_landmarks(entries, Path(landmarks))
+        entries = _with_landmarks(entries, expanded(landmarks))
     return Plan(_with_sidecars(entries) if sidecars else entries, search.failures)
 
 
@@ -82,7 +81,7 @@ class _Search:
             self.failures += bad_rows
             # A manifest with a subject column says all that is known, and its blanks are meant.
             self._add(entries if entries and "subject" in entries[0].labels else self._guessed(entries))
-        elif path.suffix.lower() in _WORKBOOKS:
+        elif path.suffix.lower() in WORKBOOKS:
             raise BadFileError(f"{path.name}: a manifest is a CSV file. Save the sheet as CSV, and import that.")
         elif landmark_suffix(path) not in (None, ".txt", ".pts"):
             raise BadFileError(f"{path.name}: this is a landmark file. Import its scan, and then the landmarks.")

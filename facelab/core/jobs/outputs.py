@@ -1,5 +1,6 @@
 """Writing a file that the user asked for, without harming any that they need."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -12,14 +13,19 @@ from facelab.core.project.file import is_hdf5
 AnyPath = str | PathLike[str]
 
 
+def expanded(path: AnyPath) -> Path:
+    """Scripts write ~ for the home folder, with no shell to expand it; taken as it stands, it would make a folder ~."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (pathlib's raises on a name like ~old.csv)
+
+
 def check_output(path: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
     """Refuses a folder, a project or one of the job's inputs. Call it before long work, to fail early."""
-    path = Path(path)
+    path = expanded(path)
     if path.is_dir():
         raise FaceLabError(f"{path} is a folder. Give the name of a file to write.")
     if is_hdf5(path):
         raise FaceLabError(f"{path} is a project, and will not be overwritten. Choose another name.")
-    if path.exists() and any(Path(each).exists() and path.samefile(each) for each in inputs):
+    if path.exists() and any(each.exists() and path.samefile(each) for each in map(expanded, inputs)):
         raise FaceLabError(f"{path} is one of the inputs, and will not be overwritten. Choose another name.")
     return path
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from facelab.core.errors import FaceLabError, ProjectError
-from facelab.core.jobs.outputs import AnyPath, check_output
+from facelab.core.jobs.outputs import AnyPath, check_output, expanded
 from facelab.core.project.store import Project
 
 
@@ -20,6 +20,7 @@ class Batch:
 
 def open_project(path: AnyPath, *, write: bool | None, create: bool = False) -> Project:
     """With `write=None` it is opened for writing if it can be, for jobs that only store what saves time later."""
+    path = expanded(path)
     try:
         return Project.open(path, create=create, read_only=write is False)
     except ProjectError:

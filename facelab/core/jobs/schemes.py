@@ -4,6 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from facelab.core.errors import BadFileError
+from facelab.core.formats.reading import read_text, reading
 from facelab.core.jobs.outputs import AnyPath, output_file
 from facelab.core.landmarks.schemes import BUILT_IN, Scheme, built_in_scheme, parse_scheme
 from facelab.core.project.store import Project
@@ -24,14 +25,11 @@ def read_scheme(source: AnyPath) -> Scheme:
     path = Path(source)
     if not path.is_file():
         raise BadFileError(f"There is no scheme {path}. Give a scheme file, or one of: {', '.join(BUILT_IN)}.")
-    try:
-        if path.stat().st_size > LARGEST_SCHEME_FILE:
-            raise BadFileError(f"{path.name} is too large to be a landmark scheme: the limit is 1 MB.")
-        return parse_scheme(path.read_text("utf-8-sig"), path.name)
-    except UnicodeDecodeError as error:
-        raise BadFileError(f"{path.name} is not UTF-8 text. Save it as UTF-8 and try again.") from error
-    except OSError as error:
-        raise BadFileError(f"Could not read {path}: {error.strerror}.") from error
+    if path.stat().st_size > LARGEST_SCHEME_FILE:
+        raise BadFileError(f"{path.name} is too large to be a landmark scheme: the limit is 1 MB.")
+    with reading(path):
+        text = read_text(path)
+    return parse_scheme(text, path.name)
 
 
 def set_scheme(project: Project, source: AnyPath) -> Scheme:
