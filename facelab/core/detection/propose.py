@@ -15,8 +15,8 @@ from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 
 _DETAIL = 1.0  # mm: the marker sees nothing finer
 _SAME_FACE = 25.0  # mm: placed points further than this from where the found face has them overrule it
-_SQUASH = np.array([1, 1, 0.35])  # the scan knows a point's depth better than the marker does
-_SHOWN = 2.0  # mm, squashed: with no surface this near, the scan does not show the point
+_ABOVE = 2.5  # mm above or below the surface that a point may be, besides its expected error
+_BEYOND = 1.5  # and past the surface's edge
 
 
 def propose_landmarks(mesh: Mesh, frame: Transform | None, known: LandmarkSet) -> dict[str, Landmark]:
@@ -33,7 +33,7 @@ def propose_landmarks(mesh: Mesh, frame: Transform | None, known: LandmarkSet) -
     thinned = thin(mesh, _DETAIL / start.scale)
     part = face_part(thinned.mesh, start)
     points, errors = _locate(part, start(settled.positions(MANUAL)))
-    points, shown = _onto_surface(part, points)
+    points, shown = _onto_surface(part, points, errors)
     points = start.inverse()(points)
     points[shown] = thinned.restore(points[shown])
     proposals = zip(MANUAL, points, shown, errors / start.scale, strict=True)
@@ -69,10 +69,17 @@ def _locate(part: Mesh, placed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return points, errors
 
 
-def _onto_surface(part: Mesh, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The points moved onto the surface where there is one, and which those are."""
+def _onto_surface(part: Mesh, points: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points moved onto the surface where there is one, and which those are.
+
+    A point a little above or below the surface is on it. One as far out beyond an edge of the scan is not.
+    """
     if not len(part.faces):
         return points, np.zeros(len(points), bool)
-    hits = SurfaceLocator(part.with_vertices(part.vertices * _SQUASH)).closest(points * _SQUASH)
-    shown = hits.distances < _SHOWN
-    return np.where(shown[:, None], hits.points / _SQUASH, points), shown
+    hits = SurfaceLocator(part).closest(points)
+    a, b, c = part.vertices[part.faces[hits.faces].T]
+    normals = np.cross(b - a, c - a)
+    above = np.abs(((points - hits.points) * normals).sum(1)) / (np.linalg.norm(normals, axis=1) + 1e-12)
+    beyond = np.sqrt(np.maximum(hits.distances**2 - above**2, 0))
+    shown = (beyond < _BEYOND + above / 2) & (above < np.minimum(_ABOVE + errors, 2 * _ABOVE))
+    return np.where(shown[:, None], hits.points, points), shown

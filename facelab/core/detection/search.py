@@ -31,8 +31,8 @@ _SIZE_LIMITS = (0.55, 2.0)
 _FIRST_BUMPS = 4  # enough for most scans
 _BUMPS = 20  # in each later round
 _SURVIVORS = (8, 4, 3)  # hypotheses kept after each look of the scout
-_LIKELY = 0.0  # log odds that make a face if nothing better turns up
-_CERTAIN = 5.0  # and that end the search
+_LIKELY = 6.0  # log odds that make a face if nothing better turns up
+_CERTAIN = 12.0  # and that end the search
 
 
 def find_face(mesh: Mesh, *, millimetres: bool) -> Transform:
