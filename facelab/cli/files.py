@@ -26,7 +26,7 @@ def import_scans(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Scans, folders or manifests.")],
     subject: Annotated[str | None, Option(help="Whose scans they are.")] = None,
     expression: Annotated[str | None, Option(help="Such as neutral or smile.")] = None,
-    role: Annotated[str | None, Option(help="control, gallery or probe.")] = None,
+    role: Annotated[str | None, Option(help="control, gallery, probe or none.")] = None,
     units: Annotated[str | None, Option(help="mm, cm, m, in or um. By default, told from the face's size.")] = None,
     landmarks: Annotated[Path | None, Option(metavar="FILE", help="Their landmarks.")] = None,
     sidecars: Annotated[bool, Option(help="Import a landmark file that is named like its scan.")] = True,

@@ -72,6 +72,9 @@ def test_importing_again_updates_labels_and_keeps_a_persons_work(project, face, 
     assert project.landmarks(scan_id).points[face.labels[0]] == clicked
     np.testing.assert_allclose(stored(project, face)[1:], face.points[1:])
     assert any("has changed since" in note for note in batch.notes)
+    for role, kept in (("", "probe"), ("none", "")):
+        import_scans(project, [path], role=role)
+        assert project.info(scan_id).role == kept
 
 
 @pytest.mark.parametrize(

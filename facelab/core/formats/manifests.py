@@ -37,6 +37,7 @@ class Entry:
     landmarks: Path | None = None
     sidecar: bool = False
     wants_sidecar: bool = True  # not if a manifest has left its landmarks blank
+    drops_role: bool = False  # the role was given as none, which unlike a blank takes one away
 
     def label(self, name: str) -> str:
         return self.labels.get(name, self.guesses.get(name, ""))

@@ -39,7 +39,10 @@ def plan_import(
     given["units"] = units and parse_units(units)
     stated = {name: str(value) for name, value in given.items() if value is not None}
     search = _Search(list(map(expanded, paths)))
-    entries = [replace(entry, labels={**entry.labels, **stated}) for entry in search.entries.values()]
+    drops_role = bool(role and role.strip()) and not stated["role"]
+    entries = [
+        replace(entry, labels={**entry.labels, **stated}, drops_role=drops_role) for entry in search.entries.values()
+    ]
     if landmarks and entries:
         entries = _with_landmarks(entries, expanded(landmarks))
     return Plan(_with_sidecars(entries) if sidecars else entries, search.failures)

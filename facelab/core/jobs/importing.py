@@ -193,6 +193,7 @@ def _framed(info: ScanInfo, mesh: Mesh, frame: Transform | None, units: str) -> 
 def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
     """What is stated replaces what the project says; a guess only fills a gap, and a blank erases nothing."""
     subject, expression, role = (entry.labels.get(name) or getattr(info, name) or entry.label(name) for name in _LABELS)
+    role = "" if entry.drops_role else role
     if role == Role.GALLERY and not subject:
         subject = info.name  # a match must name somebody
     guessed = {name: value for name, value in entry.guesses.items() if name not in _LABELS}
