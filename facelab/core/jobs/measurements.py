@@ -83,12 +83,10 @@ def measurement_table(
         notes = [f"{note}: {', '.join(names)}" for note, names in noted.items()]
         if scan.units == "arbitrary":
             notes.insert(0, "the file has no units, so lengths rest on a guess from the size of the face")
-        rows.append(
-            [scan.name, scan.subject, scan.expression, str(scan.role), scan.observer, scan.sitting]
-            + [scan.attributes.get(name, "") for name in attributes]
-            + [None if reading.value is None else round(reading.value, 3) for reading in taken.values()]
-            + ["; ".join(notes)]
-        )
+        row: list[object] = [scan.name, scan.subject, scan.expression, str(scan.role), scan.observer, scan.sitting]
+        row += [scan.attributes.get(name, "") for name in attributes]
+        row += [None if reading.value is None else round(reading.value, 3) for reading in taken.values()]
+        rows.append([*row, "; ".join(notes)])
     return header, rows
 
 

@@ -114,8 +114,8 @@ def _definitions(entry: object, base: Scheme) -> list[Definition]:
             )
             for side, sign in (("right", -1), ("left", 1))
         ]
-    known = {label: point.position for label, point in average_landmarks().points.items()}
-    known |= {label: definition.at for label, definition in base.definitions.items()}
+    average = {label: point.position for label, point in average_landmarks().points.items()}
+    known = average | {label: definition.at for label, definition in base.definitions.items()}
     return [replace(each, at=each.at or known.get(each.label)) for each in found]
 
 
