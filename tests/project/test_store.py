@@ -65,6 +65,12 @@ def test_correcting_the_units_keeps_landmarks_on_the_surface_and_changes_the_key
     np.testing.assert_allclose(project.landmarks(scan.id).points["chin"].position, project.mesh(scan.id).vertices[5])
 
 
+def test_a_found_face_is_forgotten_while_the_units_make_it_impossible(project):
+    scan = project.add_scan(ScanInfo("a", found_frame=tuple(np.eye(3, 4).ravel())), random_mesh(0))
+    assert project.update_scan(scan.id, units="cm", mm_per_unit=10.0).frame is None
+    assert project.update_scan(scan.id, units="mm", mm_per_unit=1.0).frame is not None
+
+
 def test_derived_data_is_only_given_for_its_key(project):
     project.save_derived("paths", "one", {"points": np.arange(3), "labels": np.array(["é"])}, scan=4)
     assert project.derived("paths", "one", scan=4)["labels"].tolist() == ["é"]

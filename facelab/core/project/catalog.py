@@ -17,7 +17,7 @@ def page_of(scan_id: int) -> int:
 
 
 def read_catalog(group: h5py.Group) -> dict[int, ScanInfo]:
-    scans = [ScanInfo(**_as_fields(row) | {"role": Role(row["role"])}) for row in _rows(group)]
+    scans = [ScanInfo(**_as_fields(row | {"role": Role(row["role"])})) for row in _rows(group)]
     return {scan.id: scan for scan in sorted(scans, key=lambda scan: scan.id)}
 
 

@@ -62,6 +62,8 @@ class ScanInfo:
         if self.found_frame is None:
             return None
         found = Transform.from_matrix(np.reshape(self.found_frame, (3, 4)))
+        if not 0.4 < self.mm_per_unit / found.scale < 2.5:  # the units were changed, and what was found is no face now
+            return None
         return Transform(found.rotation, found.translation * self.mm_per_unit / found.scale)
 
 

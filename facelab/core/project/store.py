@@ -156,8 +156,9 @@ class Project:
             group = self._file.root.create_group(f"scans/{info.id}")
             encoding.write_scan(group, mesh, appearance or Appearance())
             encoding.write_bytes(group, "thumbnail", thumbnail)
-            sizes = {"vertices": len(mesh.vertices), "triangles": len(mesh.faces)}
-            return self._put(replace(info, **sizes, **_summary(LandmarkSet())))
+            return self._put(
+                replace(info, vertices=len(mesh.vertices), triangles=len(mesh.faces), **_summary(LandmarkSet()))
+            )
 
     def update_scan(self, scan_id: int, **fields: Any) -> ScanInfo:
         """Changes fields of its `ScanInfo`. Landmarks stay on the surface when `mm_per_unit` changes."""
