@@ -78,7 +78,16 @@ def test_a_correction_draws_its_neighbours_and_leaves_the_far_points(face):
     near, far = ["lip_lower_2", "lip_lower_4"], ["nasion", "eye_inner_left"]
     assert ((before.positions(near) - after.positions(near))[:, 1] > 0.4).all()
     assert np.abs(before.positions(far) - after.positions(far)).max() < 0.4
-    assert after.points["lip_lower_2"].uncertainty < before.points["lip_lower_2"].uncertainty
+
+
+def test_confirming_a_point_makes_its_neighbour_surer_and_moving_it_far_less_sure(face):
+    before = propose_landmarks(face[0], Transform(), NOTHING)
+
+    def neighbour(drop):
+        placed = Landmark.at(np.subtract(before["lip_lower_3"].position, (0, drop, 0)))
+        return propose_landmarks(face[0], Transform(), LandmarkSet({"lip_lower_3": placed}))["lip_lower_2"]
+
+    assert neighbour(0).uncertainty < before["lip_lower_2"].uncertainty < neighbour(4).uncertainty
 
 
 def test_corrections_improve_points_that_the_scan_hides():

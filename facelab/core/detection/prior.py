@@ -12,6 +12,7 @@ _WIDENING = 4.0
 _SLACK = 1.5  # mm that each coordinate may stray on its own
 _POSE_SLACK = 4.0  # mm that all may shift together
 _CLICK = 0.4  # mm, in each coordinate
+_MOST_EXCESS = 5.0  # times its expected error that the marker is believed to miss by; more is a stray click
 _SURPRISE = 3.0  # standard deviations, beyond which a placed point pulls no harder
 
 
@@ -31,9 +32,8 @@ def combine(seen: np.ndarray, errors: np.ndarray, placed: np.ndarray) -> tuple[n
     """
     mean, prior, together = _tables()
     known = np.isfinite(placed[:, 0])
-    if known.sum() >= 3:  # if most of a person's points contradict the marker, it is not to be trusted anywhere
-        misses = np.linalg.norm(placed - seen, axis=1)[known] / (errors[known] + 2)
-        errors = errors * max(1, np.median(misses)) ** 2
+    if known.any():
+        errors = _humbled(errors, np.linalg.norm(placed - seen, axis=1)[known], known)
     spread = errors.repeat(3)
     noise = together * np.outer(spread, spread)
     mean, covariance = _observe(mean, prior, np.ones(len(mean), bool), seen.ravel(), noise)
@@ -44,6 +44,16 @@ def combine(seen: np.ndarray, errors: np.ndarray, placed: np.ndarray) -> tuple[n
         mean, covariance = _observe(mean, covariance, known.repeat(3), placed[known].ravel(), np.diag(doubts.repeat(3)))
     left = np.diag(covariance).reshape(-1, 3).sum(1) / np.diag(noise).reshape(-1, 3).sum(1)
     return mean.reshape(-1, 3), errors * np.sqrt(left)
+
+
+def _humbled(errors: np.ndarray, misses: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The expected errors, raised where the marker missed the `known` points by more than it expected to."""
+    shared = np.einsum("iaja->ij", _tables()[2].reshape(len(errors), 3, len(errors), 3))
+    kinship = np.clip(shared / np.sqrt(np.outer(np.diag(shared), np.diag(shared))), 0, 1)[:, known]
+    excess = np.clip(misses / errors[known], 1, _MOST_EXCESS) - 1
+    # If most of a person's points are far off, the marker is not to be trusted anywhere.
+    lost = max(1, np.median(misses / (errors[known] + 2))) ** 2 if len(misses) >= 3 else 1
+    return errors * np.maximum(1 + (kinship * excess).max(1), lost)
 
 
 def _observe(
