@@ -27,7 +27,8 @@ class Desk(QSplitter):
         self.document = document
         self.browser = Browser(document)
         self.built: dict[str, Workspace] = {}
-        self.tabs = QTabBar(objectName="workspaces", expanding=False, drawBase=False)
+        self.tabs = QTabBar(expanding=False, drawBase=False)
+        self.tabs.setObjectName("workspaces")
         for number, (name, (icon, tip)) in enumerate(WORKSPACES.items()):
             self.tabs.addTab(theme.icon(icon), name)
             self.tabs.setTabToolTip(number, tooltip(f"{tip} (Ctrl+{number + 1})"))

@@ -34,7 +34,11 @@ def show_shortcuts(window: "MainWindow") -> None:
     if desk := window.desk:
         workspace = desk.workspace(desk.current_name)
         sections = {desk.current_name: [*workspace.gestures, *_keyed(workspace.findChildren(QAction))]} | sections
-    sheet = QTreeWidget(columnCount=2, headerHidden=True, rootIsDecorated=False, itemsExpandable=False, indentation=12)
+    sheet = QTreeWidget(columnCount=2)
+    sheet.setHeaderHidden(True)
+    sheet.setRootIsDecorated(False)
+    sheet.setItemsExpandable(False)
+    sheet.setIndentation(12)
     for title, rows in sections.items():
         if rows:
             section = QTreeWidgetItem(sheet, [title])

@@ -14,6 +14,7 @@ from facelab.gui.commands import Command
 from facelab.gui.start import recent_projects
 
 if TYPE_CHECKING:
+    from facelab.gui.desk import Desk
     from facelab.gui.window import MainWindow
 
 
@@ -94,9 +95,9 @@ class Menus:
             self._edit.addAction(action)
         self._edit.addSeparator()
         add = partial(self._add, self._edit, needs_project=True)
-        add(Command("Find a scan", lambda: window.desk and window.desk.browser.search.setFocus(), "Ctrl+F"))
-        add(Command("Edit selected scans…", lambda: window.desk and window.desk.browser.edit_selected(), "F2"))
-        add(Command("Erase selected scans…", lambda: window.desk and window.desk.browser.erase_selected()))
+        add(Command("Find a scan", self._on_desk(lambda desk: desk.browser.search.setFocus()), "Ctrl+F"))
+        add(Command("Edit selected scans…", self._on_desk(lambda desk: desk.browser.edit_selected()), "F2"))
+        add(Command("Erase selected scans…", self._on_desk(lambda desk: desk.browser.erase_selected())))
 
     def _fill_view(self, menu: QMenu) -> None:
         window = self._window
@@ -111,6 +112,9 @@ class Menus:
     def _show_workspace(self, name: str) -> None:
         if self._window.desk:
             self._window.desk.show_workspace(name)
+
+    def _on_desk(self, run: Callable[["Desk"], object]) -> Callable[[], object]:
+        return lambda: self._window.desk and run(self._window.desk)
 
     def _dialog(self, module: str, name: str) -> Callable[[], object]:
         """Imported when asked for, since the file formats are slow to load."""

@@ -13,7 +13,8 @@ class Banner(QFrame):
     """A message across the top of the window. Lines after the first are behind a Details button."""
 
     def __init__(self, *buttons: QPushButton) -> None:
-        super().__init__(objectName="banner")
+        super().__init__()
+        self.setObjectName("banner")
         self.text = label(wrap=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.details = QPlainTextEdit(readOnly=True)

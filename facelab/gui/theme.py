@@ -81,13 +81,14 @@ def apply(choice: str = "system") -> None:
     if not application.styleSheet():
         application.setStyle("Fusion")
     application.setPalette(_palette(wanted))
-    application.setStyleSheet(Template(resource("style.qss").read_text("utf-8")).substitute(vars(wanted)))
+    sheet = Template(resource("style.qss").read_text("utf-8"))
+    application.setStyleSheet(sheet.substitute(vars(wanted), ticked=BLUE, tick=resource("tick.svg").as_posix()))
     signals.changed.emit()
 
 
 def _palette(theme: Colours) -> QPalette:
     role = QPalette.ColorRole
-    palette = QPalette(QColor(theme.hover if theme.dark else theme.base), QColor(theme.window))
+    palette = QPalette(QColor(theme.window if theme.dark else theme.base), QColor(theme.window))
     texts = (role.WindowText, role.Text, role.ButtonText)
     assigned = dict.fromkeys((*texts, role.ToolTipText), theme.text) | {
         role.Base: theme.base, role.ToolTipBase: theme.base, role.AlternateBase: theme.stripe,

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+_READABLE_WIDTH = 620
 _FOLDERS = {False: "folder", True: "saving folder"}  # the settings that hold the last ones used
 
 
@@ -78,7 +79,11 @@ class EmptyState(QWidget):
     def __init__(self, title: str = "", advice: str = "", action: QPushButton | None = None) -> None:
         super().__init__()
         self.title, self.advice = label(title, "title", wrap=True), label(advice, "muted", wrap=True)
-        layout = QVBoxLayout(self)
+        column = QWidget(maximumWidth=_READABLE_WIDTH)
+        whole = QHBoxLayout(self)
+        whole.setContentsMargins(0, 0, 0, 0)
+        whole.addWidget(column)
+        layout = QVBoxLayout(column)
         layout.setContentsMargins(32, 16, 32, 16)
         layout.setSpacing(10)
         layout.addStretch(2)

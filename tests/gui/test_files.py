@@ -7,6 +7,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from facelab.core.jobs.importing import import_scans
+from facelab.core.jobs.schemes import set_scheme
 from facelab.core.landmarks.sets import Landmark, Source
 from facelab.gui.files.exporting import ExportDialog
 from facelab.gui.files.importing import ImportDialog
@@ -127,3 +128,12 @@ def test_the_export_counts_unreviewed_points_and_writes_the_chosen_groups(window
     with (tmp_path / "out.csv").open() as file:
         written = [[float(row[axis]) for axis in "xyz"] for row in csv.DictReader(file)]
     np.testing.assert_allclose(written, face.points[:10], atol=1e-6)
+
+
+def test_another_scheme_exports_its_own_points_and_counts_the_unplaced(window, document, face, tmp_path):  # noqa: F811
+    import_scans(document.project, [face.scan(tmp_path / "a.ply", 0.001)])
+    set_scheme(document.project, "clinical")
+    settle(window)
+    dialog = ExportDialog(document, window)
+    assert dialog.chosen_groups == ["scheme"]
+    assert "not placed yet, and so missing: 29" in dialog.review.text()

@@ -93,6 +93,7 @@ def test_a_stored_run_opens_with_its_decisions_and_overlays(window, match, tmp_p
     assert panel.right.grab().toImage() != plain
     midline = panel.section.curves[-1].segments
     QTest.keyClick(panel.level, Qt.Key.Key_PageUp)
+    settle(window)
     assert panel.section.curves[-1].segments[..., 0].max() < midline[..., 0].max()
     QTest.keyClick(results.steps, Qt.Key.Key_Home)
     settle(window)

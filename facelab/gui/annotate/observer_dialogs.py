@@ -17,18 +17,20 @@ from PySide6.QtWidgets import (
 from facelab.core.jobs.observers import Rater
 from facelab.gui.widgets import label
 
+_WIDTH = 460
+
 
 class _Form(QDialog):
     def __init__(self, parent: QWidget, title: str, advice: str, *rows: QWidget | tuple[QWidget, QWidget]) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
-        self.setMinimumWidth(460)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         form = QFormLayout(self)
         for each in (label(advice, "muted", wrap=True), *rows, buttons):
             form.addRow(*each) if isinstance(each, tuple) else form.addRow(each)
+        self.resize(_WIDTH, self.heightForWidth(_WIDTH))
 
 
 class ObserverDialog(_Form):

@@ -27,10 +27,13 @@ class Browser(QWidget):
         self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
         self.search.setToolTip(tooltip("Find scans by name, subject, expression, role or attribute (Ctrl+F)"))
         self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # stray focus here would swallow the one-key commands
-        self.shown, self.sorting = QComboBox(toolTip="Which scans to list"), QComboBox(toolTip="Their order")
+        self.shown, self.sorting = QComboBox(), QComboBox()
+        self.shown.setToolTip("Which scans to list")
+        self.sorting.setToolTip("Their order")
         self.shown.addItems(list(self.scans.filters))
         self.sorting.addItems(list(self.scans.sortings))
-        self.list = QListView(uniformItemSizes=True, selectionMode=QListView.SelectionMode.ExtendedSelection)
+        self.list = QListView(uniformItemSizes=True)
+        self.list.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.list.setModel(self.scans)
         self.list.setItemDelegate(ScanRow(self.scans))
         self.list.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
@@ -41,7 +44,8 @@ class Browser(QWidget):
         self.summary = label(kind="muted")
         self.summary.setToolTip(tooltip("Under each scan, blue counts finished landmarks and orange those to review."))
 
-        top, choices = QHBoxLayout(spacing=2), QHBoxLayout()
+        top, choices = QHBoxLayout(), QHBoxLayout()
+        top.setSpacing(2)
         top.addWidget(self.search)
         for command in (
             Command("Import scans", self.import_requested.emit, icon="mdi6.plus"),

@@ -31,7 +31,8 @@ class Summary(QWidget):
         self._warned: list[str] = []
         self.more = button("", self._show_warnings)
         self.more.setCheckable(True)
-        self._notice = QFrame(objectName="banner")
+        self._notice = QFrame()
+        self._notice.setObjectName("banner")
         beside = QHBoxLayout(self._notice)
         beside.setContentsMargins(8, 4, 4, 4)
         beside.addWidget(self._scroll, 1)

@@ -30,7 +30,8 @@ class ExpressionPreview(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self.studio = Studio(document, self, detecting=False)
-        self.view, self.expression = ScanView(), QComboBox(minimumWidth=130)
+        self.view, self.expression = ScanView(), QComboBox()
+        self.expression.setMinimumWidth(130)
         self.view.setMinimumHeight(150)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)

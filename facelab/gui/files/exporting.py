@@ -78,6 +78,8 @@ class ExportDialog(QDialog):
         self.points.addItems(
             ["These groups:", f"Only the scheme's {len(self._clicked):,}, in the order they are clicked"]
         )
+        # Whoever chose a scheme of their own wants its points, rather than the paper's.
+        self.points.setCurrentIndex(set(self._clicked) != set(MANUAL))
         self.groups: dict[str, QCheckBox] = {}
         grid = QGridLayout()
         grid.setVerticalSpacing(6)
@@ -153,7 +155,10 @@ class ExportDialog(QDialog):
             )
         else:
             self.review.setText("No point is waiting for review.")
-        set_kind(self.review, "warning" if unreviewed else "muted")
+        asked = wanted.intersection(self._clicked)
+        if unplaced := sum(len(asked.difference(scan.settled, scan.proposed)) for scan in scans):
+            self.review.setText(f"{self.review.text()} Points not placed yet, and so missing: {unplaced:,}.")
+        set_kind(self.review, "warning" if unreviewed or unplaced else "muted")
         for box in self.groups.values():
             box.setEnabled(SCHEME not in groups)
         self._export.setEnabled(bool(groups))

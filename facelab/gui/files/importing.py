@@ -201,7 +201,7 @@ class ImportDialog(QDialog):
         counts = f"Scans: {len(entries):,}. Subjects: {subjects:,}." + f" Already in the project: {again:,}." * bool(
             again
         )
-        advice = "What is in italics was inferred from names. Double-click a label to change it."
+        advice = "Double-click a label to change it. Any in italics were inferred from names."
         self._summary.setText(f"{counts} {advice}" if entries else "")
         more = len(self.failures) - _SHOWN_FAILURES
         self._problems.setText("\n".join(self.failures[:_SHOWN_FAILURES] + [f"…and {more:,} more."] * (more > 0)))

@@ -151,12 +151,15 @@ class OverlayPanel(QWidget):
             # Each stage places the probe in its own way; the probe is what the two have in common.
             across, model = right.sight.stage.pose @ left.sight.stage.pose.inverse(), left.sight.stage.model
             surfaces.insert(0, (left.name, "#8b949e", model.with_vertices(across(model.vertices))))
-        cuts = [section(mesh, axis, level) for _, _, mesh in surfaces]
         seen, area = ([0, 2], QRectF(-78, -95, 156, 105)) if axis else ([2, 1], QRectF(-100, -102, 105, 205))
-        curves = [Curve(name, colour, cut[..., seen]) for (name, colour, _), cut in zip(surfaces, cuts, strict=True)]
-        self.section.show_curves(curves, area)
-        marked = self.layers["Section"].isChecked()
-        self.right.set_overlay("section", Lines(list(cuts[-2]), theme.ORANGE, 2) if marked else None)
+
+        def show(cuts: list[np.ndarray]) -> None:
+            named = zip(surfaces, cuts, strict=True)
+            self.section.show_curves([Curve(name, colour, cut[..., seen]) for (name, colour, _), cut in named], area)
+            marked = self.layers["Section"].isChecked()
+            self.right.set_overlay("section", Lines(list(cuts[-2]), theme.ORANGE, 2) if marked else None)
+
+        self._document.tasks.run(lambda progress: [section(mesh, axis, level) for *_, mesh in surfaces], show, key=self)
 
     def _save_picture(self) -> None:
         if path := ask_save_path(self, "Save the picture", "overlay.png", "PNG (*.png)"):

@@ -25,6 +25,7 @@ from facelab.gui.document import Document
 from facelab.gui.widgets import ask_open_paths, button, label, row, tooltip
 
 _OWN_METHOD = "Your own…"
+_DIALOG_WIDTH = 600
 
 
 class ScanPicker(QComboBox):
@@ -118,7 +119,6 @@ class SettingsDialog(QDialog):
     def __init__(self, parent: QWidget, name: str, method: Method) -> None:
         super().__init__(parent)
         self.setWindowTitle(f"Settings of {name}")
-        self.setMinimumWidth(560)
         form = QFormLayout(self)
         self.editors: dict[str, QWidget] = {}
         for setting in fields(method):
@@ -135,6 +135,7 @@ class SettingsDialog(QDialog):
         buttons.rejected.connect(self.reject)
         buttons.button(kind.RestoreDefaults).clicked.connect(lambda: self._fill(type(method)()))
         form.addRow(buttons)
+        self.resize(_DIALOG_WIDTH, self.heightForWidth(_DIALOG_WIDTH))
         self._fill(method)
 
     def values(self) -> dict[str, Any]:
