@@ -16,6 +16,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from benchmarks import make_scans
+from benchmarks.reporting import show
 from facelab.core.expression.blend import Blend, Mixer
 from facelab.core.expression.group import ControlGroup
 from facelab.core.expression.library import built_in_library
@@ -34,10 +35,6 @@ from facelab.core.project.store import Project
 from facelab.gui.view.display import prepare_scan
 
 Scan = tuple[Mesh, LandmarkSet]
-
-
-def report(name: str, value: str, target: str = "") -> None:
-    print(f"{name:<72}{value:>10}   {target}", flush=True)
 
 
 def load(folder: Path, row: dict[str, str]) -> Scan:
@@ -94,7 +91,7 @@ def closeness(folder: Path, people: int) -> None:
             f"  {expression:<10} neutral {neutral:.2f} mm, synthesized {own:.2f} mm, from the library {library:.2f} mm"
         )
     for name, closer in zip(groups, 1 - table.mean(0)[1:] / table.mean(0)[0], strict=True):
-        report(f"Closer to the real expression than neutral is, {name}", f"{closer:.1%}", "at least 35%")
+        show(f"Closer to the real expression than neutral is, {name}", f"{closer:.1%}", "at least 35%")
 
 
 def scanned(model: dict[str, np.ndarray], seed: int, spacing: float, noise: float) -> Scan:
@@ -122,8 +119,8 @@ def accuracy(model: dict[str, np.ndarray], scans: int) -> None:
             length = exact.geodesicDistance(*KDTree(mesh.vertices).query(ends)[1])[0]
             errors.append([abs(surface.path(*ends, quick).length / length - 1) for quick in (True, False)])
     quick, full = np.max(errors, 0)
-    report(f"Worst error of {len(errors)} geodesics against pygeodesic", f"{full:.3%}", "at most 0.5%")
-    report("The same during a drag", f"{quick:.3%}")
+    show(f"Worst error of {len(errors)} geodesics against pygeodesic", f"{full:.3%}", "at most 0.5%")
+    show("The same during a drag", f"{quick:.3%}")
 
 
 def milliseconds(work: Callable[[], object], repeats: int = 9) -> float:
@@ -171,7 +168,7 @@ def speed(model: dict[str, np.ndarray], triangles: int) -> None:
         ]
     print(f"On {len(mesh.faces):,} triangles:")
     for name, value, target in figures:
-        report(f"  {name}", f"{value:.1f} ms", f"at most {target} ms" if target else "")
+        show(f"  {name}", f"{value:.1f} ms", f"at most {target} ms" if target else "")
 
 
 def main() -> None:

@@ -39,11 +39,11 @@ def sample(tmp_path_factory):
     }.items():
         write_scan(folder / name, read_scan(folder / "scans" / f"person01_{source}.ply").mesh)
     facelab.import_scans(folder / "study.h5", [manifest, folder / "before.ply", folder / "after.ply"])
-    for name in ("other.h5", "ben.h5"):
+    for name in ("other.h5", "copy.h5"):
         shutil.copy(folder / "study.h5", folder / name)
-    with facelab.Project.open(folder / "study.h5") as ours, facelab.Project.open(folder / "ben.h5") as theirs:
+    with facelab.Project.open(folder / "study.h5") as ours, facelab.Project.open(folder / "copy.h5") as theirs:
         points = ours.landmarks(0)
-        ours.save_landmarks(0, facelab.LandmarkSet(points.scaled(1.01).points, "Anna"), use=False)
+        ours.save_landmarks(0, facelab.LandmarkSet(points.scaled(1.01).points, "A"), use=False)
         theirs.save_landmarks(0, points.scaled(0.99))
     return folder
 

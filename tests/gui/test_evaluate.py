@@ -9,7 +9,7 @@ from facelab.core.project.records import Role
 from facelab.core.project.store import Project
 from facelab.gui import theme
 from tests.evaluation import studies
-from tests.gui.driving import answer_file_dialog, click, reactivate, settle, show_workspace
+from tests.gui.driving import answer_file_dialog, choose, click, reactivate, settle, show_workspace
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -47,14 +47,6 @@ def open_tab(window, workspace, name):
     place = [bar.tabText(place) for place in range(bar.count())].index(name)
     QTest.mouseClick(bar, LEFT, pos=bar.tabRect(place).center())
     settle(window)
-
-
-def choose(window, box, text):
-    QTest.keyClick(box, Qt.Key.Key_Home)
-    for _ in range(box.findText(text)):
-        QTest.keyClick(box, Qt.Key.Key_Down)
-    settle(window)
-    assert box.currentText() == text
 
 
 def answer(window, widget, text, path):

@@ -14,7 +14,7 @@ from facelab.core.project.store import Project
 from facelab.gui.annotate.gesture import Gesture
 from facelab.gui.expressions.preview import ExpressionPreview
 from tests.expression.people import add_controls, add_face, face
-from tests.gui.driving import answer_file_dialog, click, on_dialog, reactivate, settle, show_workspace
+from tests.gui.driving import answer_file_dialog, choose, click, on_dialog, reactivate, settle, show_workspace
 
 
 @pytest.fixture
@@ -27,14 +27,6 @@ def open_studio(window, tmp_path):
         return show_workspace(window, "Expressions")
 
     return opened
-
-
-def choose(window, box, text):
-    QTest.keyClick(box, Qt.Key.Key_Home)
-    for _ in range(box.findText(text)):
-        QTest.keyClick(box, Qt.Key.Key_Down)
-    assert box.currentText() == text
-    settle(window)
 
 
 def shift_of(studio, label):

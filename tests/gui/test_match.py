@@ -3,17 +3,17 @@ import shutil
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QDialog, QMessageBox
+from PySide6.QtWidgets import QDialog, QMessageBox
 
 from facelab.core.jobs import matching
 from facelab.core.jobs.demo import write_demo_scans
 from facelab.core.jobs.importing import import_scans
 from facelab.core.landmarks.sets import Landmark
 from facelab.core.project.store import Project
-from tests.gui.driving import answer_file_dialog, click, on_dialog, reactivate, settle, show_workspace
+from tests.gui.driving import answer_file_dialog, click, drop, on_dialog, reactivate, settle, show_workspace
 
 LEFT, PLAIN, CTRL = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ControlModifier
 
@@ -62,15 +62,6 @@ def open_page(window, match, page):
     QTest.mouseClick(bar, LEFT, pos=bar.tabRect(match.tabs.indexOf(page)).center())
     settle(window)
     return page
-
-
-def drop(window, target, path):
-    data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(str(path))])
-    place, copy = target.mapTo(window, target.rect().center()), Qt.DropAction.CopyAction
-    QApplication.sendEvent(window, QDragEnterEvent(QPointF(place), copy, data, LEFT, PLAIN))
-    QApplication.sendEvent(window, QDropEvent(QPointF(place), copy, data, LEFT, PLAIN))
-    settle(window)
 
 
 def test_a_stored_run_opens_with_its_decisions_and_overlays(window, match, tmp_path):

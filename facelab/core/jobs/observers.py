@@ -31,7 +31,7 @@ class Rater(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Rater":
-        """From "Anna" or "Anna:2"."""
+        """From "A" or "A:2"."""
         observer, colon, sitting = text.rpartition(":")
         return cls(observer.strip(), sitting.strip()) if colon else cls(text.strip())
 

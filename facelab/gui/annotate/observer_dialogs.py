@@ -52,7 +52,7 @@ class ObserverDialog(_Form):
         self.observer, self.sitting, self.only_this = observer, sitting, only_this
         for choice, names in zip((observer, sitting), zip(current, *known, strict=True), strict=True):
             choice.addItems(list(dict.fromkeys(names)))
-            choice.setCompleter(QCompleter(choice))  # an empty one, or typing "Ann" would pick "Anna"
+            choice.setCompleter(QCompleter(choice))  # an empty one, or typing "A" would pick "AB"
 
     def rater(self) -> Rater:
         return Rater(self.observer.currentText().strip(), self.sitting.currentText().strip())
