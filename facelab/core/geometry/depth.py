@@ -163,15 +163,15 @@ def _without_spikes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
             rings[vertex, 2] += z
             rings[vertex, 3] += x * x + y * y + z * z
             rings[vertex, 4] += np.float32(1)
-    for vertex in range(len(points)):
-        if rings[vertex, 4] >= 4:
-            share = 1 / rings[vertex, 4]
-            x, y, z = rings[vertex, 0] * share, rings[vertex, 1] * share, rings[vertex, 2] * share
-            # The mean squared edge is the squared offset from the ring's centre plus the ring's squared radius.
-            if 2 * (x * x + y * y + z * z) > rings[vertex, 3] * share:
-                points[vertex, 0] += x
-                points[vertex, 1] += y
-                points[vertex, 2] += z
+    for centre in range(len(points)):
+        if rings[centre, 4] >= 4:
+            share = 1 / rings[centre, 4]
+            x, y, z = rings[centre, 0] * share, rings[centre, 1] * share, rings[centre, 2] * share
+            # The mean squared edge is the squared offset from the ring's middle plus the ring's squared radius.
+            if 2 * (x * x + y * y + z * z) > rings[centre, 3] * share:
+                points[centre, 0] += x
+                points[centre, 1] += y
+                points[centre, 2] += z
     return points
 
 

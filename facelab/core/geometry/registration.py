@@ -112,7 +112,7 @@ def state_for(shape: Shape, pose: Transform | None = None) -> State:
     rows = [np.zeros((*size, count), np.float32) for size in [(3,), (3,), (), (), (4,), (POSE + modes,)]]
     factor, step = np.zeros((POSE + modes,) * 2, np.float32), np.zeros(POSE + modes, np.float32)
     start = floats((pose or Transform()).matrix[:3]), np.zeros(modes, np.float32)
-    return State(*start, *rows, factor, step, np.zeros(count, np.uint32))
+    return State._make([*start, *rows, factor, step, np.zeros(count, np.uint32)])
 
 
 def register(

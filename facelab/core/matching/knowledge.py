@@ -13,6 +13,7 @@ from facelab.core.landmarks.labels import MANUAL, STABLE
 from facelab.core.resources import resource
 
 _STABLE = np.isin(MANUAL, STABLE)
+_AT_REST = 1.0  # mm of motion, below which a face is called neutral
 _LANDMARK_NOISE = 2.0  # mm², generous because people place landmarks by different conventions
 
 
@@ -58,9 +59,11 @@ class Knowledge:
         return self.points[:, :2] + self._follow @ offsets
 
     def nearest_expressions(self, weights: np.ndarray) -> np.ndarray:
-        """For weights (g, k), the index of the named expression that moves the face most nearly as they do."""
+        """For weights (g, k), the index of the named expression that they go furthest along, however faintly worn."""
         named = self.expression_weights * self._sizes
-        return np.argmin((named**2).sum(1) - 2 * (weights * self._sizes) @ named.T, axis=1).astype(np.int8)
+        along = weights @ (named * self._sizes / np.linalg.norm(named, axis=1, keepdims=True)).T.astype(np.float32)
+        along[:, self.expressions == "neutral"] = _AT_REST
+        return along.argmax(1).astype(np.int8)
 
     def forecast(self, fit: int, raw: np.ndarray) -> np.ndarray:
         """The log distance that the last fit would give, on a scale where typical strangers have 0."""

@@ -5,7 +5,7 @@ tells how unusual the scan is: two unusual faces that agree are better evidence 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
@@ -22,6 +22,7 @@ from facelab.core.geometry.registration import (
     floats,
     gradient,
     kernel,
+    measure,
     register,
     shape_of,
     state_for,
@@ -52,6 +53,8 @@ QUICK, CLOSE, FULL = CASCADE = (
     Level(704, 48, (0.5, 0.4, 0.3, 0.3), 2),
 )
 """A pair goes on to the next fit only while it may still be one person."""
+GLANCE = Level(112, 24, (1.5,), 0)
+"""Makes the shortlist in a large gallery."""
 
 _GRID = Grid(left=-77.5, bottom=-102.5, spacing=1.25, rows=152, columns=125)
 _ROUGH_WIDTHS = floats([8, 5, 3, 2, 2])  # for the average face, which starts from the landmarks' pose
@@ -59,11 +62,11 @@ _ROUGH_STIFFNESS = 3.0  # high, or the modes would take one face's difference fr
 _SIZE_STIFFNESS = 400.0
 _STEPS_PER_MM = 200  # enrolled points are 16-bit integers
 _COVERED = 1.2  # mm in front of the average face, beyond which surface is likely hair, beard or glasses
-_LEAST_SHOWN = 0.15
+_LEAST_SHOWN, _WELL_SHOWN = 0.15, 0.8
 _TYPICAL_MISMATCH = 0.8
 
 _SHELF = 1250  # a larger gallery is searched by shelves of this size, on all cores
-_SHORTLISTS = (100, 16, 2)  # scans of a shelf that get each fit, beside those wanted
+_SHORTLISTS = (150, 12, 0)  # scans of a shelf that get each fit, beside those wanted
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +74,7 @@ class Probe:
     """A scan and the average face's fit to it: `pose` (3, 4), `weights`, and for each point `trust` and `oddity`.
 
     Trust is low where the scan is covered; oddity, from 0 to 1, is how far it departs from the average there.
-    `factors` hold that fit's curvature, by the number of modes.
+    `factors` hold that fit's curvature, by the number of points.
     """
 
     depth: DepthMap
@@ -126,11 +129,7 @@ class Robust(Method):
             raise FaceLabError("The scan shows too little of a face to be matched. Check its landmarks and units.")
         squares = close.residuals**2
         oddity = np.where(close.seen > 0, squares / (squares + self.tolerance**2), _TYPICAL_MISMATCH)
-        for level, state in (QUICK, rough), (FULL, close):
-            shape = _average_face(self.knowledge, level.points, level.modes, self.stiffness)
-            gradient(shape, state, np.float32(3))
-            factorise(shape, state, 0)
-        factors = {QUICK.modes: rough.factor, FULL.modes: close.factor}
+        factors = {QUICK.points: self._curvature(QUICK, rough), FULL.points: self._curvature(FULL, close)}
         return Probe(
             depth, face.frame, face.sized, shown, rough.pose, rough.weights, floats(trust), floats(oddity), factors
         )
@@ -157,8 +156,14 @@ class Robust(Method):
 
     def search(self, probe: Probe, gallery: Arrays, wanted: int) -> Comparison:
         count = len(gallery["size"])
-        if count <= _SHELF or not self.early_stop:
+        if count <= _SHELF or not self.early_stop or probe.shown < _WELL_SHOWN:
             return self.compare(probe, gallery)
+
+        shape = _average_face(self.knowledge, GLANCE.points, GLANCE.modes, self.stiffness)
+        state = state_for(shape)
+        state.pose[:], state.weights[:] = probe.pose, probe.weights
+        measure(shape, surface_of(probe.depth), state)
+        probe = replace(probe, factors=probe.factors | {GLANCE.points: self._curvature(GLANCE, state)})
 
         def search_shelf(first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             shelf = {name: values[first : first + _SHELF] for name, values in gallery.items()}
@@ -174,32 +179,38 @@ class Robust(Method):
         template = _average_face(self.knowledge, level.points, level.modes, self.stiffness)
         shape = template._replace(points=np.empty_like(template.points), trust=np.empty_like(template.trust))
         state, logs = state_for(shape), np.empty(len(rows))
-        state.factor[:] = probe.factors[level.modes]
+        if not level.exact:
+            state.factor[:] = probe.factors[level.points]
         ours = template.trust * probe.trust[: level.points], probe.oddity
         theirs = gallery["points"], gallery["trust"], gallery["oddity"], gallery["size"], gallery["sized"] & probe.sized
         steps = floats(level.widths), level.exact, np.float32(self.tolerance**2)
         _fit_rows(shape, surface_of(probe.depth), state, *ours, *theirs, *steps, rows, poses, weights, logs)
         return logs
 
+    def _curvature(self, level: Level, average: State) -> np.ndarray:
+        shape = _average_face(self.knowledge, level.points, level.modes, self.stiffness)
+        gradient(shape, average, np.float32(3))
+        factorise(shape, average, 0)
+        return average.factor
+
     def _cascade(self, probe: Probe, gallery: Arrays, wanted: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Log distances, poses and weights. If only some are `wanted`, just the best so far get each further fit."""
         known, (poses, weights) = self.knowledge, starts(probe, gallery)
         rows, logs = np.arange(len(poses)), np.full(len(poses), np.inf)
         if wanted is not None:
-            glance = self.fit(QUICK._replace(widths=QUICK.widths[:1]), probe, gallery, rows, poses, weights)
-            logs = known.forecast(0, glance)
+            logs = known.forecast(0, self.fit(GLANCE, probe, gallery, rows, poses.copy(), weights.copy()))
         for number, level in enumerate(CASCADE):
+            hopeless = self._hopeless(number, probe, gallery)
             if wanted is not None:
-                rows = rows[np.argsort(logs[rows])[: _SHORTLISTS[number] + wanted]]
-                level = level._replace(widths=level.widths[1:]) if level == QUICK else level
+                rows = rows[np.argsort((logs - hopeless)[rows])[: _SHORTLISTS[number] + wanted]]
             logs[rows] = known.forecast(number, self.fit(level, probe, gallery, rows, poses, weights))
-            if not len(rows := rows[logs[rows] < self._hopeless(number, probe, gallery)[rows]]):
+            if not len(rows := rows[logs[rows] < hopeless[rows]]):
                 break
         return logs, poses, weights
 
     def _hopeless(self, fit: int, probe: Probe, gallery: Arrays) -> np.ndarray:
         """(g,): the forecast that stops a pair. Cropped or covered scans make it unreliable, and get more patience."""
-        patience = np.maximum(0.8 - probe.shown * gallery["shown"], 0)
+        patience = np.maximum(_WELL_SHOWN - probe.shown * gallery["shown"], 0)
         return (self.knowledge.hopeless[fit] if self.early_stop else np.inf) + patience
 
     def _comparison(
