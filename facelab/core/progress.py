@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from importlib import import_module
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -33,7 +34,8 @@ def parallel_map(
     workers = core_count()
     waiting = iter(items)
     running: deque[Future[Result]] = deque()
-    # BLAS's own threads would fight ours for the same cores.
+    # BLAS's own threads would fight ours for the same cores. numba uses scipy's, which must be loaded to be limited.
+    import_module("scipy.linalg.cython_blas")
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
         try:
             for done in range(len(items)):

@@ -9,7 +9,8 @@ import pytest
 from facelab.core.errors import Cancelled, FaceLabError
 from facelab.core.formats.scans import write_scan
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.jobs import matching
+from facelab.core.jobs import matching, probes
+from facelab.core.jobs.detection import detect
 from facelab.core.jobs.identification import identify, verify
 from facelab.core.landmarks.sets import Landmark, LandmarkSet
 from facelab.core.matching.methods import make_method
@@ -212,3 +213,16 @@ def test_wrong_requests_are_explained(study, project):
         identify(study, probe, false_accept_rate=5)
     with pytest.raises(FaceLabError, match="cannot verify"):
         verify(study, probe, "ann", "warp")
+
+
+def test_probes_prepared_by_detect_score_the_same_and_follow_edits(study, monkeypatch):
+    detect(study, missing_only=True)
+    probe = next(scan for scan in study.scans if scan.role == Role.PROBE)
+    with monkeypatch.context() as patched:
+        patched.setattr(probes, "stored_face", None)
+        kept = matching.match(study).scores
+    study.compact()
+    np.testing.assert_array_equal(matching.match(study).scores, kept)
+    detect(study, missing_only=True)
+    study.save_landmarks(probe.id, study.landmarks(probe.id).updated({"nose_tip": Landmark(None)}))
+    assert matching.match(study).scores[0, 0] != kept[0, 0]

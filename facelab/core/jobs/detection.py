@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from facelab.core.detection.propose import propose_landmarks
 from facelab.core.errors import FaceLabError
+from facelab.core.jobs.probes import prepare_probes
 from facelab.core.jobs.scans import Batch
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark, LandmarkSet
@@ -25,7 +26,7 @@ def detect(
     """Proposes and stores every manual landmark that no person or import has settled, on some scans or on all.
 
     With `missing_only`, earlier proposals stay too. Scans with nothing to propose are not counted as done. What was
-    finished before a cancel is kept.
+    finished before a cancel is kept. On all scans, it goes on to prepare the probes for matching.
     """
 
     def kept(scan: ScanInfo) -> set[str]:
@@ -65,4 +66,6 @@ def detect(
     finally:
         if unsaved:
             save()
+    if scan_ids is None:
+        prepare_probes(project, progress)
     return batch

@@ -10,6 +10,7 @@ from facelab.core.errors import FaceLabError
 from facelab.core.jobs.faces import Alter, altered_face, detect_missing, stored_face
 from facelab.core.jobs.gallery import Candidate, controls_for, enrol, rank, require_scans, scan_key, scans_in_role
 from facelab.core.jobs.outputs import AnyPath, output_file
+from facelab.core.jobs.probes import prepared_probe
 from facelab.core.matching.methods import DEFAULT_METHOD, METHODS, MethodSpec, make_method, method_name
 from facelab.core.matching.protocol import Comparison, Method, Overlay
 from facelab.core.matching.rigid import Rigid
@@ -48,8 +49,11 @@ def match(
 
     def compare(probe_id: int) -> Comparison | str:
         try:
-            face = altered_face(project, probe_id, alter) if alter else stored_face(project, probe_id)
-            comparison = checked(method.compare(method.prepare(face), enrolled.index), len(columns))
+            if alter:
+                probe = method.prepare(altered_face(project, probe_id, alter))
+            else:
+                probe = prepared_probe(project, method, probe_id)
+            comparison = checked(method.compare(probe, enrolled.index), len(columns))
         except FaceLabError as error:
             return str(error)
         best = np.argsort(comparison.scores, kind="stable")[:KEPT_FITS]

@@ -4,9 +4,11 @@ Each scan is first compared with the average face. That gives every pair a good 
 tells how unusual the scan is: two unusual faces that agree are better evidence than two ordinary ones.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import accumulate
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ import numpy as np
 from facelab.core.errors import FaceLabError
 from facelab.core.geometry.depth import DepthMap, Grid, face_depth
 from facelab.core.geometry.registration import (
+    POSE,
     Shape,
     State,
     Surface,
@@ -86,6 +89,27 @@ class Probe:
     trust: np.ndarray
     oddity: np.ndarray
     factors: dict[int, np.ndarray]
+
+    def as_arrays(self) -> Arrays:
+        """Joined into few, because reading a stored array costs more than its bytes do."""
+        fit = self.pose, self.weights, self.trust, self.oddity, self.factors[QUICK.points], self.factors[FULL.points]
+        return {
+            "fit": np.concatenate([part.ravel() for part in (self.depth.depth, *fit)]),
+            "measured": np.packbits(self.depth.measured),
+            "frame": np.append(self.frame.matrix[:3], [self.sized, self.shown]),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Probe":
+        pixels, quick, full = (_GRID.rows, _GRID.columns), (POSE + QUICK.modes,) * 2, (POSE + FULL.modes,) * 2
+        shapes = pixels, (3, 4), (QUICK.modes,), (FULL.points,), (FULL.points,), quick, full
+        parts = np.split(arrays["fit"], list(accumulate(map(math.prod, shapes[:-1]))))
+        depth, pose, weights, trust, oddity, *factors = map(np.ndarray.reshape, parts, shapes)
+        measured = np.unpackbits(arrays["measured"], count=depth.size).view(bool).reshape(pixels)
+        matrix, (sized, shown) = arrays["frame"][:12].reshape(3, 4), arrays["frame"][12:].tolist()
+        surface, frame = DepthMap(depth, measured, _GRID), Transform(matrix[:, :3], matrix[:, 3])
+        by_points = dict(zip((QUICK.points, FULL.points), factors, strict=True))
+        return cls(surface, frame, bool(sized), shown, pose, weights, trust, oddity, by_points)
 
 
 @dataclass(frozen=True)
