@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 from PySide6.QtCore import QEventLoop, QPoint, QSettings, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
@@ -118,10 +119,10 @@ def time_window(path: Path, switches: int) -> None:
 
     def click_point(step: int) -> float:
         annotate.session.select("nose_tip")
+        forehead = document.current.frame.inverse()(np.array([[40.0 * (step % 2) - 20, 55, -22]]))
+        pixel = QPoint(*annotate.view.project(forehead)[0].astype(int).tolist())
         start = watch.clock()
-        QTest.mouseClick(
-            annotate.view, Qt.MouseButton.LeftButton, pos=annotate.view.rect().center() + QPoint(step, 30 * (step % 2))
-        )
+        QTest.mouseClick(annotate.view, Qt.MouseButton.LeftButton, pos=pixel)
         taken = watch.clock() - start
         watch.settle()
         return taken

@@ -4,10 +4,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from importlib import import_module
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -24,6 +25,12 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@cache
+def _blas() -> ThreadpoolController:
+    import_module("scipy.linalg.cython_blas")  # numba's, which it loads late; only what is loaded can be found
+    return ThreadpoolController().select(user_api="blas")
+
+
 def parallel_map(
     work: Callable[[Item], Result], items: Sequence[Item], progress: Progress = silent, stage: str = ""
 ) -> Iterator[Result]:
@@ -34,9 +41,8 @@ def parallel_map(
     workers = core_count()
     waiting = iter(items)
     running: deque[Future[Result]] = deque()
-    # BLAS's own threads would fight ours for the same cores. numba uses scipy's, which must be loaded to be limited.
-    import_module("scipy.linalg.cython_blas")
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
+    # BLAS's own threads would fight ours for the same cores.
+    with _blas().limit(limits=1), ThreadPoolExecutor(workers) as pool:
         try:
             for done in range(len(items)):
                 progress(stage, done, len(items))

@@ -95,14 +95,17 @@ class MainWindow(QMainWindow):
 
         if self.document and self.document.project.path == path.resolve():
             return True
-        why_read_only = ""
-        try:
+
+        def open_file(progress: Progress) -> tuple[Project, str]:
             try:
-                project = Project.open(path, create=create)
+                return Project.open(path, create=create), ""
             except ProjectError as error:
                 if create and not path.exists():
                     raise
-                project, why_read_only = Project.open(path, read_only=True), str(error)
+                return Project.open(path, read_only=True), str(error)
+
+        try:
+            project, why_read_only = self.tasks.wait_for(open_file, f"Opening {path.name}")
         except FaceLabError as error:
             self.show_error(error)
             return False

@@ -68,8 +68,8 @@ _COVERED = 1.2  # mm in front of the average face, beyond which surface is likel
 _LEAST_SHOWN, _WELL_SHOWN = 0.15, 0.8
 _TYPICAL_MISMATCH = 0.8
 
-_SHELF = 1250  # a larger gallery is searched by shelves of this size, on all cores
-_SHORTLISTS = (150, 12, 0)  # scans of a shelf that get each fit, beside those wanted
+_SHELF = 2500  # a larger gallery is searched by shelves of this size, on all cores
+_SHORTLISTS = (250, 20, 0)  # scans of a shelf that get each fit, beside those wanted
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,12 +189,13 @@ class Robust(Method):
         measure(shape, surface_of(probe.depth), state)
         probe = replace(probe, factors=probe.factors | {GLANCE.points: self._curvature(GLANCE, state)})
 
-        def search_shelf(first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        def search_shelf(first: int) -> Comparison:
             shelf = {name: values[first : first + _SHELF] for name, values in gallery.items()}
-            return self._cascade(probe, shelf, wanted)
+            return self._comparison(probe, shelf, *self._cascade(probe, shelf, wanted))
 
-        shelves = parallel_map(search_shelf, range(0, count, _SHELF))
-        return self._comparison(probe, gallery, *map(np.concatenate, zip(*shelves, strict=True)))
+        shelves = list(parallel_map(search_shelf, range(0, count, _SHELF)))
+        fits = {name: np.concatenate([shelf.fits[name] for shelf in shelves]) for name in shelves[0].fits}
+        return Comparison(np.concatenate([shelf.scores for shelf in shelves]), fits, shelves[0].expressions)
 
     def fit(
         self, level: Level, probe: Probe, gallery: Arrays, rows: np.ndarray, poses: np.ndarray, weights: np.ndarray
