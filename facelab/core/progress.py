@@ -1,6 +1,7 @@
 """Progress, cancelling, and batches on all cores."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_WORKER = "facelab-batch"
 
 Progress = Callable[[str, int, int], None]
 """Told the stage, the steps done and the steps in all. It cancels the job by raising `Cancelled`."""
@@ -38,11 +40,14 @@ def parallel_map(
 
     Only a few items run ahead of the consumer, which bounds memory and makes cancelling quick.
     """
+    if threading.current_thread().name.startswith(_WORKER):  # the batch around this one has the cores already
+        yield from map(work, items)
+        return
     workers = core_count()
     waiting = iter(items)
     running: deque[Future[Result]] = deque()
     # BLAS's own threads would fight ours for the same cores.
-    with _blas().limit(limits=1), ThreadPoolExecutor(workers) as pool:
+    with _blas().limit(limits=1), ThreadPoolExecutor(workers, _WORKER) as pool:
         try:
             for done in range(len(items)):
                 progress(stage, done, len(items))

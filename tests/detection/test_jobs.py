@@ -50,7 +50,7 @@ def test_a_point_placed_during_the_batch_wins(project):
     mine = Landmark.at((0, 1, 0))
 
     def click(stage, done, total):
-        if done == total:
+        if (stage, done) == ("Detecting landmarks", total):
             project.save_landmarks(scan, LandmarkSet({"nose_tip": mine}))
 
     detect(project, progress=click)

@@ -12,9 +12,8 @@ from facelab.core.expression.model import GENERIC, expression_bases, principal_m
 from facelab.core.expression.synthesis import Synthesizer, strain
 from facelab.core.expression.transfer import Target
 from facelab.core.geometry.geodesics import GeodesicSurface
-from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.geometry.mesh import Appearance, Mesh, triangle_areas
 from facelab.core.geometry.nearest import SurfaceLocator
-from facelab.core.geometry.repair import triangle_areas
 from facelab.core.geometry.transform import Transform, rotation
 from facelab.core.landmarks.derived import ALL_LABELS, complete
 from facelab.core.landmarks.labels import MANUAL, mirrored

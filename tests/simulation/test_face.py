@@ -5,8 +5,8 @@ import pytest
 
 from facelab.core.errors import FaceLabError
 from facelab.core.geometry.deviation import on_face
+from facelab.core.geometry.mesh import triangle_areas
 from facelab.core.geometry.nearest import SurfaceLocator
-from facelab.core.geometry.repair import triangle_areas
 from facelab.core.geometry.transform import fit_rigid
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import MANUAL, STABLE

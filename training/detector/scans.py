@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from facelab.core.detection.thinning import cluster
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
+from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.transform import rotation
 from training.detector import heads
 from training.detector.heads import Head, Model

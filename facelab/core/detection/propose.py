@@ -5,10 +5,10 @@ import numpy as np
 from facelab.core.detection.prior import combine
 from facelab.core.detection.reading import MOST_LOOKS, read, steady
 from facelab.core.detection.search import find_face
-from facelab.core.detection.thinning import thin
 from facelab.core.detection.views import AVERAGE, face_part, standard_frame
-from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.mesh import Mesh, area_vectors
 from facelab.core.geometry.nearest import SurfaceLocator
+from facelab.core.geometry.thinning import thin
 from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
@@ -77,8 +77,7 @@ def _onto_surface(part: Mesh, points: np.ndarray, errors: np.ndarray) -> tuple[n
     if not len(part.faces):
         return points, np.zeros(len(points), bool)
     hits = SurfaceLocator(part).closest(points)
-    a, b, c = part.vertices[part.faces[hits.faces].T]
-    normals = np.cross(b - a, c - a)
+    normals = area_vectors(part.vertices, part.faces[hits.faces])
     above = np.abs(((points - hits.points) * normals).sum(1)) / (np.linalg.norm(normals, axis=1) + 1e-12)
     beyond = np.sqrt(np.maximum(hits.distances**2 - above**2, 0))
     shown = (beyond < _BEYOND + above / 2) & (above < np.minimum(_ABOVE + errors, 2 * _ABOVE))

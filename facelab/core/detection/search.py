@@ -12,10 +12,10 @@ import numpy as np
 from facelab.core.detection.cloud import COARSE_SPACING, Cloud, running_area
 from facelab.core.detection.network import TRIPOD, features, scout, trained
 from facelab.core.detection.reading import HOPELESS, Reading, settle
-from facelab.core.detection.thinning import thin
 from facelab.core.detection.views import face_part, standard_frame
 from facelab.core.errors import NoFaceError
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.thinning import thin
 from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.frame import face_frame
 from facelab.core.landmarks.labels import MANUAL

@@ -5,6 +5,7 @@ import numpy as np
 from facelab.core.expression.group import AVERAGE_OUTER, MODELLED
 from facelab.core.expression.transfer import Deformer, Target
 from facelab.core.geometry.geodesics import GeodesicSurface
+from facelab.core.geometry.mesh import area_vectors
 from facelab.core.geometry.transform import Transform, fit_rigid
 from facelab.core.landmarks.derived import carry
 from facelab.core.landmarks.frame import face_frame
@@ -37,8 +38,7 @@ def measure_motion(
 
     hits = surface.repaired_locator.closest(expected)
     mesh = surface.repaired_locator.mesh
-    corners = mesh.vertices[mesh.faces[hits.faces]]
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    normals = area_vectors(mesh.vertices, mesh.faces[hits.faces])
     gaps = hits.points - expected
     facing = np.abs((gaps * normals).sum(1)) >= _LEAST_FACING * hits.distances * np.linalg.norm(normals, axis=1)
     found = (facing & (hits.distances < _REACH)).reshape(len(outer), -1) & shown[:, None]

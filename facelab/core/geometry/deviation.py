@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.mesh import Mesh, triangle_areas
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.raster import rasterize
-from facelab.core.geometry.repair import triangle_areas
 from facelab.core.geometry.transform import Transform
 
 FURTHEST = 30.0

@@ -8,7 +8,8 @@ import numpy as np
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
-from facelab.core.geometry.repair import repair, thin, triangle_areas
+from facelab.core.geometry.repair import repair
+from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.unfolding import shortest_path
 
 OFF_SURFACE = 3.0  # mm; a point farther from the scan than this is not on it
@@ -130,6 +131,5 @@ class _Ground:
 
 
 def _thinned(mesh: Mesh, cell: float, most_cells: int) -> Mesh:
-    step = len(mesh.faces) // 5000
-    area = triangle_areas(mesh.vertices, mesh.faces[::step]).sum() * step
-    return thin(mesh, float(np.clip(cell, np.sqrt(area / most_cells), np.sqrt(area / _FEWEST_CELLS))))
+    area = mesh.rough_area
+    return cluster(mesh, float(np.clip(cell, np.sqrt(area / most_cells), np.sqrt(area / _FEWEST_CELLS)))).mesh

@@ -24,6 +24,12 @@ class Mesh:
         """(n, 3) unit normals, weighted by area, on the side that the winding gives."""
         return _vertex_normals(self.vertices, self.faces)
 
+    @cached_property
+    def rough_area(self) -> float:
+        """From a few thousand of its triangles."""
+        sample = self.faces[:: 1 + len(self.faces) // 5000]
+        return float(triangle_areas(self.vertices, sample).mean()) * len(self.faces)
+
     def with_vertices(self, vertices: np.ndarray) -> "Mesh":
         return Mesh(vertices, self.faces)
 
@@ -47,6 +53,16 @@ class Appearance:
     corner_uv: np.ndarray | None = None
     face_texture: np.ndarray | None = None
     textures: tuple[bytes, ...] = ()
+
+
+def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(m, 3): each triangle's normal, as long as its area."""
+    a, b, c = vertices[faces.T]
+    return np.cross(b - a, c - a) / 2
+
+
+def triangle_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(area_vectors(vertices, faces), axis=1)
 
 
 @njit(cache=True, nogil=True)

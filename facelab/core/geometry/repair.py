@@ -40,21 +40,6 @@ def repair(mesh: Mesh) -> RepairedSurface:
     return RepairedSurface(closed, len(faces), fan_starts, fans, pieces)
 
 
-def triangle_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    corners = vertices[faces]
-    return np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
-
-
-def thin(mesh: Mesh, cell: float) -> Mesh:
-    """Merges the vertices in each cube of side `cell` into their mean (Rossignac and Borrel 1993)."""
-    cubes = np.floor(mesh.vertices / cell).astype(np.int64) & 0x1FFFFF
-    _, merged, counts = np.unique(cubes @ [1, 1 << 21, 1 << 42], return_inverse=True, return_counts=True)
-    vertices = np.column_stack([np.bincount(merged, axis) / counts for axis in mesh.vertices.T])
-    faces = merged.astype(np.int32)[mesh.faces]
-    a, b, c = faces.T
-    return Mesh(vertices, faces[(a != b) & (b != c) & (c != a)])
-
-
 @njit(cache=True, nogil=True)
 def connected_pieces(faces: np.ndarray, vertex_count: int) -> np.ndarray:
     """For each vertex, the lowest vertex that it is joined to."""

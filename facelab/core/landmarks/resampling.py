@@ -7,6 +7,7 @@ import numpy as np
 
 from facelab.core.geometry.geodesics import GeodesicPath, GeodesicSurface
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
+from facelab.core.progress import parallel_map
 from facelab.core.resources import resource
 
 _LONGEST_DETOUR = 2.0  # times the straight distance; a longer path is skirting a gap in the scan's edge
@@ -43,18 +44,21 @@ class Resampling:
 
 def resample(surface: GeodesicSurface, landmarks: LandmarkSet, quick: bool = False) -> Resampling:
     """All that the placed fiducials allow. A point over a hole is `estimated`; the others are on the scan."""
+
+    def follow(ends: np.ndarray) -> GeodesicPath:
+        path = surface.path(ends[0], ends[1], quick)
+        detour = path.length > _LONGEST_DETOUR * np.linalg.norm(ends[1] - ends[0])
+        return GeodesicPath(ends, crosses_hole=True) if detour else path
+
     points: dict[str, Landmark] = {}
     layers = []
     for routes in ROUTES:
-        known, paths = landmarks.updated(points), []
-        for route in routes:
-            if not (known.placed(route.start) and known.placed(route.end)):
-                continue
-            ends = known.positions([route.start, route.end])
-            path = surface.path(ends[0], ends[1], quick)
-            if path.length > _LONGEST_DETOUR * np.linalg.norm(ends[1] - ends[0]):
-                path = GeodesicPath(ends, crosses_hole=True)
-            paths.append(path)
+        known = landmarks.updated(points)
+        routes = tuple(route for route in routes if known.placed(route.start) and known.placed(route.end))
+        ends = [known.positions([route.start, route.end]) for route in routes]
+        # A drag leaves the other cores to the window.
+        paths = list(map(follow, ends) if quick else parallel_map(follow, ends))
+        for route, path in zip(routes, paths, strict=True):
             fractions = np.linspace(0, 1, len(route.labels) + 2)[1:-1]
             points |= computed_points(route.labels, *surface.settle(path.at(fractions)))
         layers.append(tuple(paths))

@@ -7,7 +7,7 @@ import numpy as np
 from facelab.core.geometry.deviation import Deviation, Ruler, on_face, vertex_areas
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
-from facelab.core.geometry.repair import thin
+from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.transform import Transform
 from facelab.core.matching.protocol import Overlay, Stage
 from facelab.gui.view.display import DisplayScan, prepare_scan
@@ -42,7 +42,7 @@ class Pair:
         near = np.linalg.norm(pose(probe.vertices) - [0, 0, -40], axis=1) < _REACH
         self._face = probe.select(near[probe.faces].all(1))[0]
         # Thinned in the face frame, so that the net runs along the face however the file is turned.
-        wire = thin(self._face.with_vertices(pose(self._face.vertices)), _WIRE_SPACING)
+        wire = cluster(self._face.with_vertices(pose(self._face.vertices)), _WIRE_SPACING).mesh
         self._wire = wire.with_vertices(pose.inverse()(wire.vertices))
 
     def sight(self, step: int) -> Sight:

@@ -9,6 +9,7 @@ from PIL import Image
 
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
+from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.transform import Transform
 
 LARGEST_TEXTURE = 4096  # pixels a side; every graphics driver takes this
@@ -48,12 +49,11 @@ class Relief:
     def curvature(self) -> np.ndarray:
         """(n,) mean curvature in 1/mm at the scale of facial features, positive where the surface bulges."""
         mesh = self.mesh
-        cell_of, _, faces = _cluster(mesh, 0.8)
+        coarse = cluster(mesh, 0.8)
+        assert coarse.merged is not None
+        cell_of, points, faces = coarse.merged, coarse.mesh.vertices, coarse.mesh.faces
         counts = np.bincount(cell_of)
-        points, normals = (
-            np.column_stack([np.bincount(cell_of, column) / counts for column in values.T])
-            for values in (mesh.vertices, mesh.vertex_normals)
-        )
+        normals = np.column_stack([np.bincount(cell_of, column) / counts for column in mesh.vertex_normals.T])
         starts, ends = (
             np.r_[faces.ravel(), faces[:, [1, 2, 0]].ravel()],
             np.r_[faces[:, [1, 2, 0]].ravel(), faces.ravel()],
@@ -133,20 +133,11 @@ def _decoded(encoded: bytes) -> np.ndarray:
     return np.asarray(image.convert("RGB").transpose(Image.Transpose.FLIP_TOP_BOTTOM))
 
 
-def _cluster(mesh: Mesh, cell: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Merges the vertices in each cube of a grid: each vertex's cube, a vertex of each cube, and the faces left."""
-    cubes = ((mesh.vertices - mesh.vertices.min(axis=0)) / cell).astype(np.int64)
-    _, members, cell_of = np.unique(cubes @ np.array([1 << 42, 1 << 21, 1]), return_index=True, return_inverse=True)
-    faces = cell_of.astype(np.int32)[mesh.faces]
-    a, b, c = faces.T
-    return cell_of, members, faces[(a != b) & (b != c) & (c != a)]
-
-
 def _preview(mesh: Mesh, parts: tuple[Part, ...]) -> Part:
     """A coarse surface on some of the mesh's own vertices, so that it follows their motions and colours."""
-    a, b, c = mesh.vertices[mesh.faces[:: len(mesh.faces) // 5000]].transpose(1, 0, 2)
-    area = np.linalg.norm(np.cross(b - a, c - a), axis=1).mean() / 2 * len(mesh.faces)
-    _, members, faces = _cluster(mesh, max(np.sqrt(2.6 * area / PREVIEW_TRIANGLES), 1e-9))
+    coarse = cluster(mesh, max(np.sqrt(2.6 * mesh.rough_area / PREVIEW_TRIANGLES), 1e-9))
+    faces, members = coarse.mesh.faces, np.empty(len(coarse.mesh.vertices), int)
+    members[coarse.merged] = np.arange(len(mesh.vertices))
     if all(part.colours is None and part.texture is None for part in parts):
         return Part(faces, members)
     colours = np.full(mesh.vertices.shape, UNTEXTURED, np.uint8)

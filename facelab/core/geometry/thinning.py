@@ -37,7 +37,7 @@ def thin(mesh: Mesh, cell: float) -> Thinned:
 
 
 def cluster(mesh: Mesh, cell: float) -> Thinned:
-    """Merges the vertices in each cube of side `cell` at their mean."""
+    """Merges the vertices in each cube of side `cell` at their mean (Rossignac and Borrel 1993)."""
     merged, count = _cubes(mesh.vertices, 1 / cell)
     sums, faces = _merge(mesh.vertices, mesh.faces, merged, count)
     return Thinned(mesh, Mesh(sums[:, :3] / sums[:, 3:], faces), merged)
