@@ -2,7 +2,7 @@
 
 small  a study of 30 scans of about 60,000 triangles
 many   500 such scans
-dense  3 scans of 2 million triangles
+dense  3 scans of up to 2 million triangles
 
 It needs a display (or xvfb-run). Command times include starting Python; compiled code is already cached.
 """

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +21,7 @@ from benchmarks.reporting import show
 from facelab.core.errors import BadFileError
 from facelab.core.formats.scans import read_scan, write_scan
 from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.jobs.detection import detect
 from facelab.core.jobs.importing import import_scans
 from facelab.core.progress import core_count
 from facelab.core.project.store import Project
@@ -89,20 +91,25 @@ def many_scans(folder: Path, counts: list[int]) -> None:
     originals = [folder / f"face{seed}.ply" for seed in range(10)]
     for seed, path in enumerate(originals):
         write_scan(path, make_face(seed, spacing=3)[0])
-    each = []
+    each: dict[str, list[float]] = {"import": [], "detection": []}
     for count in counts:
         (scans := folder / str(count)).mkdir()
         for number in range(count):
             os.link(originals[number % len(originals)], scans / f"s{number}_neutral.ply")
         with Project.open(folder / f"{count}.h5", create=True) as project:
-            start, cpu = time.perf_counter(), time.process_time()
-            assert len(import_scans(project, [scans]).done) == count
-            seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+            for name, job in (
+                ("import", partial(import_scans, project, [scans])),
+                ("detection", partial(detect, project)),
+            ):
+                start, cpu = time.perf_counter(), time.process_time()
+                assert len(job().done) == count
+                seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+                each[name].append(1000 * seconds / count)
+                show(f"{name} of {count:,} scans of 8,000 vertices (ms a scan)", each[name][-1])
+                show("  cores busy", cpu / seconds, str(core_count()))
         (folder / f"{count}.h5").unlink()
-        each.append(1000 * seconds / count)
-        show(f"import of {count:,} scans of 8,000 vertices (ms a scan)", each[-1])
-        show("  cores busy", cpu / seconds, str(core_count()))
-    show(f"time a scan at {counts[-1]:,} over that at {counts[0]:,}", each[-1] / each[0], "about 1")
+    for name, times in each.items():
+        show(f"{name}: time a scan at {counts[-1]:,} over that at {counts[0]:,}", times[-1] / times[0], "about 1")
 
 
 def refuse(path: Path) -> None:

@@ -19,6 +19,7 @@ from facelab.core.jobs.expressions import (
     landmarks_for_transfer,
     survey,
 )
+from facelab.core.jobs.geodesics import all_landmarks
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.progress import Progress
@@ -140,6 +141,10 @@ class Studio(QObject):
         self.wearer, self.notice = wearer, notice
         self._mix()
         self.wearer_changed.emit()
+        if wearer and self._detecting and (following := self.document.neighbour(1, _is_landmarked)) is not None:
+            # Its geodesic points take most of a new target's time. If they cannot be had, choosing it will say so.
+            project, tasks = self.document.project, self.document.tasks
+            tasks.run(lambda _: all_landmarks(project, following), key=(self, "next"), failed=lambda error: None)
 
     def _wearer_failed(self, error: Exception) -> None:
         self._take_wearer(None, str(error))
