@@ -170,3 +170,9 @@ def test_other_programs_files(shared, tmp_path, cli):
     assert counts["slicer3.fcsv"] == (56, "RAS")
     assert counts["ooth04_4.pts"] == (52, "")
     assert len(counts) == 6
+
+
+@pytest.mark.parametrize("filler", [",-,-,-", ",,,", ",NA,NA,NA"])
+def test_a_row_with_no_name_and_no_numbers_is_not_a_landmark(tmp_path, filler):
+    (tmp_path / "points.csv").write_text(f"label,x,y,z\n{filler}\nchin,1,2,3\n")
+    assert read_landmarks(tmp_path / "points.csv")[0].labels == ("chin",)

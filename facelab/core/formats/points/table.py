@@ -77,7 +77,8 @@ def _read_long(table: Table) -> list[Specimen]:
         if all(map(unit_name, values)):  # a row of units under the header
             heading_unit = unit_name(values[0])
             continue
-        if name_key(cell(row, "label")) in _SUMMARIES or (named and not cell(row, "label") and not any(values)):
+        filler = named and not cell(row, "label") and all(map(is_missing, values))
+        if filler or name_key(cell(row, "label")) in _SUMMARIES:
             continue
         owner = cell(row, "scan") if columns["scan"] is not None else cell(row, "subject")
         rows = sets[owner, cell(row, "observer"), cell(row, "sitting")]
