@@ -1,5 +1,6 @@
 """`facelab demo`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +36,7 @@ def demo(
     if no_window:
         return
     if has_display():
+        sys.stdout.flush()  # into a pipe, the result would otherwise wait for the window to close
         open_window([path])
     else:
         note("There is no display, so the window was not opened.")
