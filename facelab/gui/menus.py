@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from operator import methodcaller
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSettings
@@ -102,16 +103,13 @@ class Menus:
     def _fill_view(self, menu: QMenu) -> None:
         window = self._window
         for number, name in enumerate(("Annotate", "Expressions", "Match", "Evaluate"), 1):
-            self._add(menu, Command(name, partial(self._show_workspace, name), f"Ctrl+{number}"), needs_project=True)
+            show = self._on_desk(methodcaller("show_workspace", name))
+            self._add(menu, Command(name, show, f"Ctrl+{number}"), needs_project=True)
         menu.addSeparator()
         themes, group = menu.addMenu("Theme"), QActionGroup(window)
         for choice, text in (("system", "As the system"), ("light", "Light"), ("dark", "Dark")):
             chosen = QSettings().value("theme", "system") == choice
             group.addAction(self._add(themes, Command(text, partial(_choose_theme, choice), checked=chosen)))
-
-    def _show_workspace(self, name: str) -> None:
-        if self._window.desk:
-            self._window.desk.show_workspace(name)
 
     def _on_desk(self, run: Callable[["Desk"], object]) -> Callable[[], object]:
         return lambda: self._window.desk and run(self._window.desk)

@@ -13,7 +13,7 @@ from facelab.core.formats.tables import write_table
 from facelab.core.geometry.deviation import Deviation, Ruler, on_face, vertex_areas
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, fit_similarity
-from facelab.core.jobs.faces import is_sized, stored_face
+from facelab.core.jobs.faces import stored_face
 from facelab.core.jobs.outputs import AnyPath, output_file
 from facelab.core.jobs.scans import check_mesh_output
 from facelab.core.landmarks.labels import MANUAL, STABLE
@@ -177,8 +177,8 @@ def _common_scale(reference: ScanInfo, other: ScanInfo) -> float | None:
     Two scans in one unknown unit were each scaled to an average face at import, which would hide growth and add the
     error of that estimate.
     """
-    if is_sized(reference) or is_sized(other):
-        return 1.0 if is_sized(reference) and is_sized(other) else None
+    if reference.sized or other.sized:
+        return 1.0 if reference.sized and other.sized else None
     ratio = reference.mm_per_unit / other.mm_per_unit
     return ratio if 1 / _SAME_UNIT < ratio < _SAME_UNIT else None
 

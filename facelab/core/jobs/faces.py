@@ -27,7 +27,7 @@ Alter = Callable[[Mesh, ScanInfo], Mesh]
 
 def detect_missing(project: Project, scan_ids: Iterable[int], progress: Progress) -> None:
     """Stores the landmarks that the scans lack. A scan that fails here fails again, by name, when it is used."""
-    lacking = [scan for scan in map(project.info, scan_ids) if not {*scan.settled, *scan.proposed}.issuperset(MANUAL)]
+    lacking = [scan for scan in map(project.info, scan_ids) if not scan.landmarked]
     if lacking and not project.read_only:
         from facelab.core.jobs.detection import detect
 
@@ -38,7 +38,7 @@ def stored_face(project: Project, scan_id: int, controls: "ControlGroup | None" 
     """Landmarks that the scan lacks are proposed, and not stored. With `controls` the face has `motions`."""
     info, mesh = project.info(scan_id), project.mesh(scan_id)
     landmarks = _completed(mesh, info.frame, project.landmarks(scan_id))
-    face = Face(mesh, landmarks, is_sized(info), partial(project.appearance, scan_id))
+    face = Face(mesh, landmarks, info.sized, partial(project.appearance, scan_id))
     if controls is None:
         return face
     from facelab.core.jobs.geodesics import all_landmarks
@@ -50,18 +50,14 @@ def altered_face(project: Project, scan_id: int, alter: Alter) -> Face:
     """The scan as `alter` leaves it, without colour. The face and all but a person's landmarks are found anew."""
     info = project.info(scan_id)
     mesh = alter(project.mesh(scan_id), info)
-    return Face(mesh, _completed(mesh, None, project.landmarks(scan_id).settled()), is_sized(info))
+    return Face(mesh, _completed(mesh, None, project.landmarks(scan_id).settled()), info.sized)
 
 
 def file_face(path: Path, units: str | None = None) -> Face:
     from facelab.core.jobs.importing import load_scan
 
     info, mesh, appearance = load_scan(path, units)
-    return Face(mesh, _completed(mesh, info.frame, LandmarkSet()), is_sized(info), lambda: appearance)
-
-
-def is_sized(scan: ScanInfo) -> bool:
-    return scan.units != "arbitrary"
+    return Face(mesh, _completed(mesh, info.frame, LandmarkSet()), info.sized, lambda: appearance)
 
 
 def _completed(mesh: Mesh, frame: Transform | None, landmarks: LandmarkSet) -> LandmarkSet:

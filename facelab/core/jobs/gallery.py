@@ -8,7 +8,7 @@ import numpy as np
 
 from facelab.core.digest import digest
 from facelab.core.errors import FaceLabError, ProjectError
-from facelab.core.jobs.faces import is_sized, stored_face
+from facelab.core.jobs.faces import stored_face
 from facelab.core.matching.methods import METHODS, method_name
 from facelab.core.matching.protocol import Arrays, Method
 from facelab.core.progress import Progress, parallel_map
@@ -59,7 +59,7 @@ def controls_for(project: Project, method: Method, progress: Progress) -> "Contr
 
 
 def scan_key(scan: ScanInfo) -> str:
-    return scan.key + ("" if is_sized(scan) else "~")
+    return scan.key + ("" if scan.sized else "~")
 
 
 def enrol(

@@ -208,7 +208,7 @@ def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> 
     # Landmarks that are laid out like a face know better where it is.
     if placements and (by_landmarks := fits_a_face(placements[0].landmarks)):
         anchors = by_landmarks.inverse()(average_landmarks().positions(ANCHORS))
-        found = Transform.from_matrix(np.reshape(info.found_frame, (3, 4))) if info.found_frame else None
+        found = info.found
         if found is None or np.abs(found(anchors) - by_landmarks(anchors)).max() > _SAME_FACE_MM:
             info = _framed(info, scan.mesh, by_landmarks, units)
 

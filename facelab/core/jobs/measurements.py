@@ -81,7 +81,7 @@ def measurement_table(
             if reading.note and reading.value is not None:
                 noted.setdefault(reading.note, []).append(name)
         notes = [f"{note}: {', '.join(names)}" for note, names in noted.items()]
-        if scan.units == "arbitrary":
+        if not scan.sized:
             notes.insert(0, "the file has no units, so lengths rest on a guess from the size of the face")
         row: list[object] = [scan.name, scan.subject, scan.expression, str(scan.role), scan.observer, scan.sitting]
         row += [scan.attributes.get(name, "") for name in attributes]

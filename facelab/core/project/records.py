@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from facelab.core.digest import digest
+from facelab.core.formats.units import ARBITRARY
 from facelab.core.geometry.transform import Transform
+from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import DEFAULT_OBSERVER, DEFAULT_SITTING
 
 NEUTRAL = "neutral"
@@ -57,11 +59,25 @@ class ScanInfo:
         return digest(self.geometry_key, self.mm_per_unit, self.landmarks_key)
 
     @property
+    def sized(self) -> bool:
+        """False if the file has no known unit, so that the scan's size is only an estimate."""
+        return self.units != ARBITRARY
+
+    @property
+    def landmarked(self) -> bool:
+        """Each manual landmark is placed, proposed or skipped, so the detector has nothing to add."""
+        return {*self.settled, *self.proposed}.issuperset(MANUAL)
+
+    @property
+    def found(self) -> Transform | None:
+        """`found_frame` as a transform."""
+        return None if self.found_frame is None else Transform.from_matrix(np.reshape(self.found_frame, (3, 4)))
+
+    @property
     def frame(self) -> Transform | None:
         """The rigid motion from the mesh (mm) to the face frame as found at import; None if no face was found."""
-        if self.found_frame is None:
+        if (found := self.found) is None:
             return None
-        found = Transform.from_matrix(np.reshape(self.found_frame, (3, 4)))
         if not 0.4 < self.mm_per_unit / found.scale < 2.5:  # the units were changed, and what was found is no face now
             return None
         return Transform(found.rotation, found.translation * self.mm_per_unit / found.scale)

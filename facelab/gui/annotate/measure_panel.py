@@ -95,7 +95,7 @@ class MeasurePanel(QWidget):
             self._remove.setEnabled(measurement in own)
             if reading.path is not None and self.isVisible():
                 lines = Lines([reading.path], theme.YELLOW, 2.2, dashed=bool(reading.note), on_top=True)
-        if self._session.info and self._session.info.units == "arbitrary":
+        if self._session.info and not self._session.info.sized:
             self.note.setText(f"{self.note.text()} This file has no units, so lengths rest on a guess.")
         self._view.set_overlay("measurement", lines)
 

@@ -122,7 +122,7 @@ class ScanList(QAbstractListModel):
 
     def _describe(self, scan: ScanInfo) -> str:
         settled, proposed = self.progress(scan)
-        units = f"arbitrary units, taken as {scan.mm_per_unit:.4g} mm" if scan.units == "arbitrary" else scan.units
+        units = scan.units if scan.sized else f"arbitrary units, taken as {scan.mm_per_unit:.4g} mm"
         lines = [scan.name, f"{scan.file_name}: {scan.triangles:,} triangles, in {units}"]
         lines += [f"{name}: {value}" for name, value in scan.attributes.items()]
         lines.append(f"{settled} of {len(self.labels)} landmarks done, {proposed} to review")

@@ -29,9 +29,7 @@ class ScanRow(QStyledItemDelegate):
             painter.drawPixmap(QRect(inner.topLeft(), QSize(inner.height(), inner.height())), picture)
         inner.adjust(inner.height() + 6, 2, 0, 0)
 
-        units = (
-            "" if scan.units == "mm" else "scale estimated" if scan.units == "arbitrary" else f"file in {scan.units}"
-        )
+        units = "" if scan.units == "mm" else f"file in {scan.units}" if scan.sized else "scale estimated"
         labels = " · ".join(filter(None, (scan.subject, scan.expression, scan.role, units))) or "No subject or role yet"
         for line, (text, colour) in enumerate(((scan.name, colours.text), (labels, colours.muted))):
             painter.setPen(QColor(colour))

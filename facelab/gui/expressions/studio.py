@@ -111,7 +111,7 @@ class Studio(QObject):
             tasks.run(prepare, self._take_wearer, key=(self, "wearer"), failed=self._wearer_failed)
 
     def _prepare(self, scan: ScanInfo, boundary: bool, split: bool, progress: Progress) -> Wearer:
-        if not (self._detecting or _is_landmarked(scan)):
+        if not (self._detecting or scan.landmarked):
             raise LandmarkError(f"Place or detect the {len(MANUAL)} landmarks to see this face move.")
         loaded = self.document.load(scan.id)
         landmarks = landmarks_for_transfer(self.document.project, scan.id, loaded.built(geodesic_surface))
@@ -141,7 +141,11 @@ class Studio(QObject):
         self.wearer, self.notice = wearer, notice
         self._mix()
         self.wearer_changed.emit()
-        if wearer and self._detecting and (following := self.document.neighbour(1, _is_landmarked)) is not None:
+        if (
+            wearer
+            and self._detecting
+            and (following := self.document.neighbour(1, lambda scan: scan.landmarked)) is not None
+        ):
             # Its geodesic points take most of a new target's time. If they cannot be had, choosing it will say so.
             project, tasks = self.document.project, self.document.tasks
             tasks.run(lambda _: all_landmarks(project, following), key=(self, "next"), failed=lambda error: None)
@@ -156,17 +160,13 @@ class Studio(QObject):
         self.mixer = Mixer(controls.group, wearer.synthesizer.target) if controls and wearer else None
 
 
-def _is_landmarked(scan: ScanInfo) -> bool:
-    return {*scan.settled, *scan.proposed}.issuperset(MANUAL)
-
-
 def _load_controls(project: Project, chosen: Origin | None, detecting: bool, progress: Progress) -> Controls:
     """Control scans that cannot be used are named and left out; if none can, the next best group stands in."""
     origins = available_origins(project)
     origin = chosen if chosen is not None and chosen in origins else origins[0]
     verdicts, problems = [], []
     group = ControlGroup((), origin)
-    if origin == Origin.OWN and (detecting or all(map(_is_landmarked, control_scans(project)))):
+    if origin == Origin.OWN and (detecting or all(scan.landmarked for scan in control_scans(project))):
         found = survey(project, progress)
         group, problems = ControlGroup(found.motions, origin), list(dict.fromkeys(found.problems.values()))
         verdicts = judge_scans(project, group, found.problems) if detecting else []
