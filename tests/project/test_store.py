@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import h5py
@@ -127,6 +128,13 @@ def test_an_edit_to_a_deleted_file_is_reported_kept_and_rescued(project, tmp_pat
     project.save_as(tmp_path / "rescued.h5")
     with Project.open(tmp_path / "rescued.h5", read_only=True) as rescued:
         assert rescued.landmarks(0) == POINTS
+
+
+def test_a_save_under_way_does_not_count_as_failed(project, monkeypatch):
+    seen = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: seen.append(project.unsaved))
+    project.save_setting("blind", True)
+    assert seen and not any(seen)
 
 
 def test_edits_do_not_make_the_file_grow(project):

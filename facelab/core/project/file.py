@@ -96,7 +96,15 @@ class ProjectFile:
             raise ProjectError(f"{self.path.name} is open read-only, so it cannot be changed.")
 
     def save(self) -> None:
-        self._unsaved = True
+        # `unsaved` is read from other threads, so it must not be set while a save is merely under way.
+        try:
+            self._commit()
+        except BaseException:
+            self._unsaved = True
+            raise
+        self._unsaved = False
+
+    def _commit(self) -> None:
         # Writes to a file that was deleted or replaced under us would succeed, and be lost.
         if _stamp(self.path)[0] != self._stamp[0]:
             raise SaveError(f"Could not save to {self.path}: the file was moved, replaced or deleted.")
@@ -104,7 +112,6 @@ class ProjectFile:
             self._journal.commit()
         except OSError as error:
             raise SaveError(f"Could not save to {self.path}: {error.strerror}.") from error
-        self._unsaved = False
 
     def rewrite(self, path: Path, fill: Fill) -> None:
         """Writes a new file through `fill`, then carries on with that one. `path` may be this file's own."""
