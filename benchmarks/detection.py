@@ -30,9 +30,9 @@ from facelab.core.landmarks.labels import ANCHORS, MANUAL
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import head_pose, range_scan
+from facelab.core.simulation.shapes import Rng, any_rotation
 from training.detector.heads import Head, Model
 from training.detector.scans import face_scan, faceless_scan, skull_scan
-from training.detector.shapes import Rng, any_rotation
 
 TARGETS = {"frontal": (0.998, 1.3), "multiview": (0.998, 1.3), "wild": (0.99, 1.6)}
 LOST = 10.0  # mm: with a larger mean error, what was found is not the face

@@ -9,7 +9,7 @@ from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
-from training.detector.shapes import lump
+from facelab.core.simulation.shapes import lump
 
 BALL = lump(np.random.default_rng(0), (0, 0, 0), (60, 60, 60), 0)
 

@@ -15,9 +15,9 @@ from facelab.core.landmarks.labels import MANUAL, STABLE
 from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import head_pose, range_scan
+from facelab.core.simulation.shapes import joined, lump
 from training.detector.heads import Model
 from training.detector.scans import skull_scan
-from training.detector.shapes import joined, lump
 
 
 def anywhere(seed, scale=1.0):

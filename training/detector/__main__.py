@@ -15,10 +15,10 @@ import torch
 from facelab.core.detection.network import features, marker, trained
 from facelab.core.detection.views import FINE_SPACING
 from facelab.core.resources import resource
+from facelab.core.simulation.shapes import Rng
 from training.detector.heads import Model
 from training.detector.learning import learn, marker_loss, scout_loss
 from training.detector.samples import MARGIN, Shard, decoy_shard, face_shard, hard_decoy_shard
-from training.detector.shapes import Rng
 
 
 def statistics(held_out: Shard, shapes: np.ndarray) -> Shard:

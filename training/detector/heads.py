@@ -13,7 +13,7 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.simulation import variation
 from facelab.core.simulation.face import make_face
-from training.detector.shapes import Rng, bump, drift, lump, noise, ramp, sheet
+from facelab.core.simulation.shapes import Rng, bump, drift, lump, noise, ramp, sheet
 
 MIRROR = np.array([-1, 1, 1])
 

@@ -11,8 +11,8 @@ from facelab.core.detection.cloud import COARSE_SPACING
 from facelab.core.detection.network import VOTERS, features, marker, scout
 from facelab.core.detection.reading import OPPOSITE
 from facelab.core.detection.views import FINE, FINE_ORIGIN, FINE_SPACING
+from facelab.core.simulation.shapes import Rng
 from training.detector.samples import MARGIN, Shard
-from training.detector.shapes import Rng
 
 Loss = Callable[["LearningLayers"], tuple[torch.Tensor, ...]]
 """The loss of a fresh batch, then figures to watch."""

@@ -12,9 +12,9 @@ from facelab.core.detection.search import alike, converge, readings
 from facelab.core.detection.views import AVERAGE, face_part, fine_view, standard_frame
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, rotation
+from facelab.core.simulation.shapes import Rng, any_rotation
 from training.detector.heads import Model
 from training.detector.scans import face_scan, faceless_scan, skull_scan
-from training.detector.shapes import Rng, any_rotation
 
 SHARD = 1000  # scans
 MARGIN = 3  # pixels around a fine view, so that training can shift it

@@ -7,9 +7,9 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.transform import rotation
+from facelab.core.simulation.shapes import Rng, any_rotation, bump, drift, joined, lump, noise, sheet
 from training.detector import heads
 from training.detector.heads import Head, Model
-from training.detector.shapes import Rng, any_rotation, bump, drift, joined, lump, noise, sheet
 
 _AXIS = np.array([0, 0, -110.0])  # of the head, which a circling scanner turns about
 

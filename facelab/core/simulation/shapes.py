@@ -1,5 +1,7 @@
 """Random fields and simple surfaces that heads, props and scans are made from."""
 
+from functools import cache
+
 import numpy as np
 from numba import njit
 from scipy.ndimage import gaussian_filter
@@ -9,9 +11,6 @@ from facelab.core.geometry.mesh import Mesh
 
 Rng = np.random.Generator
 
-_NOISE = gaussian_filter(np.random.default_rng(0).normal(size=(64, 64, 64)), 1.5, mode="wrap").astype("f4")
-_NOISE /= _NOISE.std()
-
 
 def any_rotation(rng: Rng) -> np.ndarray:
     return Rotation.from_quat(rng.normal(size=4)).as_matrix()
@@ -19,12 +18,19 @@ def any_rotation(rng: Rng) -> np.ndarray:
 
 def noise(points: np.ndarray, rng: Rng, wavelength: float) -> np.ndarray:
     """(n,) a smooth random field of about unit variance."""
-    return _look_up(_NOISE, points @ (any_rotation(rng) * 8 / wavelength) + rng.uniform(64_000, 64_064, 3))
+    return _look_up(_noise_table(), points @ (any_rotation(rng) * 8 / wavelength) + rng.uniform(64_000, 64_064, 3))
 
 
 def drift(points: np.ndarray, rng: Rng, wavelength: float) -> np.ndarray:
     """(n, 3) a field of vectors."""
     return np.column_stack([noise(points, rng, wavelength) for _ in range(3)])
+
+
+def smooth_field(points: np.ndarray, rng: Rng, wavelength: float) -> np.ndarray:
+    """(n, 3) as `drift`, but a sum of a few waves, so that it has no fine detail at all."""
+    waves = rng.normal(size=(3, 12)) * 2 * np.pi / wavelength / np.sqrt(3)
+    phases = (points @ waves + rng.uniform(0, 2 * np.pi, 12)).astype(np.float32)
+    return np.cos(phases) @ rng.normal(size=(12, 3)) / np.sqrt(6)
 
 
 def ramp(values: np.ndarray, width: float) -> np.ndarray:
@@ -58,6 +64,12 @@ def lump(rng: Rng, centre: np.ndarray | tuple, radii: np.ndarray | tuple, roughn
     wavelength = rng.uniform(40, 160)
     dents = noise(points, rng, wavelength) + rng.uniform(0, 0.4) * noise(points, rng, wavelength / 3)
     return ball.with_vertices(points + ball.vertices * roughness * dents[:, None] + centre)
+
+
+@cache
+def _noise_table() -> np.ndarray:
+    table = gaussian_filter(np.random.default_rng(0).normal(size=(64, 64, 64)), 1.5, mode="wrap").astype("f4")
+    return table / table.std()
 
 
 @njit(cache=True)
