@@ -11,6 +11,8 @@ from facelab.core.geometry.mesh import Mesh
 
 Rng = np.random.Generator
 
+MIRROR = np.array([-1, 1, 1])
+
 
 def any_rotation(rng: Rng) -> np.ndarray:
     return Rotation.from_quat(rng.normal(size=4)).as_matrix()
@@ -52,18 +54,37 @@ def joined(meshes: list[Mesh]) -> Mesh:
 
 def sheet(grid: np.ndarray, longest_edge: float = np.inf) -> Mesh:
     """The surface through a grid of points (rows, columns, 3), open where they are NaN or far apart."""
+    return grid_mesh(grid, longest_edge)[0]
+
+
+def grid_mesh(grid: np.ndarray, longest_edge: float) -> tuple[Mesh, np.ndarray]:
+    """As `sheet`, with the place of each vertex in the flattened grid."""
     points = np.ascontiguousarray(grid.reshape(-1, 3))
-    return Mesh(points, _grid_faces(points, grid.shape[1], longest_edge**2)).select(slice(None))[0]
+    faces = _grid_faces(points, grid.shape[1], longest_edge**2)
+    return Mesh(points, faces).select(np.arange(len(faces)))
+
+
+def rod(start: np.ndarray, end: np.ndarray, radius: float) -> Mesh:
+    """A cylinder with round ends."""
+    length = float(np.linalg.norm(end - start))
+    ball = _ball(6)
+    points = radius * ball.vertices + np.outer(ball.vertices[:, 1] > 0, (0, length, 0))
+    return ball.with_vertices(Rotation.align_vectors([end - start], [(0, 1, 0)])[0].apply(points) + start)
 
 
 def lump(rng: Rng, centre: np.ndarray | tuple, radii: np.ndarray | tuple, roughness: float, steps: int = 24) -> Mesh:
     """An ellipsoid with dents about `roughness` mm deep."""
-    down, around = np.meshgrid(np.linspace(0, np.pi, steps), np.linspace(0, 2 * np.pi, 2 * steps))
-    ball = sheet(np.dstack([np.sin(down) * np.sin(around), np.cos(down), np.sin(down) * np.cos(around)]))
+    ball = _ball(steps)
     points = ball.vertices * radii
     wavelength = rng.uniform(40, 160)
     dents = noise(points, rng, wavelength) + rng.uniform(0, 0.4) * noise(points, rng, wavelength / 3)
     return ball.with_vertices(points + ball.vertices * roughness * dents[:, None] + centre)
+
+
+@cache
+def _ball(steps: int) -> Mesh:
+    down, around = np.meshgrid(np.linspace(0, np.pi, steps), np.linspace(0, 2 * np.pi, 2 * steps))
+    return sheet(np.dstack([np.sin(down) * np.sin(around), np.cos(down), np.sin(down) * np.cos(around)]))
 
 
 @cache
