@@ -123,7 +123,7 @@ def _search(
                 a = _row(vertices, faces[face, 0])
                 ab, ac = _minus(_row(vertices, faces[face, 1]), a), _minus(_row(vertices, faces[face, 2]), a)
                 ap = _minus(p, a)
-                distance, u, v = _along_ray(ab, ac, ap, d) if along_rays else _to_triangle(ab, ac, ap)
+                distance, u, v = _along_ray(ab, ac, ap, d) if along_rays else to_triangle(ab, ac, ap)
                 if distance < best:
                     best, best_face, best_u, best_v = distance, face, u, v
         found[query], distances[query] = best_face, best if along_rays else np.sqrt(best)
@@ -157,7 +157,7 @@ def _to_box(boxes: np.ndarray, node: int, p: Vector, d: Vector, along_rays: bool
 
 
 @njit(cache=True, nogil=True)
-def _to_triangle(ab: Vector, ac: Vector, ap: Vector) -> tuple[float, float, float]:
+def to_triangle(ab: Vector, ac: Vector, ap: Vector) -> tuple[float, float, float]:
     """The squared distance to the closest point a + u ab + v ac, then u and v."""
     bb, bc, cc, pb, pc = _dot(ab, ab), _dot(ab, ac), _dot(ac, ac), _dot(ap, ab), _dot(ap, ac)
     area = bb * cc - bc * bc

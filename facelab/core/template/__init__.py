@@ -1,0 +1,1 @@
+"""One template for all faces, and its fit to a scan."""

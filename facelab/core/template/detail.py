@@ -1,0 +1,106 @@
+"""From the model's face to the scan's own surface: through settled points, on to the skin, and without folds."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+
+from facelab.core.geometry.mesh import Mesh
+from facelab.core.template.model import Template
+from facelab.core.template.target import CLEAN, Pairs, Target, dots
+from facelab.core.template.topology import face_normals
+
+# Tuned on simulated scans, clean and covered (seed 1), and on faces given a swelling or a cleft.
+_ALIKE = 0.5  # least cosine between the normals of a pair
+_NEAR, _FAR = 1.0, 15.0  # mm from the model: surely its skin, and surely not
+_STEEPEST = 0.9  # rise of the scan over the model, in mm a mm, beyond which it is another surface
+_REACH = 9.0  # mm around a settled point that follow it, besides its own move
+_FOLDED = -0.1  # cosine between neighbouring triangles
+
+
+def follow(places: np.ndarray, sources: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """(n, 3): how `places` move when `sources` (k, 3) move by `moves` (k, 3). A longer move takes more along."""
+    reach = _REACH + np.linalg.norm(moves, axis=1)
+
+    def kernel(points: np.ndarray) -> np.ndarray:
+        # Matern's kernel: with a Gaussian, neighbours that disagree would make the surface overshoot.
+        distances = cdist(points, sources) * (2.5 / reach)
+        return (1 + distances) * np.exp(-distances)
+
+    return kernel(places) @ np.linalg.lstsq(kernel(sources), moves, rcond=1e-6)[0]
+
+
+def on_to_skin(
+    template: Template, target: Target, vertices: np.ndarray, pinned: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The vertices moved on to the scan, which of them it shows, and how far out it lay from each (NaN: nothing there).
+
+    The `pinned` ones stay. Those that the scan does not show follow their neighbours.
+    """
+    normals = Mesh(vertices, template.faces).vertex_normals
+    pairs = target.pair(vertices)
+    residuals = np.where(pairs.opposite, pairs.heights, np.nan)
+    seen = _same_skin(template, vertices, normals, pairs, target.noise)
+    moves = pairs.points - vertices
+    moves[pinned] = 0
+    known = seen.copy()
+    known[pinned] = True
+    # Nearest points crowd into a ridge and leave a groove empty, so the moves are evened out and made again.
+    moved = vertices + _spread(template, moves, known, stiffness=1 + 4 * target.noise**2)
+    if target.noise <= CLEAN:
+        last = target.pair(moved)
+        seen = (
+            last.opposite
+            & (np.abs(last.heights) < np.where(seen, 3 * _NEAR, _NEAR))
+            & (dots(last.normals, normals) > 0.2)
+        )
+        moved[seen] = last.points[seen]
+    moved[pinned] = vertices[pinned]
+    unfolded = unfold(template, moved, pinned)
+    return unfolded, seen & (dots(gap := unfolded - moved, gap) < _NEAR**2), residuals
+
+
+def _same_skin(template: Template, vertices: np.ndarray, normals: np.ndarray, pairs: Pairs, noise: float) -> np.ndarray:
+    """(n,) whether a vertex's pair is skin. A swelling rises gradually from fitting skin; a hand is beyond a step."""
+    usable = pairs.opposite & (dots(normals, pairs.normals) > _ALIKE) & (np.abs(pairs.heights) < _FAR)
+    a, b = template.edges.T
+    along = vertices[a] - vertices[b]
+    joined = usable[a] & usable[b] & ((pairs.heights[a] - pairs.heights[b]) ** 2 < _STEEPEST**2 * dots(along, along))
+    links = sparse.coo_array((np.ones(joined.sum(), bool), (a[joined], b[joined])), (len(vertices),) * 2)
+    pieces = connected_components(links, directed=False)[1]
+    fitting = np.bincount(pieces, np.abs(pairs.heights) < _NEAR + noise) / np.bincount(pieces)
+    return usable & (fitting[pieces] > 0.5)
+
+
+def _spread(template: Template, moves: np.ndarray, known: np.ndarray, stiffness: float) -> np.ndarray:
+    """The `known` ones of (n, 3) moves, smoothed and carried a few rings into the gaps between them."""
+    share = np.where(known, 1 / (1 + stiffness), 0)[:, None]
+    spread = moves * known[:, None]
+    held, free = share * moves, 1 - share
+    for _ in range(12):
+        spread = held + free * (template.averaging @ spread)
+    return spread
+
+
+def folds(template: Template, vertices: np.ndarray) -> np.ndarray:
+    """The triangles that are turned against a neighbour, further than the mean face has them."""
+    (pairs, on_mean), normals = template.hinges, face_normals(vertices, template.faces)
+    return np.unique(pairs[dots(normals[pairs[:, 0]], normals[pairs[:, 1]]) < np.minimum(_FOLDED, on_mean - 0.3)])
+
+
+def unfold(template: Template, vertices: np.ndarray, pinned: np.ndarray) -> np.ndarray:
+    """The vertices with each fold eased towards the mean's shape there. Those of a face in the face frame."""
+    moves, loose = vertices - template.mean, np.zeros(len(vertices), bool)
+    for attempt in range(40):
+        folded = folds(template, template.mean + moves)
+        if not len(folded):
+            break
+        loose[:] = False
+        loose[template.faces[folded]] = True
+        for _ in range(attempt // 3):
+            loose |= template.averaging @ loose > 0
+        loose[pinned] = False
+        easing = template.averaging[np.flatnonzero(loose)]
+        for _ in range(2 + attempt):
+            moves[loose] = (moves[loose] + 2 * (easing @ moves)) / 3
+    return template.mean + moves

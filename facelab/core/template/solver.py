@@ -1,0 +1,129 @@
+"""Pose, identity, expression and a smooth remainder, solved together by Gauss-Newton steps."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.spatial.transform import Rotation
+
+from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.transform import Transform
+from facelab.core.template.model import Template
+from facelab.core.template.target import Target, dots
+
+# Tuned on simulated scans of both families (seed 1), and on MakeHuman's heads with ICT's modes alone.
+# Each step's number of samples, and the residual in mm at which a pair counts half.
+_STEPS = ((400, 4.0), (400, 3.0), (700, 2.0), (700, 1.5), (1400, 1.0), (1400, 0.8))
+_SURFACE_ERROR = 0.5  # mm between the model and a clean scan, at 1,400 samples
+_SMOOTH_SPREAD = 1.0
+_UNIT_SPREAD, _RESTING_SPREAD, _BACKWARD_SPREAD = 0.45, 0.12, 0.05
+_SCALE_SPREAD = 0.15
+_ALIKE = 0.6  # least cosine between the normals of a pair
+_POSE = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Guides:
+    """Template `vertices` (k,) that should come to `points` (k, 3), give or take `errors` (k,) mm."""
+
+    vertices: np.ndarray
+    points: np.ndarray
+    errors: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`pose` takes `shape` (n, 3), the template with these weights and its smooth remainder, on to the target."""
+
+    pose: Transform
+    shape: np.ndarray
+    identity: np.ndarray
+    expression: np.ndarray
+
+
+class _Basis:
+    """All of a template's linear modes, laid out for the steps."""
+
+    def __init__(self, template: Template) -> None:
+        self.template = template
+        identities, units = len(template.identity), len(template.unit_names)
+        self.identity, self.units = slice(identities), slice(identities, identities + units)
+        self.smooth = slice(identities + units, None)
+        self.samples = template.samples[: max(count for count, _ in _STEPS)]
+        self.at_samples = self.at(self.samples)
+        self.size = self.at_samples.shape[2]
+        self.reversible = np.char.startswith(template.unit_names, "cheekPuff")  # cheeks can be sucked in as well
+
+    def at(self, vertices: np.ndarray) -> np.ndarray:
+        """(k, 3, modes): how each mode moves some vertices."""
+        template = self.template
+        smooth = np.einsum("sk,ab->sakb", template.smooth[:, vertices], np.eye(3, dtype=np.float32))
+        modes = [template.identity[:, vertices], template.unit_shapes[:, vertices], *smooth]
+        return np.ascontiguousarray(np.concatenate(modes).transpose(1, 2, 0))
+
+    def shape(self, weights: np.ndarray) -> np.ndarray:
+        remainder = self.template.smooth.T @ np.float32(weights[self.smooth].reshape(-1, 3))
+        return self.template.shape(weights[self.identity], weights[self.units]) + remainder
+
+    def precisions(self, weights: np.ndarray, step: int) -> np.ndarray:
+        """The prior's, for each weight. Few action units work at once, and they work one way."""
+        precisions, units = np.ones(self.size), weights[self.units]
+        precisions[self.smooth] = _SMOOTH_SPREAD**-2
+        spreads = np.minimum(np.hypot(_RESTING_SPREAD, units), _UNIT_SPREAD) if step > 1 else _UNIT_SPREAD
+        precisions[self.units] = np.where((units < 0) & ~self.reversible, _BACKWARD_SPREAD, spreads) ** -2.0
+        return precisions
+
+
+_basis = lru_cache(maxsize=2)(_Basis)
+
+
+def solve(template: Template, target: Target, guides: Guides) -> Solution:
+    """The likeliest face, from the guides alone at first and then from point-to-plane residuals too."""
+    basis = _basis(template)
+    at_guides = basis.at(guides.vertices).repeat(3, 0)
+    axes = np.tile(np.eye(3), (len(guides.vertices), 1))
+    pose, weights, shape = Transform(), np.zeros(basis.size), template.mean
+    for step, (count, width) in enumerate(((0, 0.0), *_STEPS)):
+        points = shape[guides.vertices]
+        misses = pose.inverse()(guides.points) - points
+        trust = 1 / (guides.errors**2 + (dots(misses, misses) / 9 if step else 1))
+        blocks = [_rows(at_guides, points.repeat(3, 0), axes, misses.ravel(), trust.repeat(3))]
+        if count:
+            blocks.append(_surface_rows(basis, target, pose, shape, count, width))
+        rows = np.concatenate(blocks)
+        normal = (rows.T @ rows).astype(float)
+        prior = np.r_[basis.precisions(weights, step), np.full(_POSE - 1, 1e-4), _SCALE_SPREAD**-2]
+        pull = normal[:-1, -1] - prior * np.r_[weights, np.zeros(_POSE - 1), np.log(pose.scale)]
+        change = cho_solve(cho_factor(normal[:-1, :-1] + np.diag(prior), check_finite=False), pull, check_finite=False)
+        weights, (turn, shift, growth) = weights + change[:-_POSE], np.split(change[-_POSE:], [3, 6])
+        pose = pose @ Transform(Rotation.from_rotvec(turn).as_matrix(), shift, float(np.exp(growth[0])))
+        shape = basis.shape(weights)
+    return Solution(pose, shape, weights[basis.identity], weights[basis.units])
+
+
+def _surface_rows(
+    basis: _Basis, target: Target, pose: Transform, shape: np.ndarray, count: int, width: float
+) -> np.ndarray:
+    """Pairs with unlike normals are dropped, and the others weighted by Cauchy's function."""
+    samples = basis.samples[:count]
+    points, own = shape[samples], Mesh(shape, basis.template.faces).vertex_normals[samples]
+    pairs = target.pair(pose(points))
+    theirs = pairs.normals @ pose.rotation
+    normals = (own + theirs) / 2 if target.noise < 0.5 else own
+    residuals = dots(pose.inverse()(pairs.points) - points, normals)
+    usable = pairs.opposite & (dots(own, theirs) > _ALIKE)
+    variance = (_SURFACE_ERROR * width / _STEPS[-1][1]) ** 2 * count / len(basis.samples) + target.noise**2
+    trust = usable / variance / (1 + residuals**2 / (width**2 + target.noise**2))
+    return _rows(basis.at_samples[:count], points, normals, residuals, trust)
+
+
+def _rows(
+    modes: np.ndarray, points: np.ndarray, directions: np.ndarray, residuals: np.ndarray, trust: np.ndarray
+) -> np.ndarray:
+    """Weighted equations for `points` moving along `directions`: the modes, turn, shift, growth, and the residual."""
+    root = np.sqrt(trust)[:, None]
+    along = directions * root
+    by_modes = (along[:, None].astype(np.float32) @ modes)[:, 0]
+    rest = [np.cross(points, along), along, dots(points, along)[:, None], residuals[:, None] * root]
+    return np.concatenate([by_modes, *rest], axis=1, dtype=np.float32)

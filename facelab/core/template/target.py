@@ -1,0 +1,91 @@
+"""The part of a scan that the template is fitted to, and pairing vertices with it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from facelab.core.errors import LandmarkError
+from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.thinning import cluster
+from facelab.core.geometry.transform import Transform
+from facelab.core.geometry.walking import SurfaceWalker
+from facelab.core.template.topology import adjacency
+
+NotSkin = Callable[[np.ndarray], np.ndarray]
+"""For (n, 3) points of a scan, how likely each is to lie on something other than skin, from 0 to 1."""
+
+_LOW, _HIGH = np.array([-105, -150, -150]), np.array([105, 120, 30])  # the box round a face, in the face frame
+_MOST_TRIANGLES, _CELL = 120_000, 1.0  # a denser face is merged into cells of this many mm
+CLEAN = 0.35  # mm of noise up to which a scan is taken as it is
+
+
+class Pairs(NamedTuple):
+    """For each of k vertices: the nearest point of the scan, the scan's outward normal there, and how far that point
+    lies out along the normal. `opposite` is false where the vertex is over a hole or beyond the scan's edge."""
+
+    points: np.ndarray
+    normals: np.ndarray
+    heights: np.ndarray
+    opposite: np.ndarray
+
+
+class Target:
+    """A scan moved by `frame` to the template's place and size, cropped, and smoothed if it has `noise` (mm)."""
+
+    def __init__(self, mesh: Mesh, frame: Transform, template: Mesh, noise: float, not_skin: NotSkin | None) -> None:
+        points = frame(mesh.vertices)
+        inside = np.ones(len(points), bool)
+        for axis in range(3):
+            inside &= (points[:, axis] > _LOW[axis]) & (points[:, axis] < _HIGH[axis])
+        part = Mesh(points, mesh.faces).select(inside[mesh.faces[:, 0]])[0]
+        self.noise = noise * frame.scale
+        if len(part.faces) > _MOST_TRIANGLES:
+            part = _merged(part, _CELL)
+        if not_skin is not None and len(part.faces):
+            skin = not_skin(frame.inverse()(part.vertices)) < 0.5
+            part = part.select(skin[part.faces[:, 0]] & skin[part.faces[:, 1]] & skin[part.faces[:, 2]])[0]
+        if not len(part.faces):
+            raise LandmarkError("The scan has no skin near its landmarks. Correct them in Annotate.")
+        self.mesh = _denoised(part, self.noise) if self.noise > CLEAN else part
+        self._walker = SurfaceWalker(self.mesh)
+        self._normals = self.mesh.vertex_normals
+        some = slice(None, None, 50)
+        if (self.pair(template.vertices[some]).normals * template.vertex_normals[some]).sum() < 0:
+            self._normals = -self._normals
+
+    def pair(self, vertices: np.ndarray) -> Pairs:
+        hits = self._walker.closest(vertices)
+        normals = np.einsum("nc,nck->nk", hits.barycentric, self._normals[self.mesh.faces[hits.faces]])
+        normals /= np.sqrt(dots(normals, normals))[:, None] + 1e-12
+        heights = dots(hits.points - vertices, normals)
+        aside = np.sqrt(np.maximum(hits.distances**2 - heights**2, 0))
+        return Pairs(hits.points, normals, heights, aside < 0.4 + 0.5 * np.abs(heights))
+
+
+def dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(k,) products of the rows of two (k, 3) arrays."""
+    return np.einsum("ij,ij->i", a, b)
+
+
+def _merged(mesh: Mesh, cell: float) -> Mesh:
+    merged = cluster(mesh, cell).mesh
+    return merged.select(np.arange(len(merged.faces)))[0] if len(merged.faces) else mesh
+
+
+def _denoised(mesh: Mesh, noise: float) -> Mesh:
+    """Smoothed over a width that grows with the noise."""
+    # The shortest edges, since noise lengthens most of them.
+    spacing = np.quantile(np.linalg.norm(np.diff(mesh.vertices[mesh.faces[::17, :2]], axis=1), axis=2), 0.15)
+    if spacing < noise:  # smoothed first, or the cells would stack up in layers
+        mesh, spacing = _merged(_smoothed(mesh, (0.8,) * 3), 1.2 * noise), 1.2 * noise
+    # Taubin's (1995) filter, whose steps back undo the shrinking.
+    return _smoothed(mesh, (0.9, 0.6, -1.2) * int(np.clip(np.ceil(3 * noise / spacing), 1, 4)))
+
+
+def _smoothed(mesh: Mesh, steps: tuple[float, ...]) -> Mesh:
+    links, points = adjacency(mesh.faces, len(mesh.vertices)), mesh.vertices
+    counts = np.maximum(links.sum(1), 1)[:, None]
+    for step in steps:
+        points = points + step * (links @ points / counts - points)
+    return mesh.with_vertices(points)

@@ -1,0 +1,1 @@
+"""Makes `resources/template.npz`."""
