@@ -25,14 +25,15 @@ from pathlib import Path
 from facelab.core.digest import digest
 from facelab.core.errors import SaveError
 from facelab.core.formats.scans import read_scan, write_scan
-from facelab.core.jobs.detection import detect
-from facelab.core.jobs.importing import import_scans
-from facelab.core.jobs.matching import match
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark
 from facelab.core.project.records import Role
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
+from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.detection import detect
+from facelab.core.workflows.exchange.scans import import_scans
+from facelab.core.workflows.recognition.matching import match
 
 JOBS = ("edit", "import", "detect", "match", "compact")
 FILES = 12
@@ -67,13 +68,13 @@ def do_job(job: str, project: Project, files: list[Path], rng: random.Random) ->
         return scan.name, now
     if job == "import":
         file = files[min(len(project.scans), FILES - 1)]
-        assert not import_scans(project, [file], subject=file.stem, role=Role.PROBE).failures
+        assert not import_scans(Study(project), [file], subject=file.stem, role=Role.PROBE).failures
         return (file.stem,)
     if job == "detect":
-        assert not detect(project, [scan.id]).failures
+        assert not detect(Study(project), [scan.id]).failures
         return (scan.name,)
     if job == "match":
-        run = match(project, probes=[scan.id], gallery=[0, 1])
+        run = match(Study(project), probes=[scan.id], gallery=[0, 1])
         return run.info.id, digest(run.scores)
     project.compact()
     return ()
@@ -149,7 +150,7 @@ def main() -> None:
         surfaces = {file.stem: digest(read_scan(file).mesh.vertices) for file in files}
         start, path, ballast = Path(scratch, "start.h5"), Path(disk, "project.h5"), Path(disk, "ballast")
         with Project.open(start, create=True) as project:
-            import_scans(project, files[:2], role=Role.GALLERY)
+            import_scans(Study(project), files[:2], role=Role.GALLERY)
             for job in JOBS:  # so that the children inherit the compiled code
                 do_job(job, project, files, rng)
 

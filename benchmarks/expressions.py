@@ -25,13 +25,14 @@ from facelab.core.formats.scans import read_scan
 from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.transform import Transform, fit_rigid
-from facelab.core.jobs.expressions import control_group
 from facelab.core.landmarks.derived import complete
 from facelab.core.landmarks.labels import FIDUCIALS, STABLE
 from facelab.core.landmarks.resampling import ROUTES, resample
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.project.store import Project
+from facelab.core.study.study import Study
+from facelab.core.workflows.expression.controls import control_group
 from facelab.gui.view.display import prepare_scan
 
 Scan = tuple[Mesh, LandmarkSet]
@@ -51,7 +52,7 @@ def learn(folder: Path, rows: list[dict[str, str]]) -> ControlGroup:
             mesh, landmarks = load(folder, row)
             info = project.add_scan(ScanInfo(row["file"], row["subject"], row["expression"], Role.CONTROL), mesh)
             project.save_landmarks(info.id, landmarks)
-        return control_group(project)
+        return control_group(Study(project))
 
 
 def distance_after_fit(points: np.ndarray, surface: Mesh, start: Transform) -> float:

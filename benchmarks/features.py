@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import facelab
-from facelab.core.jobs.demo import write_demo_scans
+from facelab.core.workflows.demo import write_demo_scans
 
 SIZES = {
     "small": {"people": 4, "controls": 2, "probes": 3},

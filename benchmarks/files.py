@@ -21,11 +21,12 @@ from benchmarks.reporting import show
 from facelab.core.errors import BadFileError
 from facelab.core.formats.scans import read_scan, write_scan
 from facelab.core.geometry.mesh import Appearance, Mesh
-from facelab.core.jobs.detection import detect
-from facelab.core.jobs.importing import import_scans
 from facelab.core.progress import core_count
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
+from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.detection import detect
+from facelab.core.workflows.exchange.scans import import_scans
 
 MEMORY_CAP = 3 << 30
 HOSTILE = {
@@ -77,9 +78,9 @@ def large_scan(folder: Path, triangles: int) -> None:
         write_scan(small := folder / f"small{suffix}", make_face(spacing=4)[0])
         write_scan(path := folder / f"large{suffix}", mesh, textured)
         with Project.open(folder / f"{suffix[1:]}.h5", create=True) as project:
-            import_scans(project, [small])  # compiles what a first run would
+            import_scans(Study(project), [small])  # compiles what a first run would
             with longest_pause() as pause:
-                import_scans(project, [path])
+                import_scans(Study(project), [path])
         start = time.perf_counter()
         command = [sys.executable, "-c", "from facelab.cli import main; main()", "import", f"{path}.h5", str(path)]
         subprocess.run(command, check=True, capture_output=True)

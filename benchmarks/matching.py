@@ -23,17 +23,17 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.reporting import show
-from facelab.core.jobs.detection import detect
-from facelab.core.jobs.faces import stored_face
-from facelab.core.jobs.gallery import enrol, require_scans
-from facelab.core.jobs.identification import acceptance_threshold
-from facelab.core.jobs.importing import import_scans
-from facelab.core.jobs.matching import match
 from facelab.core.matching.rigid import Rigid
 from facelab.core.matching.robust import QUICK, Level, Robust, starts
 from facelab.core.progress import core_count, parallel_map, silent
 from facelab.core.project.records import Role, Run
 from facelab.core.project.store import Project
+from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.detection import detect
+from facelab.core.workflows.exchange.scans import import_scans
+from facelab.core.workflows.recognition.gallery import enrol, require_scans
+from facelab.core.workflows.recognition.identification import acceptance_threshold
+from facelab.core.workflows.recognition.matching import match
 
 TARGETS = {"frontal": (99.5, 99, 97), "multiview": (99.5, 99, 97), "wild": (98, 96, 92)}
 MARGINS = {"frontal": 7, "multiview": 10}
@@ -112,8 +112,10 @@ class Bench:
         """Imported and detected."""
         project = Project.open(scans / f"{manifest}.h5", create=True)
         if not project.scans:
-            print(*import_scans(project, [scans / f"{manifest}.csv"]).failures, sep="\n", end="", file=sys.stderr)
-        detect(project, missing_only=True)
+            print(
+                *import_scans(Study(project), [scans / f"{manifest}.csv"]).failures, sep="\n", end="", file=sys.stderr
+            )
+        detect(Study(project), missing_only=True)
         return project
 
     def accuracy(self) -> None:
@@ -123,10 +125,10 @@ class Bench:
             pooled, limits = Outcome(), ([], [])
             for seed in seeds:
                 with self.project(self.scans(protocol, seed)) as project:
-                    pooled.add(project, run := match(project))
+                    pooled.add(project, run := match(Study(project)))
                     enrolled = {project.info(scan).subject for scan in run.info.gallery}
                     for probe in run.info.probes:
-                        limit = acceptance_threshold(project, run, probe_id=probe) or 0.0
+                        limit = acceptance_threshold(Study(project), run, probe_id=probe) or 0.0
                         limits[project.info(probe).subject in enrolled].append(limit)
             show(f"{protocol}: rank-1 of {len(pooled.genuine)} probes, %", pooled.rank1(), f"{targets[0]}")
             show(f"{protocol}: VR at 0.1% FAR, %", pooled.verified(), f"{targets[1]}")
@@ -137,11 +139,11 @@ class Bench:
 
     def library(self) -> None:
         with self.project(self.scans("frontal", self.options.seeds[0])) as project:
-            controls = require_scans(project, Role.CONTROL)
-            with_controls = Outcome().add(project, match(project)).rank1()
+            controls = require_scans(Study(project), Role.CONTROL)
+            with_controls = Outcome().add(project, match(Study(project))).rank1()
             try:
                 self._cast(project, controls, Role.NONE)
-                loss = with_controls - Outcome().add(project, match(project)).rank1()
+                loss = with_controls - Outcome().add(project, match(Study(project))).rank1()
             finally:
                 self._cast(project, controls, Role.CONTROL)
         show("frontal: rank-1 lost with no control scans, points", loss, "at most 0.5")
@@ -152,7 +154,7 @@ class Bench:
                 enrolled = {scan.subject for scan in project.scans if scan.role == Role.GALLERY}
                 probes = [scan.id for scan in project.scans if scan.role == Role.PROBE and scan.subject in enrolled]
                 rigid, deformable = (
-                    Outcome().add(project, match(project, method, probes=probes)).rank1()
+                    Outcome().add(project, match(Study(project), method, probes=probes)).rank1()
                     for method in ("rigid", "lu-jain")
                 )
             show(f"{protocol}: rigid rank-1, %", rigid)
@@ -161,9 +163,9 @@ class Bench:
     def speed(self) -> None:
         peer, method = self.peer_times()["small_gicp"], Robust()
         with self.project(self.scans("frontal", self.options.seeds[0])) as project:
-            path, probes = project.path, require_scans(project, Role.PROBE)
-            gallery = enrol(project, method, require_scans(project, Role.GALLERY), None, silent)
-            prepared = [method.prepare(stored_face(project, probe)) for probe in probes[::10]]
+            path, probes = project.path, require_scans(Study(project), Role.PROBE)
+            gallery = enrol(Study(project), method, require_scans(Study(project), Role.GALLERY), None, silent)
+            prepared = [method.prepare(Study(project).scan(probe).face()) for probe in probes[::10]]
             rows = np.arange(len(gallery.ids))
             for run in project.runs:
                 project.remove_run(run.id)
@@ -181,7 +183,7 @@ class Bench:
         times = []
         for _ in range(3):
             with Project.open(path) as project:
-                project.save_derived("gallery-robust", "", {})  # so that enrolling counts too
+                project.save_cached({("gallery-robust", None): b""})  # so that enrolling counts too
             times.append(command("match", path)[0])
         show(f"facelab match, {len(probes)} x {len(rows)}, after detect, s", min(times))
         show("  times faster than small_gicp on the same pairs", peer * len(probes) * len(rows) / min(times), "5")
@@ -190,10 +192,10 @@ class Bench:
         size, method = self.options.crowd, Robust()
         scans = self.scans("frontal", self.options.seeds[0], people=size, probed=min(size, 50), controls=0, strangers=0)
         with self.project(scans) as project:
-            path, run = project.path, match(project)
+            path, run = project.path, match(Study(project))
             show(f"{size} people: rank-1, %", Outcome().add(project, run).rank1(), "97")
-            gallery = enrol(project, method, run.info.gallery, None, silent).index
-            prepared = [method.prepare(stored_face(project, probe)) for probe in run.info.probes[::5]]
+            gallery = enrol(Study(project), method, run.info.gallery, None, silent).index
+            prepared = [method.prepare(Study(project).scan(probe).face()) for probe in run.info.probes[::5]]
             file = scans / "scans" / project.info(run.info.probes[1]).file_name
         found = np.array([method.search(probe, gallery, 5).scores.argmin() for probe in prepared])
         show("  searches whose shortlist kept the best match, %", 100 * np.mean(found == run.scores[::5].argmin(1)))
@@ -216,8 +218,8 @@ class Bench:
         import small_gicp
 
         with self.project(self.scans("frontal", self.options.seeds[0])) as project:
-            gallery = [stored_face(project, scan) for scan in require_scans(project, Role.GALLERY)[:10]]
-            probes = [stored_face(project, scan) for scan in require_scans(project, Role.PROBE)[::30]]
+            gallery = [Study(project).scan(scan).face() for scan in require_scans(Study(project), Role.GALLERY)[:10]]
+            probes = [Study(project).scan(scan).face() for scan in require_scans(Study(project), Role.PROBE)[::30]]
         sources = [Rigid(points=100).prepare(probe).shape.points.T.astype(float, order="C") for probe in probes]
         targets = [small_gicp.PointCloud(face.frame(face.mesh.vertices)) for face in gallery]
         trees = [small_gicp.KdTree(target) for target in targets]

@@ -24,12 +24,13 @@ from facelab.core.evaluation.metrics import Figures
 from facelab.core.evaluation.protocols import Protocol
 from facelab.core.evaluation.results import Evaluation
 from facelab.core.evaluation.tables import percent
-from facelab.core.jobs.degradation import INTACT, degradation_study
-from facelab.core.jobs.evaluation import evaluate, evaluate_run, protocol_pairs, with_yaw
-from facelab.core.jobs.importing import import_scans
-from facelab.core.jobs.matching import match
 from facelab.core.project.records import NEUTRAL, Role
 from facelab.core.project.store import Project
+from facelab.core.study.study import Study
+from facelab.core.workflows.exchange.scans import import_scans
+from facelab.core.workflows.recognition.degradation import INTACT, degradation_study
+from facelab.core.workflows.recognition.evaluation import evaluate, evaluate_run, protocol_pairs, with_yaw
+from facelab.core.workflows.recognition.matching import match
 
 COMPARED = ("lu-jain", "lu-jain-generic", "rigid", "nose", "pca", "robust")
 M1, M2 = {"landmarks": 15, "icp": False}, {"landmarks": 3, "icp": True}
@@ -73,7 +74,7 @@ class Lab:
                 subprocess.run(
                     [sys.executable, script, scans, f"--protocol={protocol}", *given], check=True, stdout=sys.stderr
                 )
-                if failures := import_scans(project, [scans / "manifest.csv"], units="mm").failures:
+                if failures := import_scans(Study(project), [scans / "manifest.csv"], units="mm").failures:
                     sys.exit("\n".join(failures))
             self.projects[protocol] = project
         return self.projects[protocol]
@@ -109,7 +110,7 @@ def show(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], of
 
 
 def compare_methods(lab: Lab, protocol: str, margin: float) -> dict[str, Evaluation]:
-    results = {method: evaluate(lab.project(protocol), method) for method in COMPARED}
+    results = {method: evaluate(Study(lab.project(protocol)), method) for method in COMPARED}
     rows = [[f"`{method}`", *rates(each.figures), each.figures.failed] for method, each in results.items()]
     show(f"Lu & Jain, {protocol}", ["Method", *RATES, "Failed"], rows, results["rigid"])
     specific, generic, rigid = (results[method].figures for method in COMPARED[:3])
@@ -125,7 +126,7 @@ def frontal(lab: Lab) -> None:
 
 
 def multiview(lab: Lab) -> None:
-    results = with_yaw(lab.project("multiview"), list(compare_methods(lab, "multiview", margin=10).values()))
+    results = with_yaw(Study(lab.project("multiview")), list(compare_methods(lab, "multiview", margin=10).values()))
     probes = results[0].pairs.probes
     turned = np.array([probe.attributes.get(breakdowns.YAW) != breakdowns.yaw_band(0) for probe in probes])
     neutral = np.array([probe.expression == NEUTRAL for probe in probes])
@@ -140,7 +141,7 @@ def multiview(lab: Lab) -> None:
 def solvers(lab: Lab) -> None:
     """BFGS is slow, so both solvers get the probes of one expression, the one that rigid ICP finds hard."""
     project = lab.project("frontal")
-    protocol, pairs = protocol_pairs(project, lab.probes("happy"))
+    protocol, pairs = protocol_pairs(Study(project), lab.probes("happy"))
     probes, found = [probe.id for probe in pairs.probes], {}
     for solver in "linear", "bfgs":
         moments: list[float] = []
@@ -149,10 +150,13 @@ def solvers(lab: Lab) -> None:
             moments.extend([time.process_time()] if stage == "Matching" else [])
 
         match(
-            project, "lu-jain", settings={"solver": solver}, probes=probes[:1], gallery=[pairs.gallery[0].id]
+            Study(project), "lu-jain", settings={"solver": solver}, probes=probes[:1], gallery=[pairs.gallery[0].id]
         )  # compiles
-        run = match(project, "lu-jain", settings={"solver": solver}, probes=probes, progress=clock)
-        found[solver] = evaluate_run(project, run, protocol, pairs, 0.001), (moments[-1] - moments[0]) / run.scores.size
+        run = match(Study(project), "lu-jain", settings={"solver": solver}, probes=probes, progress=clock)
+        found[solver] = (
+            evaluate_run(Study(project), run, protocol, pairs, 0.001),
+            (moments[-1] - moments[0]) / run.scores.size,
+        )
     rows = [[solver, *rates(each.figures), f"{1000 * seconds:.2f}"] for solver, (each, seconds) in found.items()]
     show("Lu & Jain, solving for the weights", ["Solver", *RATES, "CPU ms a pair"], rows, found["bfgs"][0])
     (linear, quick), (bfgs, slow) = found.values()
@@ -165,14 +169,16 @@ def solvers(lab: Lab) -> None:
 
 def controls(lab: Lab) -> None:
     sizes = {1: {"controls": 1}, 3: {"controls": 3}, 10: {}}
-    results = {size: evaluate(lab.project("frontal"), "lu-jain", settings=chosen) for size, chosen in sizes.items()}
+    results = {
+        size: evaluate(Study(lab.project("frontal")), "lu-jain", settings=chosen) for size, chosen in sizes.items()
+    }
     rows = [[size, *rates(each.figures)] for size, each in results.items()]
     show("Lu & Jain, size of the control group", ["Subjects", *RATES], rows, results[10])
     lab.claim_better("A larger control group helps (10 subjects against 3)", results[10].figures, results[3].figures)
 
 
 def warp_on_neutral(lab: Lab, settings: Mapping[str, Any]) -> Evaluation:
-    return evaluate(lab.project("frontal"), "warp", settings=settings, protocol=lab.probes(NEUTRAL))
+    return evaluate(Study(lab.project("frontal")), "warp", settings=settings, protocol=lab.probes(NEUTRAL))
 
 
 def table_1(lab: Lab) -> None:
@@ -183,7 +189,7 @@ def table_1(lab: Lab) -> None:
 
 
 def table_2(lab: Lab) -> None:
-    results = [evaluate(lab.project("frontal"), "warp", settings=settings) for settings in (M1, M2)]
+    results = [evaluate(Study(lab.project("frontal")), "warp", settings=settings) for settings in (M1, M2)]
     parts = [each.breakdown(breakdowns.SIZE) | {"all": each.figures} for each in results]
     rows = [
         [size, variant, *rates(part[size]), printed]
@@ -199,7 +205,7 @@ def table_2(lab: Lab) -> None:
 def table_3(lab: Lab) -> None:
     project, most = lab.project("frontal"), lab.options.degraded
     warp, robust = (
-        dict(degradation_study(project, method, settings=settings, probes_per_subject=most))
+        dict(degradation_study(Study(project), method, settings=settings, probes_per_subject=most))
         for method, settings in (("warp", M1), ("robust", {}))
     )
     loss, robust_loss = (

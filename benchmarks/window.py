@@ -127,11 +127,12 @@ def time_window(path: Path, switches: int) -> None:
         watch.settle()
         return taken
 
-    edits = document.undo_stack.count()
+    edits = len(document.study.history.done)
     clicks = [click_point(step) for step in range(20)]
-    assert document.undo_stack.count() == edits + 20
+    assert len(document.study.history.done) == edits + 20
     show("window: place a point and save it, median ms", 1000 * statistics.median(clicks), "20")
-    document.undo_stack.setIndex(edits)
+    for _ in range(20):
+        document.undo()
 
     def switch(count: int) -> None:
         for _ in range(count):

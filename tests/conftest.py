@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from facelab.cli import main
 from facelab.core.project.store import Project
+from facelab.core.study.study import Study
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -24,6 +25,11 @@ def shared():
 def project(tmp_path):
     with Project.open(tmp_path / "project.h5", create=True) as opened:
         yield opened
+
+
+@pytest.fixture
+def study(project):
+    return Study(project)
 
 
 @dataclass

@@ -9,7 +9,7 @@ import pytest
 
 import facelab
 from facelab.core.formats.scans import read_scan, write_scan
-from facelab.core.jobs.demo import write_demo_scans
+from facelab.core.workflows.demo import write_demo_scans
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]

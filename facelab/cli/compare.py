@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from facelab.cli.console import AsJson, ProjectPath, note, open_project, print_table, progress_bar
+from facelab.cli.console import AsJson, ProjectPath, note, open_study, print_table, progress_bar
 from facelab.core.errors import FaceLabError
 
 commands = typer.Typer()
@@ -31,26 +31,23 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Measure how two scans differ, after aligning them rigidly."""
-    from facelab.core.jobs import compare as job
-    from facelab.core.jobs.outputs import check_output
     from facelab.core.matching.superimposition import DEFAULT_REGION, REGIONS
+    from facelab.core.workflows.morphometry import compare as job
 
     if around and region not in (None, "patches"):
         raise FaceLabError("Give either --region or --around, not both.")
-    outputs = [check_output(each).resolve() for each in (distances, landmarks, aligned) if each]
-    if len(set(outputs)) < len(outputs):
-        raise FaceLabError("--distances, --landmarks and --aligned each need a file of their own.")
-    with open_project(path, write=False) as project, progress_bar() as progress:
-        ids = project.find(reference).id, project.find(other).id
+    with open_study(path, write=False) as study, progress_bar() as progress:
+        study.outputs.check_all([distances, landmarks, aligned])
+        ids = study.project.find(reference).id, study.project.find(other).id
         result = job.compare(
-            project, *ids, region=region or DEFAULT_REGION, around=around or (), radius=radius, progress=progress
+            study, *ids, region=region or DEFAULT_REGION, around=around or (), radius=radius, progress=progress
         )
         if aligned:
-            job.write_aligned(project, result, aligned)
-    if distances:
-        job.write_distances(result, distances)
-    if landmarks:
-        job.write_displacements(result, landmarks)
+            job.write_aligned(study, result, aligned)
+        if distances:
+            job.write_distances(study, result, distances)
+        if landmarks:
+            job.write_displacements(study, result, landmarks)
     for remark in result.notes:
         note(remark)
     if as_json:

@@ -11,16 +11,16 @@ import typer
 
 if TYPE_CHECKING:
     from facelab.core.progress import Progress
-    from facelab.core.project.store import Project
+    from facelab.core.study.study import Study
 
 ProjectPath = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project's .h5 file.", show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 
 
-def open_project(path: Path, *, write: bool | None, create: bool = False) -> "Project":
-    from facelab.core.jobs import scans
+def open_study(path: Path, *, write: bool | None, create: bool = False) -> "Study":
+    from facelab.core.study.study import Study
 
-    return scans.open_project(path, write=write, create=create)
+    return Study.open(path, write=write, create=create)
 
 
 @contextmanager

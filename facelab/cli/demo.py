@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from facelab.cli.console import has_display, note, open_project, progress_bar
+from facelab.cli.console import has_display, note, open_study, progress_bar
 from facelab.cli.evaluation import show
 from facelab.cli.project import open_window
 
@@ -22,14 +22,14 @@ def demo(
 ) -> None:
     """Build a sample project of made-up people, match them, and open it."""
     from facelab.core.evaluation.tables import summary
-    from facelab.core.jobs.demo import DEMO_METHODS, ready_demo
-    from facelab.core.jobs.evaluation import evaluate
+    from facelab.core.workflows.demo import DEMO_METHODS, ready_demo
+    from facelab.core.workflows.recognition.evaluation import evaluate
 
     with progress_bar() as progress:
         path = ready_demo(progress, path)
-        with open_project(path, write=None) as project:
-            evaluations = [evaluate(project, method, progress=progress) for method in DEMO_METHODS]
-            roles = [str(scan.role) for scan in project.scans]
+        with open_study(path, write=None) as study:
+            evaluations = [evaluate(study, method, progress=progress) for method in DEMO_METHODS]
+            roles = [str(scan.role) for scan in study.project.scans]
     print(f"Demo project: {path}")
     print(f"{roles.count('probe')} turned, expressive probes against {roles.count('gallery')} neutral gallery scans.\n")
     show(summary(evaluations))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from facelab.cli.console import ProjectPath, open_project, print_table, progress_bar, report_failures
+from facelab.cli.console import ProjectPath, open_study, print_table, progress_bar, report_failures
 
 commands = typer.Typer()
 
@@ -19,13 +19,12 @@ def detect(
     missing_only: Annotated[bool, typer.Option("--missing-only", help="Keep earlier proposals.")] = False,
 ) -> None:
     """Propose every landmark that was not placed by a person or imported."""
-    from facelab.core.jobs import detection
-    from facelab.core.jobs.scans import select_scans
+    from facelab.core.workflows.annotation import detection
 
-    with open_project(project_path, write=True) as project, progress_bar() as progress:
-        chosen = select_scans(project, scan or (), subject or ()) if scan or subject else None
-        batch = detection.detect(project, chosen, missing_only=missing_only, progress=progress)
-        doubtful = sorted(map(project.info, batch.done), key=lambda info: -info.doubt)[:_LISTED]
+    with open_study(project_path, write=True) as study, progress_bar() as progress:
+        chosen = study.select(scan or (), subject or ()) if scan or subject else None
+        batch = detection.detect(study, chosen, missing_only=missing_only, progress=progress)
+        doubtful = sorted(map(study.project.info, batch.done), key=lambda info: -info.doubt)[:_LISTED]
     if batch.done:
         print(f"Proposed landmarks on {len(batch.done)} scan{'s' * (len(batch.done) != 1)}. The least certain:")
         print_table(("Scan", "Largest expected error"), ((info.name, f"{info.doubt:.1f} mm") for info in doubtful))

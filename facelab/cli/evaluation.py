@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from facelab.cli.console import AsJson, ProjectPath, note, open_project, print_table, progress_bar
+from facelab.cli.console import AsJson, ProjectPath, note, open_study, print_table, progress_bar
 from facelab.cli.matching import Settings, parse_settings
 from facelab.core.errors import FaceLabError
 
 if TYPE_CHECKING:
-    from facelab.core.evaluation.results import Study
+    from facelab.core.evaluation.results import Experiment
     from facelab.core.evaluation.tables import Table
     from facelab.core.matching.protocol import Method
 
@@ -34,6 +34,9 @@ def evaluate(
     probe_list: Annotated[Path | None, Option(metavar="FILE", help="The probes, one a line.")] = None,
     mask: Annotated[Path | None, Option(metavar="PAIRS.csv", help="The pairs that count.")] = None,
     far: Annotated[float, Option(metavar="RATE", help="The false-accept rate to verify at.")] = 0.001,
+    probe_landmarks: Annotated[
+        bool, Option("--probe-landmarks", help="Use landmarks that people gave the probes; real probes have none.")
+    ] = False,
     by: Annotated[Names, Option(metavar="NAME", help='expression, "expression size", yaw or an attribute.')] = None,
     misses: Annotated[bool, Option("--misses", help="List the probes that are not ranked first.")] = False,
     degrade: Annotated[bool, Option("--degrade", help="Also match decimated, noisy and holed probes.")] = False,
@@ -44,39 +47,42 @@ def evaluate(
 ) -> None:
     """Rank-1, verification rate and equal error rate, with intervals. Matches if no current run is stored."""
     from facelab.core.evaluation.protocols import Protocol
-    from facelab.core.jobs import degradation, evaluation, reports
-    from facelab.core.jobs.outputs import check_output
+    from facelab.core.workflows.recognition import degradation, evaluation, reports
 
-    inputs = [each for each in (*(other or ()), gallery_list, probe_list, mask) if each]
-    if report:
-        check_output(report, inputs)
     if export and export.is_file():
         raise FaceLabError(f"{export} is a file. Give --export the name of a folder.")
     methods = [] if other and method == ["none"] else _methods(method or ["robust"], settings)
     chosen = Protocol.from_files(protocol, gallery_list, probe_list, mask)
-    with open_project(path, write=None) as project, progress_bar() as progress:
-        reports.check_breakdowns(project, chosen, by or ())
-        theirs = [evaluation.evaluate_scores(project, each, protocol=chosen, far=far) for each in other or ()]
-        ours = [evaluation.evaluate(project, each, protocol=chosen, far=far, progress=progress) for each in methods]
+    with open_study(path, write=None) as study, progress_bar() as progress:
+        study.outputs.spare(*(other or ()), gallery_list, probe_list, mask)
+        study.outputs.check_all([report])
+        reports.check_breakdowns(study, chosen, by or ())
+        theirs = [evaluation.evaluate_scores(study, each, protocol=chosen, far=far) for each in other or ()]
+        ours = [
+            evaluation.evaluate(
+                study, each, protocol=chosen, far=far, probe_landmarks=probe_landmarks, progress=progress
+            )
+            for each in methods
+        ]
         degraded = [
             degradation.degradation_study(
-                project, each, protocol=chosen, far=far, probes_per_subject=degrade_probes, progress=progress
+                study, each, protocol=chosen, far=far, probes_per_subject=degrade_probes, progress=progress
             )
             for each in (methods if degrade or degrade_probes else ())
         ]
-        shown = reports.study(project, [*ours, *theirs], by=by or (), degraded=degraded, progress=progress)
+        shown = reports.experiment(study, [*ours, *theirs], by=by or (), degraded=degraded, progress=progress)
         if report or export:
-            whole = shown if by else reports.study(project, shown.evaluations, degraded=degraded, progress=progress)
+            whole = shown if by else reports.experiment(study, shown.evaluations, degraded=degraded, progress=progress)
             if report:
-                reports.write_report(project, whole, report, inputs=inputs, progress=progress)
+                reports.write_report(study, whole, report, progress=progress)
             if export:
-                reports.export_results(whole, export, inputs=inputs, progress=progress)
+                reports.export_results(study, whole, export, progress=progress)
     for warning in shown.warnings:
         note(f"Warning: {warning}")
     if as_json:
         print(json.dumps(shown.as_dict(), indent=2))
     else:
-        _print_study(shown, misses)
+        _print_experiment(shown, misses)
 
 
 def show(table: "Table") -> None:
@@ -85,17 +91,17 @@ def show(table: "Table") -> None:
         print(table.footnote)
 
 
-def _print_study(study: "Study", misses: bool) -> None:
+def _print_experiment(experiment: "Experiment", misses: bool) -> None:
     from facelab.core.evaluation import tables
 
-    show(tables.summary(study.evaluations))
-    for by in study.by:
+    show(tables.summary(experiment.evaluations))
+    for by in experiment.by:
         print()
-        show(tables.breakdown(study.evaluations, by))
-    for steps in study.degraded:
+        show(tables.breakdown(experiment.evaluations, by))
+    for steps in experiment.degraded:
         print(f"\nDegraded probes: {steps[0][1].name}")
         show(tables.degradation(steps))
-    for each in study.evaluations if misses else ():
+    for each in experiment.evaluations if misses else ():
         print(f"\nMisses: {each.name}")
         show(tables.misses(each.misses()))
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from facelab.cli.console import ProjectPath, note, open_project, print_table, progress_bar
+from facelab.cli.console import ProjectPath, note, open_study, print_table, progress_bar
 from facelab.core.errors import FaceLabError
 
 commands = typer.Typer()
@@ -25,19 +25,17 @@ def synthesize(
 ) -> None:
     """Write a scan wearing the control group's mean expression, in the frame and units of its file."""
     from facelab.core.expression.group import Origin
-    from facelab.core.jobs import synthesis
-    from facelab.core.jobs.expressions import control_group
-    from facelab.core.jobs.scans import check_mesh_output
+    from facelab.core.workflows.expression import synthesis
+    from facelab.core.workflows.expression.controls import control_group
 
-    with open_project(path, write=None) as project, progress_bar() as progress:
-        for output in filter(None, (out, landmarks)):
-            check_mesh_output(project, output)
-        info = project.find(scan)
-        group = control_group(project, progress, origin=Origin.BUILT_IN if built_in else None)
+    with open_study(path, write=False) as study, progress_bar() as progress:
+        study.outputs.check_all([out, landmarks])
+        info = study.project.find(scan)
+        group = control_group(study, progress, origin=Origin.BUILT_IN if built_in else None)
         result = synthesis.synthesize(
-            project, info.id, expression, intensity=intensity, group=group, boundary=boundary, split=split
+            study, info.id, expression, intensity=intensity, group=group, boundary=boundary, split=split
         )
-    synthesis.write_synthesis(info, result, out, landmarks)
+        synthesis.write_synthesis(study, info, result, out, landmarks)
     if info.expression not in ("", "neutral"):
         note(f"{info.name} is labelled {info.expression}; the expression was added to the one it has.")
     print(f"Wrote {out}: {info.name} wearing {expression}, from {group.description}.")
@@ -52,14 +50,17 @@ def controls(
 ) -> None:
     """List the expressions of the control group in use, or take a group from one project to another."""
     from facelab.core.expression.group import Origin
-    from facelab.core.jobs import expressions as job
+    from facelab.core.workflows.expression import controls as job
 
     if sum(map(bool, (export, source, forget))) > 1:
         raise FaceLabError("Give only one of --export, --import and --forget.")
-    with open_project(path, write=True if source or forget else None) as project, progress_bar() as progress:
+    with open_study(path, write=bool(source or forget)) as study, progress_bar() as progress:
         if source or forget:
-            job.import_control_group(project, source)
-        group = job.export_control_group(project, export, progress) if export else job.control_group(project, progress)
+            job.import_control_group(study, source)
+        study.outputs.check_all([export])
+        group = job.control_group(study, progress)
+        if export:
+            job.export_control_group(study, group, export)
     if source and group.origin == Origin.OWN:
         note("The imported group is kept, but the project's own control scans come first.")
     print(f"Using {group.description}.\n")

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from facelab.cli.console import ProjectPath, note, open_project, print_table, progress_bar, report_failures
+from facelab.cli.console import ProjectPath, note, open_study, print_table, progress_bar, report_failures
 from facelab.core.errors import FaceLabError
 
 if TYPE_CHECKING:
-    from facelab.core.jobs.exporting import Export
+    from facelab.core.workflows.exchange.exporting import Export
 
 commands = typer.Typer()
 
@@ -33,8 +33,8 @@ def import_scans(
     dry_run: Annotated[bool, Option("--dry-run", help="Only list the scans with their labels.")] = False,
 ) -> None:
     """Import scans, and make the project if it is new. A file imported before has its labels updated."""
-    from facelab.core.jobs.import_plan import plan_import
-    from facelab.core.jobs.importing import import_plan
+    from facelab.core.workflows.exchange.plan import plan_import
+    from facelab.core.workflows.exchange.scans import import_plan
 
     plan = plan_import(
         paths, subject=subject, expression=expression, role=role, units=units, landmarks=landmarks, sidecars=sidecars
@@ -46,10 +46,10 @@ def import_scans(
     if dry_run or not plan.entries:
         report_failures(plan.failures)
         return
-    with open_project(path, write=True, create=True) as project, progress_bar() as progress:
-        before = len(project.scans)
-        batch = import_plan(project, plan, progress)
-        added = len(project.scans) - before
+    with open_study(path, write=True, create=True) as study, progress_bar() as progress:
+        before = len(study.project.scans)
+        batch = import_plan(study, plan, progress)
+        added = len(study.project.scans) - before
     _show_notes(batch.notes)
     print(f"Scans imported: {added}. Updated: {len(batch.done) - added}. Failed: {len(batch.failures)}.")
     report_failures(batch.failures)
@@ -67,15 +67,15 @@ def import_landmarks(
     replace: Annotated[bool, Option("--replace", help="Also replace points placed in FaceLab.")] = False,
 ) -> None:
     """Import landmarks onto scans that are in the project."""
-    from facelab.core.jobs import landmark_import
+    from facelab.core.workflows.exchange import landmarks as landmark_import
 
     if malformed := [pair for pair in mapping or () if "=" not in pair]:
         raise FaceLabError(f"--map {malformed[0]} should be NAME=LABEL, such as P1=nose_tip.")
-    with open_project(path, write=True) as project, progress_bar() as progress:
+    with open_study(path, write=True) as study, progress_bar() as progress:
         batch = landmark_import.import_landmarks(
-            project,
+            study,
             paths,
-            scan_id=project.find(scan).id if scan else None,
+            scan_id=study.project.find(scan).id if scan else None,
             mapping={
                 name.strip(): label.strip() for name, _, label in (pair.rpartition("=") for pair in mapping or ())
             },
@@ -106,15 +106,14 @@ def export(
     all_sets: Annotated[bool, Option("--all-sets", help="Every observer's and sitting's set.")] = False,
 ) -> None:
     """Write landmarks, in the frame of each scan's own file."""
-    from facelab.core.jobs import exporting
-    from facelab.core.jobs.scans import select_scans
+    from facelab.core.workflows.exchange import exporting
 
-    with open_project(path, write=None) as project, progress_bar() as progress:
-        ids = select_scans(project, scan or (), subject or ()) if scan or subject else None
+    with open_study(path, write=False) as study, progress_bar() as progress:
+        ids = study.select(scan or (), subject or ()) if scan or subject else None
         for name, _, value in (condition.partition("=") for condition in where or ()):
-            ids = exporting.scans_with(project, name, value, ids)
+            ids = exporting.scans_with(study, name, value, ids)
         written = exporting.export(
-            project,
+            study,
             out,
             format=format_name,
             scan_ids=ids,
@@ -135,7 +134,7 @@ def convert(
     rename: Annotated[bool, Option("--rename", help="Give the points that FaceLab knows its labels.")] = False,
 ) -> None:
     """Convert one landmark file to another, whatever its scheme."""
-    from facelab.core.jobs import exporting
+    from facelab.core.workflows.exchange import exporting
 
     _show_export(exporting.convert(source, out, format=format_name, rename=rename))
 

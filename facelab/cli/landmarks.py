@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from facelab.cli.console import AsJson, ProjectPath, note, open_project, print_table, progress_bar, report_failures
+from facelab.cli.console import AsJson, ProjectPath, note, open_study, print_table, progress_bar, report_failures
 from facelab.core.errors import FaceLabError
 
 commands = typer.Typer()
@@ -20,12 +20,12 @@ def scheme(
     save: Annotated[Path | None, typer.Option(metavar="OUT.toml", help="Write the scheme, to edit or share.")] = None,
 ) -> None:
     """Show or change which landmarks are placed, and in what order."""
-    from facelab.core.jobs import schemes
+    from facelab.core.workflows.annotation import schemes
 
-    with open_project(path, write=source is not None) as project:
-        chosen = schemes.project_scheme(project) if source is None else schemes.set_scheme(project, source)
+    with open_study(path, write=source is not None) as study:
+        chosen = study.scheme if source is None else schemes.set_scheme(study, source)
         if save:
-            schemes.save_scheme(project, save)
+            schemes.save_scheme(study, save)
     print(f"Scheme: {chosen.name}. Landmarks: {len(chosen.labels)}. Measurements: {len(chosen.measurements)}.\n")
     print_table(("label", "name"), ((label, chosen.definitions[label].name) for label in chosen.labels))
 
@@ -33,11 +33,11 @@ def scheme(
 @commands.command()
 def check(path: ProjectPath, as_json: AsJson = False) -> None:
     """List swapped, misplaced and outlying landmarks, and those off the surface."""
-    from facelab.core.jobs.checks import check_landmarks
+    from facelab.core.workflows.annotation.checks import check_landmarks
 
-    with open_project(path, write=False) as project, progress_bar() as progress:
-        checked = sum(bool(scan.settled or scan.proposed) for scan in project.scans)
-        findings = check_landmarks(project, progress=progress)
+    with open_study(path, write=False) as study, progress_bar() as progress:
+        checked = sum(bool(scan.settled or scan.proposed) for scan in study.project.scans)
+        findings = check_landmarks(study, progress=progress)
     if as_json:
         print(
             json.dumps({"checked": checked, "findings": [{"scan": scan.name} | vars(each) for scan, each in findings]})
@@ -64,14 +64,13 @@ def measure(
 ) -> None:
     """Measure distances and angles on every scan, with its attributes."""
     from facelab.core.formats.tables import table_text
-    from facelab.core.jobs import measurements
-    from facelab.core.jobs.scans import select_scans
     from facelab.core.landmarks.measurements import Measurement
+    from facelab.core.workflows.annotation import measurements
 
-    with open_project(path, write=bool(add or remove)) as project:
-        ids = select_scans(project, scan) if scan else None
+    with open_study(path, write=bool(add or remove)) as study:
+        ids = study.select(scan) if scan else None
         for name in remove or ():
-            measurements.remove_measurement(project, name)
+            measurements.remove_measurement(study, name)
         for text in add or ():
             name, _, definition = text.rpartition("=")
             kind, colon, points = definition.partition(":")
@@ -79,12 +78,12 @@ def measure(
                 raise FaceLabError(f"Write {text!r} as NAME=KIND:A,B, such as Nose=distance:nasion,nose_tip.")
             labels = tuple(label.strip() for label in points.split(","))
             kind = kind.strip().lower().replace("-", " ")
-            measurements.add_measurement(project, Measurement(name.strip(), kind, labels))  # type: ignore[arg-type]
+            measurements.add_measurement(study, Measurement(name.strip(), kind, labels))  # type: ignore[arg-type]
         with progress_bar() as progress:
             if out:
-                measurements.export_measurements(project, out, ids, progress=progress)
+                measurements.export_measurements(study, out, ids, progress=progress)
                 return
-            table = measurements.measurement_table(project, ids, progress=progress)
+            table = measurements.measurement_table(study, ids, progress=progress)
     print(table_text(*table).replace("\r\n", "\n"), end="")  # stdout has line endings of its own
 
 
@@ -93,16 +92,22 @@ def observers(
     path: ProjectPath,
     use: Annotated[str | None, typer.Option(metavar="NAME", help=f"{_RATER}, whose sets to use from now on.")] = None,
     scan: Annotated[list[str] | None, typer.Option(help="With --use: only on this scan.")] = None,
+    blind: Annotated[
+        bool | None, typer.Option(help="Whether observers are kept from proposals.", show_default=False)
+    ] = None,
 ) -> None:
     """List who has placed landmarks, or choose whose are edited, matched and exported."""
-    from facelab.core.jobs.observers import Rater, list_raters, use_rater
-    from facelab.core.jobs.scans import select_scans
+    from facelab.core.workflows.annotation.observers import Rater, list_raters, set_blind, use_rater
 
-    with open_project(path, write=use is not None) as project:
+    with open_study(path, write=(use, blind) != (None, None)) as study:
+        if blind is not None:
+            set_blind(study, blind)
+        if study.blind:
+            note("Blind mode is on: no proposals are shown or stored.")
         if use is not None:
-            use_rater(project, Rater.parse(use), select_scans(project, scan) if scan else None)
-        in_use = [Rater(each.observer, each.sitting) for each in project.scans]
-        counts = dict.fromkeys(in_use, 0) | list_raters(project)
+            use_rater(study, Rater.parse(use), study.select(scan) if scan else None)
+        in_use = [Rater(each.observer, each.sitting) for each in study.project.scans]
+        counts = dict.fromkeys(in_use, 0) | list_raters(study)
     rows = ((*rater, count, in_use.count(rater)) for rater, count in counts.items())
     print_table(("observer", "sitting", "scans with points", "in use on"), rows)
 
@@ -114,10 +119,10 @@ def merge(
     observer: Annotated[str | None, typer.Option(help="File their points under this name.")] = None,
 ) -> None:
     """Bring in the landmarks from another copy of the project. Yours are never changed."""
-    from facelab.core.jobs.observers import merge_landmarks
+    from facelab.core.workflows.annotation.observers import merge_landmarks
 
-    with open_project(path, write=True) as project, progress_bar() as progress:
-        batch = merge_landmarks(project, copy, observer=observer, progress=progress)
+    with open_study(path, write=True) as study, progress_bar() as progress:
+        batch = merge_landmarks(study, copy, observer=observer, progress=progress)
     print("\n".join(batch.notes) or f"{copy.name} has no landmarks that are not here already.")
     report_failures(batch.failures)
 
@@ -132,20 +137,21 @@ def agreement(
     as_json: AsJson = False,
 ) -> None:
     """How far apart two observers, two sittings, or an observer and the detector place each landmark, in mm."""
-    from facelab.core.jobs import observers
+    from facelab.core.workflows.annotation import observers
 
-    with open_project(path, write=False) as project, progress_bar() as progress:
-        known = list(observers.list_raters(project))
+    with open_study(path, write=False) as study, progress_bar() as progress:
+        known = list(observers.list_raters(study))
         raters = [observers.Rater.parse(text) for text in (first, second) if text] or known
         if not 0 < len(raters) <= 2 or not {*known, observers.DETECTOR}.issuperset(raters):
             names = ", ".join(map(str, known))
             raise FaceLabError(f"Name two of: {names}, detector." if known else "Nobody has placed landmarks yet.")
         if len(raters) == 1:
             note("Comparing with the detector.")
-        result = observers.agreement(project, *[*raters, observers.DETECTOR][:2], progress=progress)
-    for target, each_point in ((out, False), (points, True)):
-        if target:
-            observers.export_agreement(result, target, each_point=each_point)
+        result = observers.agreement(study, *[*raters, observers.DETECTOR][:2], progress=progress)
+        study.outputs.check_all([out, points])
+        for target, each_point in ((out, False), (points, True)):
+            if target:
+                observers.export_agreement(study, result, target, each_point=each_point)
     if as_json:
         summary = {"first": result.first, "second": result.second, "overall": result.overall._asdict()}
         print(json.dumps(summary | {"landmarks": [row._asdict() for row in result.by_landmark]}, indent=2))

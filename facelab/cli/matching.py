@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from facelab.cli.console import AsJson, ProjectPath, note, open_project, print_table, progress_bar, report_failures
+from facelab.cli.console import AsJson, ProjectPath, note, open_study, print_table, progress_bar, report_failures
 from facelab.core.errors import FaceLabError
 
 if TYPE_CHECKING:
-    from facelab.core.jobs.identification import Identification
+    from facelab.core.workflows.recognition.identification import Identification
 
 commands = typer.Typer()
 
@@ -38,24 +38,22 @@ def match(
     path: ProjectPath, method: MethodName = "robust", settings: Settings = None, scores: ScoresFile = None
 ) -> None:
     """Match every probe against the gallery, detecting the landmarks they lack, and store the run."""
-    from facelab.core.jobs import matching
-    from facelab.core.jobs.outputs import check_output
+    from facelab.core.workflows.recognition import matching
 
-    if scores:
-        check_output(scores, [path])
-    with open_project(path, write=True) as project:
+    with open_study(path, write=True) as study:
+        study.outputs.check_all([scores])
         with progress_bar() as progress:
-            run = matching.match(project, method, settings=parse_settings(settings), progress=progress)
+            run = matching.match(study, method, settings=parse_settings(settings), progress=progress)
         if scores:
-            matching.write_scores(project, run, scores)
+            matching.write_scores(study, run, scores)
         rows = [
-            (project.info(probe).name, best.subject, best.scan, f"{best.distance:.3f}", best.expression)
+            (study.project.info(probe).name, best.subject, best.scan, f"{best.distance:.3f}", best.expression)
             for probe in run.info.probes
-            for best in matching.candidates(project, run, probe, 1)
+            for best in matching.candidates(study, run, probe, 1)
         ]
         print_table(["probe", "nearest subject", "scan", "distance", "expression"], rows)
         note(f"Stored run {run.info.id}: {run.info.method}, {len(run.info.probes)} x {len(run.info.gallery)} scans.")
-        report_failures(matching.failures(project, run.info))
+        report_failures(matching.failures(study, run.info))
 
 
 @commands.command()
@@ -71,11 +69,11 @@ def identify(
     as_json: AsJson = False,
 ) -> None:
     """Find who in the gallery a scan shows, if anybody."""
-    from facelab.core.jobs import identification
+    from facelab.core.workflows.recognition import identification
 
-    with open_project(path, write=None) as project, progress_bar() as progress:
+    with open_study(path, write=False) as study, progress_bar() as progress:
         found = identification.identify(
-            project,
+            study,
             file,
             method,
             settings=parse_settings(settings),
@@ -102,11 +100,11 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Decide whether a scan shows the subject it is said to."""
-    from facelab.core.jobs import identification
+    from facelab.core.workflows.recognition import identification
 
-    with open_project(path, write=None) as project, progress_bar() as progress:
+    with open_study(path, write=False) as study, progress_bar() as progress:
         found = identification.verify(
-            project,
+            study,
             file,
             subject,
             method,
@@ -126,19 +124,19 @@ def runs(
     scores: ScoresFile = None,
 ) -> None:
     """List the stored runs, or export the scores of one."""
-    from facelab.core.jobs import matching
+    from facelab.core.workflows.recognition import matching
 
-    with open_project(path, write=False) as project:
-        if not project.runs:
+    with open_study(path, write=False) as study:
+        if not study.project.runs:
             raise FaceLabError(f"{path.name} has no runs yet. `facelab match` makes one.")
-        listed = project.runs if run_id is None else [project.run(run_id, fits=False).info]
+        listed = study.project.runs if run_id is None else [study.project.run(run_id, fits=False).info]
         if scores:
             listed = listed[-1:]
-            matching.write_scores(project, project.run(listed[0].id, fits=False), scores)
+            matching.write_scores(study, study.project.run(listed[0].id, fits=False), scores)
         rows = [
             (
                 *(run.id, run.created, run.method, len(run.probes), len(run.gallery), len(run.failures)),
-                "current" if matching.is_current(project, run) else "outdated",
+                "current" if matching.is_current(study, run) else "outdated",
                 " ".join(f"{name}={value}" for name, value in run.settings.items()),
             )
             for run in listed

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from facelab.cli.console import AsJson, ProjectPath, has_display, open_project, print_table, progress_bar
+from facelab.cli.console import AsJson, ProjectPath, has_display, open_study, print_table, progress_bar
 from facelab.core.errors import FaceLabError
 
 commands = typer.Typer()
@@ -27,10 +27,10 @@ def open_window(paths: Annotated[list[Path] | None, typer.Argument(metavar="[PRO
 @commands.command()
 def info(path: ProjectPath, as_json: AsJson = False) -> None:
     """List a project's scans and runs."""
-    from facelab.core.jobs import scans
+    from facelab.core.workflows import projects
 
-    with open_project(path, write=False) as project:
-        summary = scans.info(project)
+    with open_study(path, write=False) as study:
+        summary = projects.info(study)
     if as_json:
         print(json.dumps(summary, indent=2))
         return
@@ -49,21 +49,22 @@ def remove(
     subject: Annotated[list[str] | None, typer.Option(help="Every scan of this subject.")] = None,
 ) -> None:
     """Erase scans for good, with their landmarks and the runs they were in."""
-    from facelab.core.jobs.scans import select_scans
+    from facelab.core.workflows.projects import erase, plan_erasure
 
     if not names and not subject:
         raise FaceLabError("Name the scans to remove, or give --subject.")
-    with open_project(path, write=True) as project, progress_bar() as progress:
-        ids = select_scans(project, names or (), subject or ())
-        runs = project.runs_with(ids)
-        project.remove_scans(ids, progress)
-    print(f"Scans erased: {len(ids)}. Runs erased with them: {len(runs)}.")
+    with open_study(path, write=True) as study, progress_bar() as progress:
+        erasure = plan_erasure(study, study.select(names or ()), subject or ())
+        erase(study, erasure, progress)
+    print(f"Scans erased: {len(erasure.scan_ids)}. Runs erased with them: {erasure.runs}.")
+    if erasure.controls:
+        print(f"People erased from the imported control group: {len(erasure.controls)}.")
 
 
 @commands.command()
 def compact(path: ProjectPath) -> None:
-    """Free the space taken by old and derived data."""
-    with open_project(path, write=True) as project, progress_bar() as progress:
-        before = project.path.stat().st_size
-        project.compact(progress)
-        print(f"{before / 1e6:.1f} MB -> {project.path.stat().st_size / 1e6:.1f} MB")
+    """Free the space taken by deleted and cached data."""
+    with open_study(path, write=True) as study, progress_bar() as progress:
+        before = study.project.path.stat().st_size
+        study.project.compact(progress)
+        print(f"{before / 1e6:.1f} MB -> {study.project.path.stat().st_size / 1e6:.1f} MB")

@@ -29,5 +29,9 @@ class SaveError(ProjectError, OSError):
     """A change could not be written. The file is as it was before the change."""
 
 
+class ProjectChangedError(SaveError):
+    """Another program changed or replaced the file, so nothing was written to it."""
+
+
 class Cancelled(Exception):
     """Raised by a progress callback to stop the job that called it."""

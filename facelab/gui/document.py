@@ -1,21 +1,19 @@
-"""One open project as the window sees it: it announces every change, and owns the undo stack."""
+"""One open study as the window sees it: it announces every change, and knows which scans are on show."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QImage, QUndoCommand, QUndoStack
+from PySide6.QtGui import QImage
 
 from facelab.core.errors import FaceLabError, SaveError
-from facelab.core.jobs.outputs import output_file
-from facelab.core.landmarks.sets import Landmark, LandmarkSet
 from facelab.core.progress import Progress, silent
+from facelab.core.project.edits import Change, Part
 from facelab.core.project.records import ScanInfo
-from facelab.core.project.store import Change, Project
-from facelab.gui.loaded import LoadedScan, LoadedScans
+from facelab.core.study.history import Step
+from facelab.core.study.study import Study
 from facelab.gui.tasks import Task, Tasks
 
 Result = TypeVar("Result")
@@ -30,6 +28,7 @@ class Document(QObject):
     runs_changed = Signal()
     setting_changed = Signal(str)
     saved = Signal()  # a save was tried; `project.unsaved` tells if it failed
+    history_changed = Signal()
     current_changed = Signal()
     selection_changed = Signal()
     point_requested = Signal(int, str)  # scan id, label
@@ -39,26 +38,23 @@ class Document(QObject):
     failed = Signal(object)  # an exception
     _project_changed = Signal(object)
 
-    def __init__(self, project: Project, parent: QObject | None = None) -> None:
+    def __init__(self, study: Study, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self.project = project
-        self.undo_stack = QUndoStack(self)
+        self.study, self.project = study, study.project
         self.tasks = Tasks(self)
-        self.order: list[int] = [scan.id for scan in project.scans]  # as the browser lists them
-        self.selection: list[int] = []  # as chosen in the browser
+        self.order: list[int] = [scan.id for scan in self.project.scans]  # as the browser lists them
+        self.selection: list[int] = []  # in the order they were chosen in the browser
         self.current_id: int | None = self.order[0] if self.order else None
-        self._loaded = LoadedScans(project)
         self.tasks.failed.connect(self.failed)
         self._project_changed.connect(self._announce)
-        project.listeners.append(self._project_changed.emit)
+        self.project.listeners.append(self._project_changed.emit)
+        study.history.listeners.append(self.history_changed.emit)
 
     def close(self) -> None:
         self.tasks.close()
         self.project.listeners.clear()
         self.blockSignals(True)
-        self.undo_stack.clear()
-        self._loaded.clear()
-        self.project.close()
+        self.study.close()
 
     # The scan on show
 
@@ -82,10 +78,6 @@ class Document(QObject):
             at = order.index(self.current_id)
             order = order[at + 1 :] + order[:at]
         return next((scan_id for scan_id in order if wanted is None or wanted(self.project.info(scan_id))), None)
-
-    def load(self, scan_id: int) -> LoadedScan:
-        """From memory if it was used lately. Call it inside a task; to prefetch, call it for `neighbour()`."""
-        return self._loaded.get(scan_id)
 
     def show_point(self, scan_id: int, label: str) -> None:
         """Goes to a landmark in Annotate."""
@@ -118,7 +110,7 @@ class Document(QObject):
         """In the background, and says how it went."""
 
         def save(progress: Progress) -> str:
-            with output_file(path) as target:
+            with self.study.outputs.file(path) as target:
                 if not picture.save(str(target)):
                     raise FaceLabError(f"Could not write {path}. End its name in .png or .jpg.")
             return f"Saved {path.name}"
@@ -127,83 +119,61 @@ class Document(QObject):
 
     # Edits: each is saved at once, and is one undo step
 
-    def edit(
-        self,
-        text: str,
-        apply: Callable[[], object],
-        revert: Callable[[], object],
-        *,
-        applied: bool = False,
-        scans: int = 1,
-    ) -> None:
-        """Any change to the project, touching so many `scans`. With `applied` it is only recorded, not made."""
-        redo, undo = (partial(self._attempt, change, text if scans > _FEW_SCANS else "") for change in (apply, revert))
-        if applied or redo():
-            self.undo_stack.push(_Edit(text, redo, undo))
+    def edit(self, step: Step | str, change: Callable[[], object], *, scans: int = 1) -> Step | None:
+        """Makes any change to the project, touching so many `scans`, as a new step or as part of an earlier one.
 
-    def put_points(self, scan_id: int, rater: tuple[str, str], changes: Mapping[str, Landmark | None]) -> None:
-        """For an edit to call. It leaves the set's other points as they are now: a job may have written them since."""
-        self.project.save_landmarks(scan_id, self.project.landmarks(scan_id, *rater).updated(changes), use=False)
+        Returns the step, or None if the change was refused, which the user is then told.
+        """
+        step = Step(step) if isinstance(step, str) else step
+
+        def recorded() -> None:
+            with self.study.history.step(step), self.project.transaction():
+                change()
+
+        return step if self._attempt(recorded, step.text, scans) else None
 
     def edit_scans(self, changes: Mapping[int, Mapping[str, Any]], text: str) -> None:
         """Changes fields of `ScanInfo`, by scan id."""
-        before = {
-            scan_id: {name: getattr(self.project.info(scan_id), name) for name in fields}
-            for scan_id, fields in changes.items()
-        }
 
-        def put(values: Mapping[int, Mapping[str, Any]]) -> None:
-            for scan_id, fields in values.items():
+        def change() -> None:
+            for scan_id, fields in changes.items():
                 self.project.update_scan(scan_id, **fields)
 
-        if before != changes:
-            self.edit(text, lambda: put(changes), lambda: put(before), scans=len(changes))
-
-    def edit_setting(self, name: str, value: object, text: str) -> None:
-        before = self.project.setting(name)
-        self.edit(text, lambda: self.project.save_setting(name, value), lambda: self.project.save_setting(name, before))
+        self.edit(text, change, scans=len(changes))
 
     def edit_in_background(
-        self,
-        text: str,
-        scan_ids: Collection[int],
-        work: Callable[[Progress], Result],
-        done: Callable[[Result], object] | None = None,
+        self, text: str, work: Callable[[Progress], Result], done: Callable[[Result], object] | None = None
     ) -> Task:
-        """Runs a job that changes these scans' landmark sets. All it did, even if cancelled, is one undo step."""
-        edits: list[tuple[int, LandmarkSet, LandmarkSet]] = []
+        """Runs a job that changes the project. All it did, even if cancelled, is one undo step."""
 
         def recorded(progress: Progress) -> Result:
-            before = {scan_id: self.project.landmark_sets(scan_id) for scan_id in scan_ids}
-            try:
+            with self.study.history.step(text):
                 return work(progress)
-            finally:
-                for scan_id in filter(self.project.__contains__, scan_ids):
-                    edits.extend(_differences(scan_id, before[scan_id], self.project.landmark_sets(scan_id)))
 
-        def put(steps: Iterable[tuple[int, LandmarkSet, LandmarkSet]]) -> None:
-            for scan_id, old, new in steps:
-                labels = [each for each in {**old.points, **new.points} if old.points.get(each) != new.points.get(each)]
-                self.put_points(scan_id, (new.observer, new.sitting), {each: new.points.get(each) for each in labels})
-            if len(edits) == 1:
-                self.set_current(edits[0][0])
+        return self.tasks.run(recorded, done, title=text)
 
-        def record() -> None:
-            if backward := [(scan_id, after, before) for scan_id, before, after in edits]:
-                self.edit(text, lambda: put(edits), lambda: put(backward), applied=True, scans=len(edits))
+    def undo(self) -> None:
+        self._travel(self.study.history.done, self.study.history.undo)
 
-        return self.tasks.run(recorded, done, title=text, ended=record)
+    def redo(self) -> None:
+        self._travel(self.study.history.undone, self.study.history.redo)
 
-    def _attempt(self, change: Callable[[], object], long_title: str) -> bool:
-        def transact(progress: Progress = silent) -> FaceLabError | None:
+    def _travel(self, steps: list[Step], move: Callable[[], None]) -> None:
+        """A step that changed one scan's points goes to that scan, so that the user sees what happened."""
+        for step in steps[-1:]:
+            moved = self._attempt(move, step.text, len(step.scan_ids))
+            if moved and len(step.scan_ids) == 1 and any(edit.part == Part.POINTS for edit in step.edits):
+                self.set_current(min(step.scan_ids))
+
+    def _attempt(self, change: Callable[[], object], title: str, scans: int) -> bool:
+        def attempt(progress: Progress = silent) -> FaceLabError | None:
             try:
-                with self.project.transaction():
-                    change()
+                change()
             except FaceLabError as error:
                 return error
             return None
 
-        error = self.tasks.wait_for(transact, long_title) if long_title else transact()
+        error = self.tasks.wait_for(attempt, title) if scans > _FEW_SCANS else attempt()
         if error:
             self.failed.emit(error)
         return error is None or isinstance(error, SaveError)  # the project keeps an edit that it could not write
@@ -221,26 +191,3 @@ class Document(QObject):
         for name in change.settings:
             self.setting_changed.emit(name)
         self.saved.emit()
-
-
-class _Edit(QUndoCommand):
-    def __init__(self, text: str, apply: Callable[[], object], revert: Callable[[], object]) -> None:
-        super().__init__(text.replace("&", "&&"))
-        self._apply, self._revert, self._pushed = apply, revert, False
-
-    def redo(self) -> None:
-        if self._pushed:  # the stack calls this on push, when the edit has been made already
-            self._apply()
-        self._pushed = True
-
-    def undo(self) -> None:
-        self._revert()
-
-
-def _differences(
-    scan_id: int, before: list[LandmarkSet], after: list[LandmarkSet]
-) -> Iterator[tuple[int, LandmarkSet, LandmarkSet]]:
-    old, new = ({(each.observer, each.sitting): each for each in sets} for sets in (before, after))
-    for name in old | new:
-        if old.get(name) != new.get(name):
-            yield scan_id, old.get(name, LandmarkSet({}, *name)), new.get(name, LandmarkSet({}, *name))

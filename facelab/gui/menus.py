@@ -7,7 +7,7 @@ from operator import methodcaller
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSettings
-from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QMenu
 
 from facelab.gui import help, theme
@@ -38,6 +38,13 @@ class Menus:
         desk, bar = self._window.desk, self._window.menuBar()
         for action in self._need_project:
             action.setEnabled(desk is not None)
+        history = desk and desk.document.study.history
+        for action, verb, steps in (
+            (self._undo, "Undo", history.done if history else []),
+            (self._redo, "Redo", history.undone if history else []),
+        ):
+            action.setEnabled(bool(steps))
+            action.setText(f"{verb} {steps[-1].text.replace('&', '&&')}" if steps else verb)
         workspace = desk.built.get(desk.current_name) if desk else None
         wanted = workspace.menu.menuAction() if workspace and not workspace.menu.isEmpty() else None
         if wanted is not self._workspace_menu:
@@ -69,7 +76,7 @@ class Menus:
         add(Command("Export landmarks…", self._dialog("exporting", "export_dialog"), "Ctrl+E", "mdi6.export"))
         menu.addSeparator()
         add(Command("Save as…", window.save_as, "Ctrl+Shift+S", tip="Every edit is saved at once; this makes a copy"))
-        add(Command("Compact the project", window.compact, tip="Free the space of old and derived data"))
+        add(Command("Compact the project", window.compact, tip="Free the space of deleted and cached data"))
         add(Command("Close project", window.close_project, "Ctrl+W"))
         self._add(menu, Command("Quit", window.close, "Ctrl+Q"))
         return [
@@ -86,14 +93,12 @@ class Menus:
             menu.addAction("None yet").setEnabled(False)
 
     def _fill_edit(self) -> None:
-        window = self._window
-        undo, redo = window.undo_group.createUndoAction(window), window.undo_group.createRedoAction(window)
-        undo.setShortcut(QKeySequence("Ctrl+Z"))
-        redo.setShortcuts([QKeySequence("Ctrl+Shift+Z"), QKeySequence("Ctrl+Y")])
-        for action, icon in ((undo, "mdi6.undo"), (redo, "mdi6.redo")):
-            action.setIcon(theme.icon(icon))
-            window.addAction(action)
-            self._edit.addAction(action)
+        undo, redo = (
+            self._on_desk(lambda desk: desk.document.undo()),
+            self._on_desk(lambda desk: desk.document.redo()),
+        )
+        self._undo = self._add(self._edit, Command("Undo", undo, "Ctrl+Z", "mdi6.undo"))
+        self._redo = self._add(self._edit, Command("Redo", redo, "Ctrl+Shift+Z, Ctrl+Y", "mdi6.redo"))
         self._edit.addSeparator()
         add = partial(self._add, self._edit, needs_project=True)
         add(Command("Find a scan", self._on_desk(lambda desk: desk.browser.search.setFocus()), "Ctrl+F"))

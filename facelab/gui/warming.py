@@ -6,7 +6,7 @@ from importlib import import_module
 
 from facelab.core.progress import Progress
 
-_FIRST_NEEDED = ("facelab.core.project.store", "pyvista.plotting", "facelab.gui.desk", "facelab.gui.annotate.workspace")
+_FIRST_NEEDED = ("facelab.core.study.study", "pyvista.plotting", "facelab.gui.desk", "facelab.gui.annotate.workspace")
 _LATER_NEEDED = ("expressions.workspace", "match.workspace", "evaluate.workspace", "files.importing", "files.exporting")
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QSettings, QSize, QTimer, Signal
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QUndoGroup
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QVBoxLayout, QWidget
 
-from facelab.core.errors import FaceLabError, ProjectError, SaveError
+from facelab.core.errors import FaceLabError, ProjectChangedError, ProjectError, SaveError
 from facelab.core.progress import Progress
 from facelab.gui.menus import Menus
 from facelab.gui.notices import Banner, JobBar
@@ -34,12 +34,11 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.desk: Desk | None = None
         self.tasks = Tasks(self)  # for work that belongs to no project
-        self.undo_group = QUndoGroup(self)
         self.menus = Menus(self)
         self.banner = Banner()
-        self.save_banner = Banner(
-            button("Try again", self._save_again), button("Save elsewhere…", self.save_as, primary=True)
-        )
+        self._try_again = button("Try again", self._save_again)
+        self._reload = button("Reload…", self._reopen, "Open the file as it is now, without your unsaved changes")
+        self.save_banner = Banner(self._try_again, self._reload, button("Save elsewhere…", self.save_as, primary=True))
         self.read_only_banner = Banner(button("Try editing again", self._reopen), button("Edit a copy…", self.save_as))
         self.start = StartScreen(self.menus.offers)
         self._pages = QStackedWidget()
@@ -89,36 +88,35 @@ class MainWindow(QMainWindow):
             self.import_scans(others)
 
     def open_project(self, path: Path, *, create: bool = False) -> bool:
-        from facelab.core.project.store import Project
+        from facelab.core.study.study import Study
         from facelab.gui.desk import Desk
         from facelab.gui.document import Document
 
         if self.document and self.document.project.path == path.resolve():
             return True
 
-        def open_file(progress: Progress) -> tuple[Project, str]:
+        def open_file(progress: Progress) -> tuple[Study, str]:
             try:
-                return Project.open(path, create=create), ""
+                return Study.open(path, write=True, create=create), ""
             except ProjectError as error:
                 if create and not path.exists():
                     raise
-                return Project.open(path, read_only=True), str(error)
+                return Study.open(path, write=False), str(error)
 
         try:
-            project, why_read_only = self.tasks.wait_for(open_file, f"Opening {path.name}")
+            study, why_read_only = self.tasks.wait_for(open_file, f"Opening {path.name}")
         except FaceLabError as error:
             self.show_error(error)
             return False
         if not self.close_project():
-            project.close()
+            study.close()
             return False
-        document = Document(project)
+        document = Document(study)
         document.failed.connect(self.show_error)
         document.warned.connect(self.banner.say)
         document.told.connect(self._tell)
         document.saved.connect(self._refresh)
-        self.undo_group.addStack(document.undo_stack)
-        self.undo_group.setActiveStack(document.undo_stack)
+        document.history_changed.connect(self.menus.refresh)
         self.desk = Desk(document)
         document.setParent(self.desk)
         self.desk.workspace_changed.connect(self.menus.refresh)
@@ -129,7 +127,7 @@ class MainWindow(QMainWindow):
         self.banner.hide()
         if why_read_only:
             self.read_only_banner.say(f"Read-only. {why_read_only}")
-        remember_project(project.path)
+        remember_project(study.project.path)
         self._pages.addWidget(self.desk)
         self._pages.setCurrentWidget(self.desk)
         self._refresh()
@@ -175,19 +173,17 @@ class MainWindow(QMainWindow):
 
     def open_demo(self) -> None:
         def build(progress: Progress) -> Path:
-            from facelab.core.jobs.demo import ready_demo
+            from facelab.core.workflows.demo import ready_demo
 
             return ready_demo(progress)
 
         self.tasks.run(build, self.open_project, title="Building the demo", key="demo")
 
     def save_as(self) -> None:
-        from facelab.core.jobs.outputs import check_output
-
         assert self.document is not None
-        project = self.document.project
+        project, outputs = self.document.project, self.document.study.outputs
         if path := ask_save_path(self, "Save the project as", f"{project.path.stem} copy.h5", PROJECT_FILES):
-            self._rewrite("Saving the project", lambda progress: project.save_as(check_output(path), progress))
+            self._rewrite("Saving the project", lambda progress: project.save_as(outputs.check(path), progress))
 
     def compact(self) -> None:
         assert self.document is not None
@@ -204,6 +200,8 @@ class MainWindow(QMainWindow):
     def show_error(self, error: BaseException) -> None:
         if isinstance(error, SaveError) and self.document and self.document.project.unsaved:
             self.save_banner.say(f"{error} Your changes are kept for as long as this window is open.")
+            self._reload.setVisible(isinstance(error, ProjectChangedError))
+            self._try_again.setVisible(not isinstance(error, ProjectChangedError))
         elif isinstance(error, FaceLabError):
             self.banner.say(str(error))
         else:
@@ -244,18 +242,18 @@ class MainWindow(QMainWindow):
     def _reopen(self) -> None:
         if self.document:
             path = self.document.project.path
-            self.close_project()
-            self.open_project(path)
+            if self.close_project():
+                self.open_project(path)
 
     def _refresh(self) -> None:
         project = self.document.project if self.document else None
         self.setWindowTitle(f"{project.path.stem} – FaceLab" if project else "FaceLab")
         if not (project and project.read_only):
             self.read_only_banner.hide()
-        if not (project and project.unsaved):
+        if project and project.save_error:
+            self.show_error(project.save_error)
+        else:
             self.save_banner.hide()
-        elif self.save_banner.isHidden():
-            self.show_error(SaveError(f"Could not save to {project.path}."))
         state = (
             "Read-only" if project and project.read_only else "Not saved" if project and project.unsaved else "Saved"
         )

@@ -3,8 +3,8 @@ from functools import partial
 import pytest
 
 from facelab.core.errors import Cancelled
-from facelab.core.jobs import demo
 from facelab.core.project.store import Project
+from facelab.core.workflows import demo
 
 
 @pytest.fixture

@@ -3,13 +3,14 @@ import pytest
 
 from facelab.core.errors import Cancelled
 from facelab.core.formats.scans import write_scan
-from facelab.core.jobs.detection import detect, proposals
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.shapes import lump
+from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.detection import detect, proposals
 
 BALL = lump(np.random.default_rng(0), (0, 0, 0), (60, 60, 60), 0)
 
@@ -24,7 +25,7 @@ def test_detect_keeps_settled_points_and_goes_on_past_a_scan_with_no_face(projec
     scan, marks = add_face(project, 1)
     mine = {"nasion": Landmark.at(marks.positions(["nasion"])[0] + 1), "chin": Landmark(None)}
     project.save_landmarks(scan, LandmarkSet(mine))
-    batch = detect(project)
+    batch = detect(Study(project))
     stored = project.landmarks(scan)
     assert batch.done == [scan]
     assert [failure[:19] for failure in batch.failures] == ["ball: No face found"]
@@ -38,10 +39,10 @@ def test_missing_only_keeps_earlier_proposals(project):
     scan, _ = add_face(project, 2)
     earlier = Landmark.at((1, 2, 3), Source.DETECTED, 1.0)
     project.save_landmarks(scan, LandmarkSet({"nose_tip": earlier}))
-    assert detect(project, missing_only=True).done == [scan]
+    assert detect(Study(project), missing_only=True).done == [scan]
     assert project.landmarks(scan).points["nose_tip"] == earlier
-    assert detect(project, missing_only=True).done == []
-    detect(project, [scan])
+    assert detect(Study(project), missing_only=True).done == []
+    detect(Study(project), [scan])
     assert project.landmarks(scan).points["nose_tip"] != earlier
 
 
@@ -53,7 +54,7 @@ def test_a_point_placed_during_the_batch_wins(project):
         if (stage, done) == ("Detecting landmarks", total):
             project.save_landmarks(scan, LandmarkSet({"nose_tip": mine}))
 
-    detect(project, progress=click)
+    detect(Study(project), progress=click)
     assert project.landmarks(scan).points["nose_tip"] == mine
     assert len(project.landmarks(scan).points) == 20
 
@@ -66,13 +67,13 @@ def test_cancelling_keeps_what_was_finished(project):
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        detect(project, progress=cancel)
+        detect(Study(project), progress=cancel)
     assert [len(project.landmarks(scan).points) for scan in scans] == [20, 0, 0]
 
 
 def test_proposals_store_nothing(project):
     scan, _ = add_face(project, 4)
-    assert tuple(proposals(project, scan, LandmarkSet())) == MANUAL
+    assert tuple(proposals(Study(project), scan, LandmarkSet())) == MANUAL
     assert not project.landmarks(scan).points
 
 

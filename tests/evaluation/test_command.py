@@ -8,11 +8,12 @@ import pytest
 
 from facelab.core.errors import FaceLabError
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.jobs import reports
-from facelab.core.jobs.degradation import degradation_study
-from facelab.core.jobs.evaluation import evaluate
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.project.store import Project
+from facelab.core.study.study import Study
+from facelab.core.workflows.recognition import reports
+from facelab.core.workflows.recognition.degradation import degradation_study
+from facelab.core.workflows.recognition.evaluation import evaluate
 from tests.evaluation import studies
 
 
@@ -49,7 +50,7 @@ def test_the_figures_are_those_of_the_scores_that_match_writes(cli, figures, pat
     best = [header[1 + np.argmin(np.array(row[1:], float))] for row in rows]
     right = sum(row[0].split("_")[0] == name.split("_")[0] for row, name in zip(rows, best, strict=True))
 
-    result = figures()
+    result = figures("--probe-landmarks")
     assert (result["rank1"], result["probes"], result["failed"]) == (right / 9, 9, 0)
     assert right == 8
     assert 0 < result["vr_at_far_0.001"] < 1
@@ -139,20 +140,22 @@ def test_exported_scores_give_the_same_figures_again(cli, figures, path, tmp_pat
 
 def test_the_degradation_study_harms_the_probes_and_not_the_project(path, tmp_path):
     with Project.open(path) as project:
-        steps = degradation_study(project, "rigid", degradations=["noise-0.8", "holes-3"], probes_per_subject=1)
+        steps = degradation_study(Study(project), "rigid", degradations=["noise-0.8", "holes-3"], probes_per_subject=1)
         assert [(name, each.figures.probes) for name, each in steps] == [("none", 4), ("noise-0.8", 4), ("holes-3", 4)]
         intact, noisy, _ = (each.trials.genuine[:, 0] for _, each in steps)
         assert np.median(noisy - intact) > 0
         assert not project.runs
-        study = reports.study(project, [evaluate(project, "rigid")], by=[], degraded=[steps])
-        reports.write_report(project, study, tmp_path / "report.html")
+        study = reports.experiment(Study(project), [evaluate(Study(project), "rigid")], by=[], degraded=[steps])
+        reports.write_report(Study(project), study, tmp_path / "report.html")
     assert "holes-3" in (tmp_path / "report.html").read_text("utf-8")
     assert list(study.as_dict()["degraded"]) == ["none", "noise-0.8", "holes-3"]
 
 
 def test_results_of_different_protocols_are_not_put_side_by_side(path):
     with Project.open(path) as project, pytest.raises(FaceLabError, match="same probes and gallery"):
-        reports.study(project, [evaluate(project, "rigid"), evaluate(project, "rigid", protocol="open-set")])
+        reports.experiment(
+            Study(project), [evaluate(Study(project), "rigid"), evaluate(Study(project), "rigid", protocol="open-set")]
+        )
 
 
 @pytest.mark.parametrize(

@@ -11,43 +11,45 @@ from facelab.core.formats.scans import read_scan, write_scan
 from facelab.core.formats.tables import read_table
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, rotation
-from facelab.core.jobs.controls import Standing, judge_scans
-from facelab.core.jobs.expressions import control_group, survey
-from facelab.core.jobs.synthesis import synthesize
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.project.store import Project
+from facelab.core.study.study import Study
+from facelab.core.workflows.expression.controls import control_group, survey
+from facelab.core.workflows.expression.standing import Standing, judge_scans
+from facelab.core.workflows.expression.synthesis import synthesize
 from tests.expression.people import add_controls, add_face, face, posed
 
 
 def test_a_learned_expression_comes_closer_to_the_real_one(project):
     controls = add_controls(project, [10, 11, 12], ["happy"])
-    result = synthesize(project, add_face(project, 1), "Happy")
-    assert (control_group(project).origin, control_group(project).scans) == (Origin.OWN, tuple(controls))
+    result = synthesize(Study(project), add_face(project, 1), "Happy")
+    assert (control_group(Study(project)).origin, control_group(Study(project)).scans) == (Origin.OWN, tuple(controls))
     real = face(1, "happy")[0].vertices
     real = real[np.linalg.norm(real, axis=1) < 80]
     neutral, synthesized = (SurfaceLocator(mesh).closest(real).distances.mean() for mesh in (face(1)[0], result.mesh))
     assert synthesized < 0.65 * neutral
 
 
-def test_motions_are_kept_until_a_landmark_moves(project, monkeypatch):
+def test_motions_are_kept_until_a_landmark_moves(project, study, monkeypatch):
     smile = add_controls(project, [10])[1]
-    key = control_group(project).key
+    key = control_group(study).key
+    study.cache.forget()
     with monkeypatch.context() as patch:
         patch.setattr(project, "mesh", None)
-        assert control_group(project).key == key
+        assert control_group(study).key == key
     landmarks = project.landmarks(smile)
     project.save_landmarks(
         smile, landmarks.updated({"chin": Landmark.at(landmarks.positions(["chin"])[0] + [0, 2, 0])})
     )
-    assert control_group(project).key != key
+    assert control_group(study).key != key
 
 
 def test_a_control_scan_without_landmarks_gets_them(project):
     add_face(project, 10, "neutral", Role.CONTROL)
     smile = add_face(project, 10, "smile", Role.CONTROL, marked=False)
-    (motion,) = control_group(project).motions
+    (motion,) = control_group(Study(project)).motions
     assert set(project.info(smile).proposed) == set(MANUAL)
     assert (motion.moved - motion.neutral)[MANUAL.index("mouth_left"), 0] > 0
 
@@ -56,7 +58,7 @@ def test_a_subject_with_no_neutral_scan_is_named(project):
     add_controls(project, [10])
     add_face(project, 11, "smile", Role.CONTROL)
     with pytest.raises(ProjectError, match="p11 has no neutral scan"):
-        control_group(project)
+        control_group(Study(project))
 
 
 def test_each_faulty_control_scan_is_pointed_out(project):
@@ -67,9 +69,11 @@ def test_each_faulty_control_scan_is_pointed_out(project):
     landmarks = project.landmarks(slipped)
     nasion = Landmark.at(landmarks.positions(["nasion"])[0] + [0, 12, 0])
     project.save_landmarks(slipped, landmarks.updated({"nasion": nasion}))
-    found = survey(project)
+    found = survey(Study(project))
     group = ControlGroup(found.motions, Origin.OWN)
-    faults = {each.scan_id: each.standing for each in judge_scans(project, group, found.problems) if each.standing}
+    faults = {
+        each.scan_id: each.standing for each in judge_scans(Study(project), group, found.problems) if each.standing
+    }
     assert faults == {mislabelled: Standing.OUTLIER, orphan: Standing.UNUSABLE, slipped: Standing.DOUBTFUL}
 
 
@@ -77,7 +81,7 @@ def test_a_group_goes_from_one_project_to_another(tmp_path, cli):
     with Project.open(tmp_path / "a.h5", create=True) as first, Project.open(tmp_path / "b.h5", create=True) as second:
         add_controls(first, [10, 11])
         add_face(second, 1)
-        expected = synthesize(first, add_face(first, 1), "smile").mesh.vertices
+        expected = synthesize(Study(first), add_face(first, 1), "smile").mesh.vertices
     assert "built-in" in cli("controls", tmp_path / "b.h5").out
     assert cli("controls", tmp_path / "a.h5", "--export", tmp_path / "group.json").code == 0
     assert (
@@ -85,7 +89,9 @@ def test_a_group_goes_from_one_project_to_another(tmp_path, cli):
         in cli("controls", tmp_path / "b.h5", "--import", tmp_path / "group.json").out
     )
     with Project.open(tmp_path / "b.h5", read_only=True) as second:
-        np.testing.assert_allclose(synthesize(second, second.scans[0].id, "smile").mesh.vertices, expected, atol=0.02)
+        np.testing.assert_allclose(
+            synthesize(Study(second), second.scans[0].id, "smile").mesh.vertices, expected, atol=0.02
+        )
     assert "built-in" in cli("controls", tmp_path / "b.h5", "--forget").out
 
 
@@ -135,14 +141,14 @@ def test_landmarks_that_lie_off_the_scan_are_refused(project):
     scan = add_face(project, 1)
     project.save_landmarks(scan, posed(1, "neutral", Transform(translation=np.array([0, 0, 60.0])))[2])
     with pytest.raises(LandmarkError, match=r"p1_neutral: .* mm off the surface"):
-        synthesize(project, scan, "smile")
+        synthesize(Study(project), scan, "smile")
 
 
 def test_skipped_points_are_not_said_to_be_detectable(project):
     scan = add_face(project, 1)
     project.save_landmarks(scan, project.landmarks(scan).updated({"mouth_left": Landmark(None)}))
     with pytest.raises(LandmarkError, match=r"mouth_left\. Place them; detection leaves skipped"):
-        synthesize(project, scan, "smile")
+        synthesize(Study(project), scan, "smile")
 
 
 def test_a_scans_own_file_is_never_overwritten(cli, tmp_path):
@@ -154,8 +160,8 @@ def test_a_scans_own_file_is_never_overwritten(cli, tmp_path):
         ("synthesize", path, "anna", original, "--expression", "smile"),
         ("compare", path, "anna", "anna", "--aligned", original),
     ):
-        assert "one of the project's scans" in cli(*arguments).err
-    with pytest.raises(facelab.FaceLabError, match="one of the project's scans"):
+        assert "one of the inputs" in cli(*arguments).err
+    with pytest.raises(facelab.FaceLabError, match="one of the inputs"):
         facelab.synthesize(path, "anna", original, expression="smile")
     assert original.read_bytes() == before
 
@@ -164,4 +170,4 @@ def test_a_scan_that_ends_above_the_mouth_cannot_smile(project):
     mesh, _, landmarks = face(1)
     upper, _ = mesh.select((mesh.vertices[:, 1] > landmarks.positions(["subnasale"])[0, 1])[mesh.faces].all(1))
     with pytest.raises(LandmarkError, match="no surface where its mouth should be"):
-        synthesize(project, project.add_scan(ScanInfo("upper"), upper).id, "smile")
+        synthesize(Study(project), project.add_scan(ScanInfo("upper"), upper).id, "smile")

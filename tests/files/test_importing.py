@@ -9,11 +9,12 @@ from facelab.core.errors import BadFileError
 from facelab.core.formats.naming import infer_labels
 from facelab.core.formats.scans import write_scan
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.jobs.import_plan import plan_import
-from facelab.core.jobs.importing import import_scans, load_scan
-from facelab.core.jobs.landmark_import import import_landmarks
 from facelab.core.landmarks.labels import mirrored
 from facelab.core.landmarks.sets import Landmark, Source
+from facelab.core.study.study import Study
+from facelab.core.workflows.exchange.landmarks import import_landmarks
+from facelab.core.workflows.exchange.plan import plan_import
+from facelab.core.workflows.exchange.scans import import_scans, load_scan
 from tests.files.samples import FACES, VERTICES
 
 
@@ -33,7 +34,7 @@ def test_a_manifest_as_a_spreadsheet_on_windows_saves_it(project, face, tmp_path
         "Scans\\A.PLY; Müller ;Neutral;Gallery;marks.csv;;T1\r\n;;;;\r\n"
         "C:\\study\\scans\\b_smile.ply;;;probe;;centimeters;\r\n".encode("cp1252")
     )
-    assert not import_scans(project, [tmp_path / "list.csv"]).failures
+    assert not import_scans(Study(project), [tmp_path / "list.csv"]).failures
     assert labels(project) == {"a": ("Müller", "neutral", "gallery"), "b_smile": ("", "", "probe")}
     assert [(scan.attributes, scan.units) for scan in project.scans] == [({"Time point": "T1"}, "mm"), ({}, "cm")]
     np.testing.assert_allclose(stored(project, face), face.points)
@@ -55,25 +56,25 @@ def test_a_batch_goes_on_past_bad_files_and_imports_nothing_of_them(face, tmp_pa
 
 def test_a_clash_is_settled_by_the_folder(project, face, tmp_path):
     paths = ["ann/scan.ply", "bob/scan.ply", "ann/only.ply", "bob/two.ply", "bob/two.obj"]
-    import_scans(project, [face.scan(tmp_path / path) for path in paths])
-    import_scans(project, [face.scan(tmp_path / "eve" / "only.ply")])
+    import_scans(Study(project), [face.scan(tmp_path / path) for path in paths])
+    import_scans(Study(project), [face.scan(tmp_path / "eve" / "only.ply", 1.01)])
     assert list(labels(project)) == ["ann_scan", "bob_scan", "only", "two_ply", "two_obj", "eve_only"]
 
 
 def test_importing_again_updates_labels_and_keeps_a_persons_work(project, face, tmp_path):
     path = face.scan(tmp_path / "ann_smile.ply")
-    (scan_id,) = import_scans(project, [path], role="probe").done
+    (scan_id,) = import_scans(Study(project), [path], role="probe").done
     project.update_scan(scan_id, subject="Anne")
     clicked = Landmark.at(face.points[0] + 1)
     project.save_landmarks(scan_id, project.landmarks(scan_id).updated({face.labels[0]: clicked}))
     face.scan(path, 1.01)
-    batch = import_scans(project, [path], expression="grin", landmarks=face.landmarks(tmp_path / "marks.csv"))
+    batch = import_scans(Study(project), [path], expression="grin", landmarks=face.landmarks(tmp_path / "marks.csv"))
     assert labels(project) == {"ann_smile": ("Anne", "grin", "probe")}
     assert project.landmarks(scan_id).points[face.labels[0]] == clicked
     np.testing.assert_allclose(stored(project, face)[1:], face.points[1:])
     assert any("has changed since" in note for note in batch.notes)
     for role, kept in (("", "probe"), ("none", "")):
-        import_scans(project, [path], role=role)
+        import_scans(Study(project), [path], role=role)
         assert project.info(scan_id).role == kept
 
 
@@ -89,26 +90,27 @@ def test_importing_again_updates_labels_and_keeps_a_persons_work(project, face, 
     ],
 )
 def test_units_are_told_from_the_face(face, tmp_path, scale, units, mm_per_unit):
-    info, mesh, _ = load_scan(face.scan(tmp_path / "a.ply", scale))
+    scan = load_scan(face.scan(tmp_path / "a.ply", scale))
+    info, mesh = scan.info, scan.mesh
     assert (info.units, info.mm_per_unit) == (units, pytest.approx(mm_per_unit, rel=0.12))
     np.testing.assert_allclose(mesh.vertices, face.mesh.vertices * scale * info.mm_per_unit, rtol=1e-6)
     assert np.linalg.norm(info.frame(face.points[face.labels.index("nose_tip")] * scale * info.mm_per_unit)) < 10
 
 
 def test_stated_units_that_make_no_face_are_kept_and_questioned(project, face, tmp_path):
-    (note,) = import_scans(project, [face.scan(tmp_path / "a.ply", 0.001)], units="mm").notes
+    (note,) = import_scans(Study(project), [face.scan(tmp_path / "a.ply", 0.001)], units="mm").notes
     assert "Its units seem to be m:" in note
     assert (project.scans[0].units, project.scans[0].frame) == ("mm", None)
-    import_scans(project, [tmp_path / "a.ply"], units="m")
+    import_scans(Study(project), [tmp_path / "a.ply"], units="m")
     nose = face.points[face.labels.index("nose_tip")]
     assert np.linalg.norm(project.scans[0].frame(nose)) < 10
-    assert "no face is found" in import_scans(project, [tmp_path / "a.ply"], units="cm").notes[0]
+    assert "no face is found" in import_scans(Study(project), [tmp_path / "a.ply"], units="cm").notes[0]
     assert project.scans[0].frame is None
 
 
 def test_a_scan_with_no_face_is_imported_with_a_remark(project, tmp_path):
     write_scan(tmp_path / "a.ply", Mesh(VERTICES * 0.02, FACES))
-    batch = import_scans(project, [tmp_path / "a.ply"])
+    batch = import_scans(Study(project), [tmp_path / "a.ply"])
     assert batch.notes == ["a: No face was found in it. From its size, its units are m."]
     assert project.scans[0].frame is None
 
@@ -124,15 +126,15 @@ def test_a_scan_with_no_face_is_imported_with_a_remark(project, tmp_path):
 )
 def test_the_geometry_catches_flips_units_and_sides(project, face, tmp_path, scan_scale, factors, swapped, remark):
     marks = face.landmarks(tmp_path / "marks.csv", factors, list(map(mirrored, face.labels)) if swapped else None)
-    batch = import_scans(project, [face.scan(tmp_path / "a.ply", scan_scale)], landmarks=marks)
+    batch = import_scans(Study(project), [face.scan(tmp_path / "a.ply", scan_scale)], landmarks=marks)
     np.testing.assert_allclose(stored(project, face), face.points)
     assert any(remark in note for note in batch.notes)
 
 
 def test_points_off_the_surface_are_not_moved_and_another_scans_are_refused(project, face, tmp_path):
-    import_scans(project, [face.scan(tmp_path / "a.ply")])
-    assert not import_landmarks(project, [face.landmarks(tmp_path / "a.csv", (1, 1, 0.985))]).failures
-    (failure,) = import_landmarks(project, [face.landmarks(tmp_path / "a.csv", (1, 1, 0.5))]).failures
+    import_scans(Study(project), [face.scan(tmp_path / "a.ply")])
+    assert not import_landmarks(Study(project), [face.landmarks(tmp_path / "a.csv", (1, 1, 0.985))]).failures
+    (failure,) = import_landmarks(Study(project), [face.landmarks(tmp_path / "a.csv", (1, 1, 0.5))]).failures
     assert "belong to another scan" in failure
     np.testing.assert_allclose(stored(project, face), face.points * (1, 1, 0.985))
 
@@ -140,7 +142,7 @@ def test_points_off_the_surface_are_not_moved_and_another_scans_are_refused(proj
 def test_a_sidecar_is_found_and_a_bad_one_does_not_stop_the_scan(project, face, tmp_path):
     face.landmarks(tmp_path / "a_landmarks.csv")
     (tmp_path / "b.pp").write_text("<broken")
-    batch = import_scans(project, [face.scan(tmp_path / "a.ply"), face.scan(tmp_path / "b.ply")])
+    batch = import_scans(Study(project), [face.scan(tmp_path / "a.ply"), face.scan(tmp_path / "b.ply")])
     assert [len(scan.settled) for scan in project.scans] == [20, 0]
     assert not batch.failures
     assert any("b.pp" in note for note in batch.notes)
@@ -167,10 +169,10 @@ def test_folders_given_side_by_side_are_subjects(face, tmp_path):
 
 
 def test_unnamed_points_are_taken_in_order_only_if_they_then_make_a_face(project, face, tmp_path):
-    import_scans(project, [face.scan(tmp_path / "a.ply"), face.scan(tmp_path / "b.ply")])
+    import_scans(Study(project), [face.scan(tmp_path / "a.ply"), face.scan(tmp_path / "b.ply")])
     np.savetxt(tmp_path / "a.csv", face.points, delimiter=",")
     np.savetxt(tmp_path / "b.csv", np.roll(face.points, 3, axis=0), delimiter=",")
-    import_landmarks(project, [tmp_path], mapping={})
+    import_landmarks(Study(project), [tmp_path], mapping={})
     np.testing.assert_allclose(stored(project, face), face.points)
     assert set(project.scans[1].settled) == {str(number) for number in range(1, 21)}
 
@@ -189,8 +191,10 @@ def test_a_user_maps_names(face, tmp_path, cli):
 
 def test_ibug_68_on_a_real_scan(shared, project, tmp_path):
     folder = shared / "data" / "real" / "james"
-    import_scans(project, [folder / "james.obj"])
-    import_scans(project, [shutil.copy(folder / "james.obj", tmp_path / "b.obj")], landmarks=folder / "james.ljson")
+    import_scans(Study(project), [folder / "james.obj"])
+    import_scans(
+        Study(project), [shutil.copy(folder / "james.obj", tmp_path / "b.obj")], landmarks=folder / "james.ljson"
+    )
     published, numbered = (project.landmarks(scan.id) for scan in project.scans)
     assert (len(published.points), len(numbered.points)) == (19, 20)
     np.testing.assert_allclose(numbered.positions(published.points), published.positions(published.points), atol=1e-3)

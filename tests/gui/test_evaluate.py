@@ -4,9 +4,10 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
-from facelab.core.jobs.matching import match
 from facelab.core.project.records import Role
 from facelab.core.project.store import Project
+from facelab.core.study.study import Study
+from facelab.core.workflows.recognition.matching import match
 from facelab.gui import theme
 from tests.evaluation import studies
 from tests.gui.driving import answer_file_dialog, choose, click, reactivate, settle, show_workspace
@@ -18,7 +19,7 @@ LEFT = Qt.MouseButton.LeftButton
 def matched(tmp_path_factory):
     with Project.open(tmp_path_factory.mktemp("study") / "study.h5", create=True) as project:
         studies.fill(project)
-        match(project, "rigid")
+        match(Study(project), "rigid", probe_landmarks=False)
     return project.path
 
 
@@ -89,7 +90,7 @@ def test_edits_never_leave_old_figures_on_show(window, workspace, qtbot):
     assert not workspace.summary.isEnabled()
     qtbot.waitUntil(workspace.empty.isVisible, timeout=60_000)
     assert "Press Match" in workspace.empty.advice.text()
-    document.undo_stack.undo()
+    document.undo()
     qtbot.waitUntil(workspace.summary.isVisible, timeout=60_000)
 
 

@@ -11,7 +11,6 @@ from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark
 from facelab.core.project.records import Role
 from facelab.core.project.store import Project
-from facelab.gui.annotate.gesture import Gesture
 from facelab.gui.expressions.preview import ExpressionPreview
 from tests.expression.people import add_controls, add_face, face
 from tests.gui.driving import answer_file_dialog, choose, click, on_dialog, reactivate, settle, show_workspace
@@ -138,12 +137,19 @@ def test_the_workspace_and_the_preview_follow_a_landmark_edit(window, open_studi
 
     corner = document.project.landmarks(document.current_id).positions(["mouth_left"])[0]
     widths = [np.ptp(view.overlay("mouth").mesh.vertices[:, 0]) for view in (studio.faces.target, preview.view)]
-    Gesture(document, document.current_id, "Move", {"mouth_left": Landmark.at(corner + np.array([6, 0, -3]))})
+    document.edit(
+        "Move",
+        lambda: document.study.scan(document.current_id).change_points(
+            {"mouth_left": Landmark.at(corner + np.array([6, 0, -3]))}
+        ),
+    )
     settle(window)
     for view, width in zip((studio.faces.target, preview.view), widths, strict=True):
         assert np.ptp(view.overlay("mouth").mesh.vertices[:, 0]) > width + 3
 
-    Gesture(document, document.current_id, "Skip", {"mouth_left": Landmark(None)})
+    document.edit(
+        "Skip", lambda: document.study.scan(document.current_id).change_points({"mouth_left": Landmark(None)})
+    )
     settle(window)
     assert studio.faces.target.scan is None and preview.view.scan is None
     assert "mouth_left" in studio.studio.notice

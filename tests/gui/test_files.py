@@ -6,9 +6,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from facelab.core.jobs.importing import import_scans
-from facelab.core.jobs.schemes import set_scheme
 from facelab.core.landmarks.sets import Landmark, Source
+from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.schemes import set_scheme
+from facelab.core.workflows.exchange.scans import import_scans
 from facelab.gui.files.exporting import ExportDialog
 from facelab.gui.files.importing import ImportDialog
 from facelab.gui.files.landmarks import LandmarkDialog
@@ -78,7 +79,7 @@ def test_a_folder_is_previewed_corrected_and_imported(window, document, face, tm
 
 
 def test_landmarks_are_mapped_imported_and_undone(window, document, face, tmp_path):  # noqa: F811
-    (scan_id,) = import_scans(document.project, [face.scan(tmp_path / "a.ply")]).done
+    (scan_id,) = import_scans(document.study, [face.scan(tmp_path / "a.ply")]).done
     face.landmarks(tmp_path / "marks.csv", (-1, -1, 1), ["ex_r", "en_r", "P3", "ex_l", "n"])
     settle(window)
 
@@ -103,7 +104,7 @@ def test_landmarks_are_mapped_imported_and_undone(window, document, face, tmp_pa
 
 def test_the_export_counts_unreviewed_points_and_writes_the_chosen_groups(window, document, face, tmp_path):  # noqa: F811
     project = document.project
-    (scan_id,) = import_scans(project, [face.scan(tmp_path / "a.ply", 0.001)]).done
+    (scan_id,) = import_scans(Study(project), [face.scan(tmp_path / "a.ply", 0.001)]).done
     proposed = {
         label: Landmark.at(point, Source.DETECTED) for label, point in zip(face.labels, face.points, strict=True)
     }
@@ -131,8 +132,8 @@ def test_the_export_counts_unreviewed_points_and_writes_the_chosen_groups(window
 
 
 def test_another_scheme_exports_its_own_points_and_counts_the_unplaced(window, document, face, tmp_path):  # noqa: F811
-    import_scans(document.project, [face.scan(tmp_path / "a.ply", 0.001)])
-    set_scheme(document.project, "clinical")
+    import_scans(document.study, [face.scan(tmp_path / "a.ply", 0.001)])
+    set_scheme(document.study, "clinical")
     settle(window)
     dialog = ExportDialog(document, window)
     assert dialog.chosen_groups == ["scheme"]

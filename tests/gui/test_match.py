@@ -8,11 +8,12 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog, QMessageBox
 
-from facelab.core.jobs import matching
-from facelab.core.jobs.demo import write_demo_scans
-from facelab.core.jobs.importing import import_scans
 from facelab.core.landmarks.sets import Landmark
 from facelab.core.project.store import Project
+from facelab.core.study.study import Study
+from facelab.core.workflows.demo import write_demo_scans
+from facelab.core.workflows.exchange.scans import import_scans
+from facelab.core.workflows.recognition import matching
 from tests.gui.driving import answer_file_dialog, click, drop, on_dialog, reactivate, settle, show_workspace
 
 LEFT, PLAIN, CTRL = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ControlModifier
@@ -24,8 +25,8 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("match")
     manifest = write_demo_scans(folder, people=3, controls=0, probes=1, strangers=1, spacing=2.0)
     with Project.open(folder / "study.h5", create=True) as project:
-        import_scans(project, [manifest])
-        matching.match(project)
+        import_scans(Study(project), [manifest])
+        matching.match(Study(project))
     return folder
 
 

@@ -8,10 +8,10 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from facelab.core.formats.scans import read_scan, write_scan
-from facelab.core.jobs.demo import write_demo_scans
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Source
 from facelab.core.simulation.scanner import Scanner, head_pose, range_scan
+from facelab.core.workflows.demo import write_demo_scans
 from facelab.gui.files.exporting import ExportDialog
 from facelab.gui.files.importing import ImportDialog
 from tests.gui.driving import answer_file_dialog, choose, click, drop, on_dialog, reactivate, settle, show_workspace

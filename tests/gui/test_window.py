@@ -9,7 +9,6 @@ from facelab.core.landmarks.sets import Landmark
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
-from facelab.gui.annotate.gesture import Gesture
 from facelab.gui.notices import JobBar
 from tests.gui.driving import answer_file_dialog, click, on_dialog, reactivate, settle, show_workspace
 
@@ -135,7 +134,7 @@ def test_a_failed_save_is_said_kept_and_rescued(window, browser, study, tmp_path
     before = study.read_bytes()
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(before), limits[1]))
     try:
-        Gesture(window.document, 0, "Place chin", {"chin": point})
+        window.document.edit("Place chin", lambda: window.document.study.scan(0).change_points({"chin": point}))
         assert window.save_banner.isVisible() and "File too large" in window.save_banner.text.text()
         click(window.save_banner, "Try again")
     finally:
@@ -155,8 +154,10 @@ def test_a_second_writer_gets_a_read_only_view_until_the_first_has_gone(window, 
         window.open_project(study)
         assert "another FaceLab window" in window.read_only_banner.text.text()
         assert listed(window.desk.browser) == list(NAMES)
-        Gesture(window.document, 0, "Place chin", {"chin": Landmark.at([1, 2, 3])})
-        assert "read-only" in window.banner.text.text() and not window.document.undo_stack.count()
+        window.document.edit(
+            "Place chin", lambda: window.document.study.scan(0).change_points({"chin": Landmark.at([1, 2, 3])})
+        )
+        assert "read-only" in window.banner.text.text() and not window.document.study.history.done
     click(window.read_only_banner, "Try editing again")
     assert not window.document.project.read_only and window.read_only_banner.isHidden()
 

@@ -6,7 +6,6 @@ import pytest
 
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, rotation
-from facelab.core.jobs.checks import check_landmarks
 from facelab.core.landmarks.checks import Fault, check_set
 from facelab.core.landmarks.labels import FIDUCIALS, LOWER_LIP, MANUAL, UPPER_LIP, mirrored
 from facelab.core.landmarks.schemes import built_in_scheme
@@ -14,6 +13,8 @@ from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import ScanInfo
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.variation import EXPRESSIONS
+from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.checks import check_landmarks
 
 REFERENCE = built_in_scheme().reference
 
@@ -78,7 +79,7 @@ def test_the_project_check_finds_the_one_outlier_and_leaves_a_lone_open_mouth_al
             landmarks = landmarks.updated({"chin": Landmark.at(slipped), "nasion": None})
         project.save_landmarks(project.add_scan(ScanInfo(f"s{seed}", expression=expression), mesh).id, landmarks)
 
-    found = [(scan.name, finding.fault, finding.labels) for scan, finding in check_landmarks(project)]
+    found = [(scan.name, finding.fault, finding.labels) for scan, finding in check_landmarks(Study(project))]
     assert found == [("s5", Fault.OUTLIER, ("chin",))]
     printed = json.loads(cli("check", project.path, "--json").out)
     assert (printed["checked"], printed["findings"][0]["scan"]) == (17, "s5")

@@ -5,7 +5,6 @@ from scipy.spatial.distance import pdist
 from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, rotation
-from facelab.core.jobs.geodesics import all_landmarks
 from facelab.core.landmarks.derived import ALL_LABELS, complete, propose_helpers
 from facelab.core.landmarks.labels import BOUNDARY, FIDUCIALS, LOWER_LIP, MANUAL, SPLIT, UPPER_LIP, mirrored
 from facelab.core.landmarks.resampling import GEODESIC, GEODESIC_LAYERS, ROUTES, resample
@@ -75,16 +74,18 @@ def test_a_landmark_over_a_hole_is_accepted(face):
     np.testing.assert_allclose(holed.positions(GEODESIC), landmarks.positions(GEODESIC), atol=2.5)
 
 
-def test_the_project_keeps_derived_points_until_an_edit(face, project, monkeypatch):
+def test_the_project_keeps_derived_points_until_an_edit(face, project, study, monkeypatch):
     surface, manual, landmarks = face
     scan = project.add_scan(ScanInfo("face"), surface.mesh).id
     dragged = Landmark.at([-70, 0, -80])
     project.save_landmarks(scan, manual.updated({BOUNDARY[0]: dragged}))
-    first = all_landmarks(project, scan)
+    first = study.scan(scan).all_landmarks()
     assert first.points[BOUNDARY[0]] == dragged
     np.testing.assert_allclose(first.positions(GEODESIC), landmarks.positions(GEODESIC), atol=0.01)
+    study.cache.save()
+    study.cache.forget()
     with monkeypatch.context() as patch:
         patch.setattr(project, "mesh", None)
-        assert all_landmarks(project, scan) == first
+        assert study.scan(scan).all_landmarks() == first
     project.save_landmarks(scan, manual.updated({"mouth_left": None}))
-    assert not all_landmarks(project, scan).placed("cheek_outer_left_1")
+    assert not study.scan(scan).all_landmarks().placed("cheek_outer_left_1")

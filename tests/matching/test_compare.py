@@ -8,7 +8,6 @@ from facelab.core.errors import FaceLabError
 from facelab.core.formats.scans import read_scan
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, rotation
-from facelab.core.jobs.compare import compare
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.matching.superimposition import Region
@@ -16,6 +15,8 @@ from facelab.core.project.records import ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import Scanner, head_pose, range_scan
+from facelab.core.study.study import Study
+from facelab.core.workflows.morphometry.compare import compare
 
 BEFORE, _, LANDMARKS = make_face(3, spacing=2.0)
 MARKS = LANDMARKS.positions(MANUAL)
@@ -45,19 +46,19 @@ def pair(project):
 
 @pytest.mark.parametrize("region", ["forehead", "upper", "nose", Region("patches", ((0, 38, -24),), 35)])
 def test_a_known_change_is_recovered_whatever_the_pose(project, pair, region):
-    result = compare(project, *pair, region=region)
+    result = compare(Study(project), *pair, region=region)
     assert result.motion.scale == pytest.approx(1)
     assert np.abs(result.motion(ELSEWHERE(MARKS)) - MARKS).max() < 0.25
     assert np.nanmax(result.distances) == pytest.approx(4, abs=0.25)
     assert result.aligned.rms < 0.05
     chin = next(moved for moved in result.displacements if moved.label == "chin")
     np.testing.assert_allclose(result.frame.rotation.T @ chin.shift, [0, 0, 4], atol=0.25)
-    assert np.nanmin(compare(project, *pair[::-1]).distances) == pytest.approx(-4, abs=0.25)
+    assert np.nanmin(compare(Study(project), *pair[::-1]).distances) == pytest.approx(-4, abs=0.25)
 
 
 def test_growth_is_not_scaled_away(project):
     grown = add(project, "grown", BEFORE.with_vertices(1.08 * BEFORE.vertices), 1.08 * MARKS)
-    result = compare(project, add(project, "before", BEFORE, MARKS), grown)
+    result = compare(Study(project), add(project, "before", BEFORE, MARKS), grown)
     chin = next(moved for moved in result.displacements if moved.label == "chin")
     assert chin.shift[1] < -6
 
@@ -65,27 +66,27 @@ def test_growth_is_not_scaled_away(project):
 def test_two_scans_in_one_unknown_unit_keep_their_relative_size(project):
     small = BEFORE.with_vertices(BEFORE.vertices / 50)
     ids = [add(project, str(k), small, MARKS / 50 * k, units="arbitrary", mm_per_unit=k) for k in (50, 52)]
-    result = compare(project, *ids)
+    result = compare(Study(project), *ids)
     assert result.face.rms < 0.02
     assert len(result.notes) == 2
 
 
 def test_a_scan_of_unknown_size_is_brought_to_the_other(project):
     unsized = add(project, "after", BEFORE, MARKS * 1.04, units="arbitrary", mm_per_unit=1.04)
-    result = compare(project, add(project, "before", BEFORE, MARKS), unsized)
+    result = compare(Study(project), add(project, "before", BEFORE, MARKS), unsized)
     assert result.face.rms < 0.02
     assert "size does not show" in result.notes[-1]
 
 
 def test_the_scan_with_unusable_landmarks_is_named(project):
     with pytest.raises(FaceLabError, match="after: The landmarks coincide"):
-        compare(project, add(project, "before", BEFORE, MARKS), add(project, "after", BEFORE, 0 * MARKS))
+        compare(Study(project), add(project, "before", BEFORE, MARKS), add(project, "after", BEFORE, 0 * MARKS))
 
 
 def test_what_a_partial_noisy_scan_lacks_has_no_distance(project):
     pose = head_pose(35)
     scan, _ = range_scan(BEFORE, pose=pose, scanner=Scanner(1.5, noise=0.2))
-    result = compare(project, add(project, "before", BEFORE, MARKS), add(project, "turned", scan, pose(MARKS)))
+    result = compare(Study(project), add(project, "before", BEFORE, MARKS), add(project, "turned", scan, pose(MARKS)))
     assert result.face.rms < 0.3
     assert 0.6 < result.face.covered < 0.95
     assert np.isnan(result.distances[BEFORE.vertices[:, 0] > 66]).mean() > 0.9
@@ -94,13 +95,13 @@ def test_what_a_partial_noisy_scan_lacks_has_no_distance(project):
 def test_unusable_regions_are_refused(project, pair):
     lower, _ = BEFORE.select((BEFORE.vertices[:, 1] < 15)[BEFORE.faces].all(1))
     with pytest.raises(FaceLabError, match="too little of the region"):
-        compare(project, pair[0], add(project, "lower", lower, MARKS))
+        compare(Study(project), pair[0], add(project, "lower", lower, MARKS))
     with pytest.raises(FaceLabError, match="do not overlap"):
-        compare(project, *pair, region="none")
+        compare(Study(project), *pair, region="none")
     with pytest.raises(FaceLabError, match="Choose from: forehead"):
-        compare(project, *pair, region="ear")
+        compare(Study(project), *pair, region="ear")
     with pytest.raises(FaceLabError, match="missing: ear"):
-        compare(project, *pair, around=["ear"])
+        compare(Study(project), *pair, around=["ear"])
 
 
 def test_the_command_prints_and_exports_in_the_references_frame(cli, tmp_path):

@@ -6,7 +6,6 @@ import pytest
 from facelab.core.errors import FaceLabError
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, rotation
-from facelab.core.jobs.faces import file_face
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.matching import robust
@@ -14,6 +13,7 @@ from facelab.core.matching.methods import make_method
 from facelab.core.matching.protocol import Face
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import Scanner, head_pose, range_scan
+from facelab.core.workflows.exchange.scans import load_scan
 
 POSE = Transform(rotation(70, -20, 130), np.array([40.0, -300, 900]))
 
@@ -146,7 +146,7 @@ def test_thresholds_tighten_with_the_rate_and_hold_only_for_the_calibrated_setti
 
 def test_real_people_are_known_from_copies_and_not_taken_for_each_other(shared):
     files = ["james/james.obj", "lee-perry-smith/Head.obj", "fran/fran_cut.vtk", "facefuns/example.obj"]
-    faces, method = [file_face(shared / "data" / "real" / file) for file in files], robust.Robust()
+    faces, method = [load_scan(shared / "data" / "real" / file).face() for file in files], robust.Robust()
     gallery = indexed(method, faces)
     scores = np.array([method.compare(method.prepare(rescanned(face, 35, 0.5)), gallery).scores for face in faces])
     np.testing.assert_array_equal(scores < method.threshold(0.001), np.eye(4, dtype=bool))

@@ -6,12 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import facelab
 from facelab.core.errors import Cancelled, FaceLabError
 from facelab.core.formats.scans import write_scan
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.jobs import matching, probes
-from facelab.core.jobs.detection import detect
-from facelab.core.jobs.identification import identify, verify
 from facelab.core.landmarks.sets import Landmark, LandmarkSet
 from facelab.core.matching.methods import make_method
 from facelab.core.matching.robust import Robust
@@ -19,6 +17,9 @@ from facelab.core.project.records import Role, ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import Scanner, head_pose, range_scan
+from facelab.core.study.study import Study
+from facelab.core.workflows.recognition import matching
+from facelab.core.workflows.recognition.identification import identify, verify
 
 PLUGIN = """
 from dataclasses import dataclass
@@ -58,7 +59,7 @@ def folder(tmp_path_factory):
             enrol(project, name, name.rstrip("2"), seed, sitting)
         for name, seed in (("p", 0), ("q", 2)):
             project.add_scan(ScanInfo(name, role=Role.PROBE), scanned(seed))
-        matching.match(project)
+        facelab.match(project)
     write_scan(folder / "bob.ply", scanned(1))
     write_scan(folder / "stranger.ply", scanned(7, "neutral"))
     return folder
@@ -76,13 +77,13 @@ def study(path):
 
 
 def test_a_stored_run_reopens_with_candidates_and_overlays(study):
-    run, probe, ann = matching.current_run(study), study.find("p"), study.find("ann")
-    ranked = matching.candidates(study, run, probe.id)
+    run, probe, ann = matching.current_run(Study(study)), study.find("p"), study.find("ann")
+    ranked = matching.candidates(Study(study), run, probe.id)
     assert [each.subject for each in ranked][:1] == ["ann"]
     assert sorted(each.subject for each in ranked) == ["ann", "bob", "cy"]
     assert ranked[0].expression in ("smile", "happy")
     assert len(probe.proposed) == 20
-    overlay = matching.overlay(study, run, probe.id, ann.id)
+    overlay = matching.overlay(Study(study), run, probe.id, ann.id)
     assert overlay.fitted.distance < overlay.neutral.distance
     placed = overlay.fitted.pose(study.mesh(probe.id).vertices)
     gaps = np.linalg.norm(overlay.fitted.points[:100, None] - placed, axis=2).min(1)
@@ -92,33 +93,33 @@ def test_a_stored_run_reopens_with_candidates_and_overlays(study):
 def test_edits_that_change_scores_outdate_a_run_and_others_do_not(study):
     run, bob = study.runs[0], study.find("bob")
     study.update_scan(study.find("p").id, subject="anyone", expression="sad")
-    assert matching.is_current(study, run)
-    assert matching.current_run(study, settings={"tolerance": 0.5}) is None
+    assert matching.is_current(Study(study), run)
+    assert matching.current_run(Study(study), settings={"tolerance": 0.5}) is None
     study.update_scan(bob.id, role=Role.NONE)
-    assert not matching.is_current(study, run)
+    assert not matching.is_current(Study(study), run)
     study.update_scan(bob.id, role=Role.GALLERY)
-    assert matching.is_current(study, run)
+    assert matching.is_current(Study(study), run)
     study.save_landmarks(bob.id, study.landmarks(bob.id).updated({"nasion": Landmark.at([0, 30, -22])}))
-    assert not matching.is_current(study, run)
-    assert matching.current_run(study) is None
+    assert not matching.is_current(Study(study), run)
+    assert matching.current_run(Study(study)) is None
 
 
 def test_only_new_gallery_scans_are_enrolled_again(study, monkeypatch):
-    before, enrolled, original = matching.current_run(study), [], Robust.enrol
+    before, enrolled, original = matching.current_run(Study(study)), [], Robust.enrol
     monkeypatch.setattr(Robust, "enrol", lambda method, face: enrolled.append(face) or original(method, face))
     enrol(study, "dee", "dee", 3)
-    np.testing.assert_allclose(matching.match(study).scores[:, :4], before.scores, rtol=1e-6)
-    matching.match(study)
+    np.testing.assert_allclose(facelab.match(study).scores[:, :4], before.scores, rtol=1e-6)
+    facelab.match(study)
     assert len(enrolled) == 1
 
 
 @pytest.mark.parametrize("method", ["lu-jain", "lu-jain-generic"])
 def test_the_papers_methods_work_from_the_built_in_library(study, method):
-    run, probe = matching.match(study, method, settings={"modes": 4}), study.find("q").id
-    best = matching.candidates(study, run, probe)[0]
+    run, probe = matching.match(Study(study), method, settings={"modes": 4}), study.find("q").id
+    best = matching.candidates(Study(study), run, probe)[0]
     assert best.subject == "cy"
-    assert matching.is_current(study, run.info)
-    overlay = matching.overlay(study, run, probe, best.scan_id)
+    assert matching.is_current(Study(study), run.info)
+    overlay = matching.overlay(Study(study), run, probe, best.scan_id)
     assert overlay.fitted.distance == pytest.approx(best.distance, abs=0.05)
     assert overlay.fitted.distance < overlay.neutral.distance
 
@@ -127,10 +128,10 @@ def test_altered_and_cancelled_runs_are_not_stored(study):
     def cancel(stage, done, total):
         raise Cancelled
 
-    altered = matching.match(study, alter=lambda mesh, info: mesh.with_vertices(mesh.vertices + 100))
+    altered = matching.match(Study(study), alter=lambda mesh, info: mesh.with_vertices(mesh.vertices + 100))
     assert (altered.scores.argmin(1) == 3).tolist() == [False, True]
     with pytest.raises(Cancelled):
-        matching.match(study, progress=cancel)
+        matching.match(Study(study), progress=cancel)
     assert len(study.runs) == 1
 
 
@@ -139,7 +140,9 @@ def test_match_goes_on_past_bad_scans_and_names_them(path, cli, tmp_path):
     with Project.open(path) as project:
         project.add_scan(ScanInfo("wall", role=Role.PROBE), flat)
         project.add_scan(ScanInfo("floor", "x", role=Role.GALLERY), flat)
-        expected = matching.current_run(project, probes=project.runs[0].probes, gallery=project.runs[0].gallery).scores
+        expected = matching.current_run(
+            Study(project), probes=project.runs[0].probes, gallery=project.runs[0].gallery
+        ).scores
     outcome = cli("match", path, "--scores", tmp_path / "scores.csv")
     assert outcome.code == 1
     assert "wall: " in outcome.err
@@ -163,9 +166,9 @@ def test_identify_and_verify_decide(path, folder, cli):
 
 def test_a_gallery_of_one(project, folder):
     enrol(project, "bob", "bob", 1)
-    assert identify(project, folder / "bob.ply").accepted
-    assert not identify(project, folder / "stranger.ply").accepted
-    assert not verify(project, folder / "stranger.ply", "bob").accepted
+    assert identify(Study(project), folder / "bob.ply").accepted
+    assert not identify(Study(project), folder / "stranger.ply").accepted
+    assert not verify(Study(project), folder / "stranger.ply", "bob").accepted
 
 
 def test_three_clicked_points_and_a_skipped_one_are_enough(study):
@@ -173,7 +176,7 @@ def test_three_clicked_points_and_a_skipped_one_are_enough(study):
     points = {label: study.landmarks(bob).points[label] for label in ("eye_outer_right", "eye_outer_left", "nose_tip")}
     copy = study.add_scan(replace(study.info(bob), name="copy", role=Role.NONE), study.mesh(bob))
     study.save_landmarks(copy.id, LandmarkSet(points | {"chin": Landmark(None)}))
-    assert verify(study, copy.id, "bob").accepted
+    assert verify(Study(study), copy.id, "bob").accepted
 
 
 def test_a_researchers_class_runs_from_the_command_line(path, cli, tmp_path):
@@ -182,8 +185,8 @@ def test_a_researchers_class_runs_from_the_command_line(path, cli, tmp_path):
     with Project.open(path) as project:
         run = project.run(project.runs[-1].id)
         assert (run.info.method, run.info.settings) == ("plugin:Profile", {"power": 2.0})
-        assert matching.is_current(project, run.info)
-        assert matching.overlay(project, run, run.info.probes[0], run.info.gallery[0]).fitted.distance > 0
+        assert matching.is_current(Study(project), run.info)
+        assert matching.overlay(Study(project), run, run.info.probes[0], run.info.gallery[0]).fitted.distance > 0
 
 
 @pytest.mark.parametrize(
@@ -206,23 +209,23 @@ def test_a_wrong_method_or_setting_is_explained(method, settings, message):
 def test_wrong_requests_are_explained(study, project):
     probe = study.find("p").id
     with pytest.raises(FaceLabError, match="no gallery scans"):
-        matching.match(project)
+        facelab.match(project)
     with pytest.raises(FaceLabError, match="no subject 'zed'"):
-        verify(study, probe, "zed")
+        verify(Study(study), probe, "zed")
     with pytest.raises(FaceLabError, match="between 0 and 1"):
-        identify(study, probe, false_accept_rate=5)
+        identify(Study(study), probe, false_accept_rate=5)
     with pytest.raises(FaceLabError, match="cannot verify"):
-        verify(study, probe, "ann", "warp")
+        verify(Study(study), probe, "ann", "warp")
 
 
 def test_probes_prepared_by_detect_score_the_same_and_follow_edits(study, monkeypatch):
-    detect(study, missing_only=True)
+    facelab.detect(study, missing_only=True)
     probe = next(scan for scan in study.scans if scan.role == Role.PROBE)
     with monkeypatch.context() as patched:
-        patched.setattr(probes, "stored_face", None)
-        kept = matching.match(study).scores
+        patched.setattr(Robust, "prepare", None)
+        kept = matching.match(Study(study)).scores
     study.compact()
-    np.testing.assert_array_equal(matching.match(study).scores, kept)
-    detect(study, missing_only=True)
+    np.testing.assert_array_equal(matching.match(Study(study)).scores, kept)
+    facelab.detect(study, missing_only=True)
     study.save_landmarks(probe.id, study.landmarks(probe.id).updated({"nose_tip": Landmark(None)}))
-    assert matching.match(study).scores[0, 0] != kept[0, 0]
+    assert matching.match(Study(study)).scores[0, 0] != kept[0, 0]

@@ -72,13 +72,6 @@ def test_a_found_face_is_forgotten_while_the_units_make_it_impossible(project):
     assert project.update_scan(scan.id, units="mm", mm_per_unit=1.0).frame is not None
 
 
-def test_derived_data_is_only_given_for_its_key(project):
-    project.save_derived("paths", "one", {"points": np.arange(3), "labels": np.array(["é"])}, scan=4)
-    assert project.derived("paths", "one", scan=4)["labels"].tolist() == ["é"]
-    assert project.derived("paths", "two", scan=4) is None
-    assert project.derived("paths", "one") is None
-
-
 def test_a_transaction_that_raises_leaves_no_trace(project):
     project.add_scan(ScanInfo("a"), random_mesh(0))
     before = project.path.read_bytes()
@@ -107,7 +100,7 @@ def test_removing_a_scan_erases_its_bytes_and_all_derived_from_it(project):
     project.add_scan(ScanInfo("kept"), random_mesh(0))
     project.add_scan(ScanInfo("private-name", "private-subject"), secret, Appearance(textures=(b"private-photo",)))
     project.save_landmarks(1, LandmarkSet({"private-label": Landmark.at([1, 2, 3])}))
-    project.save_derived("model", "k", {"basis": secret.vertices * 2})
+    project.save_cached({("model", None): (secret.vertices * 2).tobytes()})
     project.add_run(Run(RunInfo("rigid", {}, (0,), (0,), "k", controls=(1,)), secret.vertices * 3))
     kept = project.add_run(Run(RunInfo("rigid", {}, (0,), (0,), "k"), np.eye(1)))
     traces = [b"private", *((secret.vertices[:2] * factor).tobytes() for factor in (1, 2, 3))]
@@ -122,7 +115,7 @@ def test_removing_a_scan_erases_its_bytes_and_all_derived_from_it(project):
 def test_an_edit_to_a_deleted_file_is_reported_kept_and_rescued(project, tmp_path):
     project.add_scan(ScanInfo("a"), random_mesh(0))
     project.path.unlink()
-    with pytest.raises(SaveError, match="moved, replaced or deleted"):
+    with pytest.raises(SaveError, match="moved or deleted"):
         project.save_landmarks(0, POINTS)
     assert project.unsaved
     project.save_as(tmp_path / "rescued.h5")

@@ -8,13 +8,16 @@ import pytest
 
 import facelab
 from facelab.core.expression.group import Origin
-from facelab.core.jobs import expressions, matching, measurements, schemes
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark, Source
 from facelab.core.project.file import VERSION
+from facelab.core.study.study import Study
+from facelab.core.workflows.annotation import measurements
+from facelab.core.workflows.expression import controls as expressions
+from facelab.core.workflows.recognition import matching
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", range(1, VERSION))
 def test_a_stored_project_opens_whole_and_can_be_worked_on(version, tmp_path):
     with facelab.Project.open(shutil.copy(Path(__file__).parent / "versions" / f"{version}.h5", tmp_path)) as project:
         labels = [
@@ -35,14 +38,14 @@ def test_a_stored_project_opens_whole_and_can_be_worked_on(version, tmp_path):
         second = {"nose_tip": Landmark((0.5, 1.0, -0.25), locked=True), "chin": Landmark(None)}
         assert project.landmarks(0, "second", "2").points == second
 
-        assert "glabella" in schemes.project_scheme(project).labels
-        assert [each.name for each in measurements.own_measurements(project)] == ["Nose to chin"]
-        group = expressions.control_group(project)
+        assert "glabella" in Study(project).scheme.labels
+        assert [each.name for each in measurements.own_measurements(Study(project))] == ["Nose to chin"]
+        group = expressions.control_group(Study(project))
         assert (group.origin, group.expressions) == (Origin.IMPORTED, ("smile",))
         assert project.setting("blind") is True
 
         run = project.run(0)
         assert run.scores[0, 0] == pytest.approx(0.1059145) and run.fits["pose"].shape == (1, 1, 3, 4)
-        assert matching.candidates(project, run, 1)[0].subject == "s1"
-        assert matching.overlay(project, run, 1, 0).fitted.distance < 2
+        assert matching.candidates(Study(project), run, 1)[0].subject == "s1"
+        assert matching.overlay(Study(project), run, 1, 0).fitted.distance < 2
         assert facelab.match(project).info.id == 1

@@ -11,7 +11,7 @@ from jinja2 import Environment, StrictUndefined
 
 from facelab.core.evaluation import plots, tables
 from facelab.core.evaluation.canvas import Canvas
-from facelab.core.evaluation.results import Study
+from facelab.core.evaluation.results import Experiment
 from facelab.core.progress import Progress, silent
 from facelab.core.resources import resource
 
@@ -27,36 +27,36 @@ class Section:
     table: tables.Table | None = None
 
 
-def sections(study: Study) -> list[Section]:
-    """Every plot and table of the study."""
-    results = study.evaluations
+def sections(experiment: Experiment) -> list[Section]:
+    """Every plot and table of the experiment."""
+    results = experiment.evaluations
     return [
         Section("Curves", plots.curves(results)),
-        *(Section(f"By {by}", plots.breakdown(results, by)[:2], tables.breakdown(results, by)) for by in study.by),
+        *(Section(f"By {by}", plots.breakdown(results, by)[:2], tables.breakdown(results, by)) for by in experiment.by),
         *(
             Section(f"Degraded probes: {steps[0][1].name}", [plots.degradation(steps)], tables.degradation(steps))
-            for steps in study.degraded
+            for steps in experiment.degraded
         ),
     ]
 
 
-def report_page(study: Study, title: str, progress: Progress = silent) -> str:
-    parts = sections(study)
+def report_page(experiment: Experiment, title: str, progress: Progress = silent) -> str:
+    parts = sections(experiment)
     drawings = [plot for section in parts for plot in section.plots]
     pictures = {}
     for done, plot in enumerate(drawings):
         progress("Drawing", done, len(drawings))
         pictures[plot.name] = b64encode(_CANVAS.render(plot, "svg")).decode()
-    missed = [(each, each.misses()) for each in study.evaluations]
+    missed = [(each, each.misses()) for each in experiment.evaluations]
     template = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     ).from_string(resource("report.html").read_text("utf-8"))
     return template.render(
         title=title,
         today=date.today().isoformat(),
-        first=study.evaluations[0],
-        study=study,
-        summary=tables.summary(study.evaluations),
+        first=experiment.evaluations[0],
+        experiment=experiment,
+        summary=tables.summary(experiment.evaluations),
         sections=parts,
         pictures=pictures,
         misses=[(each, len(outcomes), tables.misses(outcomes[:_MOST_MISSES])) for each, outcomes in missed],

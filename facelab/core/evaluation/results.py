@@ -169,7 +169,7 @@ Degraded = Sequence[tuple[str, Evaluation]]
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Experiment:
     """What a report shows: methods on the same pairs, what to break them down by, and their degradation studies."""
 
     evaluations: Sequence[Evaluation]

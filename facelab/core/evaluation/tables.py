@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from facelab.core.evaluation.metrics import Figures, Rate
-from facelab.core.evaluation.results import Degraded, Evaluation, Outcome, Study, named_rates
+from facelab.core.evaluation.results import Degraded, Evaluation, Experiment, Outcome, named_rates
 
 INTERVALS = "In brackets: 95% intervals from resampling subjects."
 _UNRESOLVED = "* Too few impostor trials for this false-accept rate: given is the rate with no false accept."
@@ -72,7 +72,7 @@ def misses(outcomes: Sequence[Outcome]) -> Table:
     return Table(["Probe", "Expression", "Rank", "Taken for", "Distance", "Right person", "Distance"], rows)
 
 
-def figure_rows(study: Study) -> Iterator[Sequence[object]]:
+def figure_rows(experiment: Experiment) -> Iterator[Sequence[object]]:
     """A header, then each rate of each method: overall, by group and by degradation."""
     yield (
         "method",
@@ -87,11 +87,14 @@ def figure_rows(study: Study) -> Iterator[Sequence[object]]:
         "high",
         "resolved",
     )
-    parts = [(each, "", "", each.figures) for each in study.evaluations]
+    parts = [(each, "", "", each.figures) for each in experiment.evaluations]
     parts += [
-        (each, by, *group) for each in study.evaluations for by in study.by for group in each.breakdown(by).items()
+        (each, by, *group)
+        for each in experiment.evaluations
+        for by in experiment.by
+        for group in each.breakdown(by).items()
     ]
-    parts += [(each, "degradation", name, each.figures) for steps in study.degraded for name, each in steps]
+    parts += [(each, "degradation", name, each.figures) for steps in experiment.degraded for name, each in steps]
     for each, by, group, figures in parts:
         start = each.name, _NORMALISED[each.origin.normalised], by, group, figures.probes, figures.failed
         for name, rate in named_rates(figures, each.far).items():
@@ -99,10 +102,10 @@ def figure_rows(study: Study) -> Iterator[Sequence[object]]:
                 yield *start, name, rate.value, rate.low, rate.high, rate.resolved
 
 
-def rank_rows(study: Study) -> Iterator[Sequence[object]]:
+def rank_rows(experiment: Experiment) -> Iterator[Sequence[object]]:
     """A header, then each probe whose subject is in the gallery. A failed one has no rank."""
     yield "method", "probe", "subject", "expression", "rank", "mate", "mate_distance", "rival", "rival_distance"
-    for each in study.evaluations:
+    for each in experiment.evaluations:
         for row in np.flatnonzero(each.trials.mated):
             got = each.outcome(int(row))
             probe = got.probe.name, got.probe.subject, got.probe.expression
@@ -117,10 +120,10 @@ def rank_rows(study: Study) -> Iterator[Sequence[object]]:
             )
 
 
-def curve_rows(study: Study) -> Iterator[Sequence[object]]:
+def curve_rows(experiment: Experiment) -> Iterator[Sequence[object]]:
     """A header, then every point of every curve."""
     yield "method", "gallery_normalised", "curve", "rank", "threshold", "false_accept_rate", "rate", "low", "high"
-    for each in study.evaluations:
+    for each in experiment.evaluations:
         start = each.name, _NORMALISED[each.origin.normalised]
         if cmc := each.figures.cmc:
             for rank, rates in enumerate(np.c_[cmc.rates, cmc.low, cmc.high].tolist(), 1):

@@ -124,17 +124,14 @@ class Method(ABC):
     """Whether it needs `Face.motions`."""
     packed: ClassVar[bool] = False
     """Whether enrolled scans are small enough to be kept in the project, for a quick start."""
+    packs_probes: ClassVar[bool] = False
+    """Whether it has `pack` and `unpack`, so that probes can be prepared ahead and kept in the project."""
     unit: ClassVar[str] = ""
     """Of the scores."""
 
     @property
     def settings(self) -> dict[str, Any]:
         return {setting.name: getattr(self, setting.name) for setting in fields(self)}
-
-    @property
-    def version(self) -> str:
-        """Changes when the same scans and settings would give other scores, which outdates stored runs."""
-        return "1"
 
     @abstractmethod
     def enrol(self, face: Face) -> Arrays:
@@ -147,6 +144,14 @@ class Method(ABC):
     def prepare(self, face: Face) -> Any:
         """What `compare` needs of a probe."""
         return self.enrol(face)
+
+    def pack(self, probe: Any) -> Arrays:
+        """A prepared probe as arrays."""
+        return probe
+
+    def unpack(self, arrays: Arrays) -> Any:
+        """The probe that was packed."""
+        return arrays
 
     @abstractmethod
     def compare(self, probe: Any, gallery: Any) -> Comparison:

@@ -120,14 +120,17 @@ class Robust(Method):
     early_stop: bool = setting(True, "Give clearly different faces only the quick fit")
 
     packed: ClassVar[bool] = True
+    packs_probes: ClassVar[bool] = True
 
     @property
     def knowledge(self) -> Knowledge:
         return built_in_knowledge()
 
-    @property
-    def version(self) -> str:
-        return f"1-{self.knowledge.key}"
+    def pack(self, probe: Probe) -> Arrays:
+        return probe.as_arrays()
+
+    def unpack(self, arrays: Arrays) -> Probe:
+        return Probe.from_arrays(arrays)
 
     def threshold(self, false_accept_rate: float, others: Sequence[float] = ()) -> float | None:
         if self.settings | {"early_stop": True} != Robust().settings:

@@ -54,6 +54,31 @@ def read_arrays(group: h5py.Group) -> dict[str, np.ndarray]:
     return {name: read_array(group, name) for name in group}
 
 
+def pack_arrays(key: str, arrays: Mapping[str, np.ndarray]) -> bytes:
+    """A key and some arrays as one run of bytes, because each dataset costs more to write and read than its bytes."""
+    arrays = {name: np.asarray(array) for name, array in arrays.items()}
+    header = json.dumps([key, [(name, array.dtype.str, array.shape) for name, array in arrays.items()]]).encode()
+    parts = [header + b"\n", *(array.tobytes() for array in arrays.values())]
+    return b"".join(part.ljust(_aligned(len(part)), b"\0") for part in parts)
+
+
+def unpack_arrays(key: str, packed: bytes) -> dict[str, np.ndarray] | None:
+    """What `pack_arrays` was given, if it was given this key."""
+    end = packed.index(b"\n")
+    stored_key, layout = json.loads(packed[:end])
+    if stored_key != key:
+        return None
+    arrays, at, data = {}, _aligned(end + 1), bytearray(packed)  # writable, as compiled loops expect
+    for name, dtype, shape in layout:
+        arrays[name] = np.frombuffer(data, dtype, math.prod(shape), at).reshape(shape)
+        at += _aligned(arrays[name].nbytes)
+    return arrays
+
+
+def _aligned(size: int) -> int:
+    return -(-size // 16) * 16
+
+
 def write_bytes(group: h5py.Group, name: str, data: bytes) -> None:
     write_array(group, name, np.frombuffer(data, np.uint8))
 

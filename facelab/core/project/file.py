@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import filelock
 import h5py
 
-from facelab.core.errors import ProjectBusyError, ProjectError, SaveError
+from facelab.core.errors import ProjectChangedError, ProjectError, SaveError
 from facelab.core.project.encoding import read_text, write_text
 from facelab.core.project.journal import JournaledFile
+from facelab.core.project.lock import WriteLock
 
 FORMAT = "facelab-project"
-VERSION = 1
+VERSION = 2
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
-GROUPS = ("catalog", "scans", "runs", "settings", "derived")
+GROUPS = ("catalog", "scans", "runs", "settings")
 DAMAGE = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
 """What h5py, and decoding what it returns, raise on a damaged file."""
 _DRAFT_MEMORY = 1 << 26
@@ -36,8 +36,12 @@ def is_hdf5(path: Path) -> bool:
 class ProjectFile:
     """An open project file; `root` is its HDF5 root. The caller keeps threads from using it at the same time."""
 
-    def __init__(self, path: Path, *, create: bool, read_only: bool) -> None:
-        self.path, self.read_only = path.resolve(), read_only
+    _journal: JournaledFile
+    _close_file: weakref.finalize
+
+    def __init__(self, path: Path, *, create: bool, read_only: bool, wait: float) -> None:
+        self.path, self.read_only, self.closed = path.resolve(), read_only, False
+        self.save_error: SaveError | None = None  # why changes are held in memory only
         new = create and (not self.path.exists() or (self.path.is_file() and self.path.stat().st_size == 0))
         if not new and not self.path.exists():
             raise ProjectError(f"There is no project at {path}. Import scans to make one.")
@@ -46,7 +50,7 @@ class ProjectFile:
                 raise ProjectError(f"{path.name} is not a FaceLab project: it is not an HDF5 file.")
             if new:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._lock = None if read_only else _lock(self.path)
+            self._lock = None if read_only else WriteLock(self.path, wait)
         except OSError as error:
             raise ProjectError(f"Cannot open {path}: {error.strerror}.") from error
         try:
@@ -57,19 +61,22 @@ class ProjectFile:
             self._unlock()
             raise
 
-    @property
-    def unsaved(self) -> bool:
-        """A change is held in memory because writing it failed."""
-        return self._unsaved
-
     def changed_elsewhere(self) -> bool:
-        return self.read_only and _stamp(self.path) != self._stamp
+        """Whether what was read from the file may be out of date, so that it must be opened again.
 
-    def reopen(self) -> None:
+        A writer whose file was only moved, deleted or replaced by another still has the old one whole.
+        """
+        if self.read_only or self._journal.closed:
+            return _stamp(self.path) != self._stamp
+        return _stamp(self._journal.fileno()) != self._stamp
+
+    def reopen(self, *, detached: bool = False) -> None:
+        """Drops all that is unsaved. Once `detached`, changes stay in memory and the file is never written to."""
         self._close_file()
-        self._open()
+        self._open(detached=detached)
 
     def close(self) -> None:
+        self.closed = True
         self._close_file()
         self._unlock()
 
@@ -91,27 +98,56 @@ class ProjectFile:
             self._open_root()
             raise
 
+    def upgrade(self) -> None:
+        """Marks the file as of this format version. Each version so far only adds to the one before."""
+        if self.root.attrs["version"] != VERSION:
+            self.root.attrs.modify("version", VERSION)
+
     def require_writable(self) -> None:
         if self.read_only:
             raise ProjectError(f"{self.path.name} is open read-only, so it cannot be changed.")
 
     def save(self) -> None:
-        # `unsaved` is read from other threads, so it must not be set while a save is merely under way.
+        # `save_error` is read from other threads, so it must not be set while a save is merely under way.
         try:
             self._commit()
-        except BaseException:
-            self._unsaved = True
+        except SaveError as error:
+            self.save_error = error
             raise
-        self._unsaved = False
+        self.save_error = None
+
+    def save_or_drop(self) -> None:
+        """As `save`, for writes that may be lost: if they cannot be saved, it is as if they were never made."""
+        try:
+            self._commit()
+        except SaveError:
+            if self._is_in_place():
+                self.reopen()
+
+    def _is_in_place(self) -> bool:
+        return not self._detached and _stamp(self.path) == self._stamp
 
     def _commit(self) -> None:
-        # Writes to a file that was deleted or replaced under us would succeed, and be lost.
-        if _stamp(self.path)[0] != self._stamp[0]:
-            raise SaveError(f"Could not save to {self.path}: the file was moved, replaced or deleted.")
+        self._require_unchanged()
         try:
             self._journal.commit()
         except OSError as error:
             raise SaveError(f"Could not save to {self.path}: {error.strerror}.") from error
+        finally:
+            self._stamp = _stamp(self._journal.fileno())
+
+    def _require_unchanged(self) -> None:
+        """Our writes would destroy another's content, and those to a deleted file would be lost."""
+        if not self.path.exists():
+            raise SaveError(f"Could not save to {self.path}: the file was moved or deleted.")
+        if not self._is_in_place():
+            raise self._changed()
+
+    def _changed(self) -> SaveError:
+        return ProjectChangedError(
+            f"{self.path.name} was changed or replaced by another program while it was open, as happens in a shared "
+            "folder. Nothing was written to it."
+        )
 
     def rewrite(self, path: Path, fill: Fill) -> None:
         """Writes a new file through `fill`, then carries on with that one. `path` may be this file's own."""
@@ -119,12 +155,13 @@ class ProjectFile:
         in_place = path == self.path
         if in_place:
             self.require_writable()
+            self._require_unchanged()
         try:
-            lock = self._lock if in_place else _lock(path)
+            lock = self._lock if in_place else WriteLock(path)
         except OSError as error:
             raise SaveError(f"Could not save to {path}: {error.strerror}.") from error
         try:
-            _write_new(path, fill, self._close_file if in_place else None)
+            _write_new(path, fill, self._make_way if in_place else None)
         except BaseException:
             if lock and not in_place:
                 lock.release()
@@ -137,10 +174,17 @@ class ProjectFile:
         self.path, self._lock, self.read_only = path, lock, False
         self._open()
 
-    def _open(self) -> None:
-        self._stamp, self._unsaved = _stamp(self.path), False
+    def _make_way(self) -> None:
+        self._require_unchanged()  # a rewrite takes long enough for it to have changed again
+        self._close_file()
+
+    def _open(self, *, detached: bool = False) -> None:
+        self._detached = detached
+        self.save_error = self._changed() if detached else None
+        writable = not (self.read_only or detached)
+        self._stamp = _stamp(self.path)
         try:
-            self._journal = JournaledFile(self.path, writable=not self.read_only)
+            self._journal = JournaledFile(self.path, writable=writable)
         except OSError as error:
             raise ProjectError(f"Cannot open {self.path}: {error.strerror}.") from error
         try:
@@ -153,10 +197,11 @@ class ProjectFile:
             if isinstance(error, DAMAGE):
                 raise self.damaged(error) from error
             raise
-        if not self.read_only:
+        if writable:
             with suppress(OSError):  # reads are right without it, and the next save tries again
                 _draft(self.path).unlink(missing_ok=True)
                 self._journal.recover()
+            self._stamp = _stamp(self._journal.fileno())
 
     def _open_root(self) -> None:
         self.root = h5py.File(self._journal, "r" if self.read_only else "r+", rdcc_nbytes=0)
@@ -220,21 +265,10 @@ def _draft(path: Path) -> Path:
     return path.with_name(f".{path.name}.draft")
 
 
-def _lock(path: Path) -> filelock.BaseFileLock:
-    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), thread_local=False)
+def _stamp(file: Path | int) -> tuple[int, int, int]:
+    """What changes when a file, given by its path or descriptor, is written to or replaced."""
     try:
-        lock.acquire(timeout=0)
-    except filelock.Timeout:
-        raise ProjectBusyError(
-            f"{path.name} is being changed by another FaceLab window or command. Close that one first; "
-            "until then the project can only be read."
-        ) from None
-    return lock
-
-
-def _stamp(path: Path) -> tuple[int, int, int]:
-    try:
-        status = path.stat()
+        status = os.stat(file)  # noqa: PTH116
     except OSError:
         return -1, 0, 0
     return status.st_ino, status.st_size, status.st_mtime_ns

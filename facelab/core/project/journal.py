@@ -40,6 +40,9 @@ class JournaledFile(io.RawIOBase):
     def pending_bytes(self) -> int:
         return PAGE * len(self._pages) + len(self._tail)
 
+    def fileno(self) -> int:
+        return self._disk.fileno()
+
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._position = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}[whence]
         return self._position

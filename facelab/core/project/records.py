@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from facelab.core.digest import digest
 from facelab.core.formats.units import ARBITRARY
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.labels import MANUAL
@@ -38,6 +37,7 @@ class ScanInfo:
     mm_per_unit: float = 1.0
     file_name: str = ""  # without its folder
     origin: str = ""  # a digest of the file's full path: tells a second import from a namesake, and leaks nothing
+    inputs: tuple[str, ...] = ()  # fingerprints of its file, then of its textures and landmark files
     space: str = ""  # RAS or LPS, if the file's header says so
     found_frame: tuple[float, ...] | None = None  # rows of the 3 x 4 matrix from file coordinates to the face frame
     observer: str = DEFAULT_OBSERVER  # with `sitting`, names the landmark set in use
@@ -54,9 +54,14 @@ class ScanInfo:
     doubt: float = 0.0  # the largest uncertainty among `proposed`, mm
 
     @property
+    def surface_key(self) -> str:
+        """Changes when the surface in mm does."""
+        return f"{self.geometry_key} {self.mm_per_unit!r}"
+
+    @property
     def key(self) -> str:
-        """Changes when the surface, its scale or the landmarks in use do: what derived data is keyed by."""
-        return digest(self.geometry_key, self.mm_per_unit, self.landmarks_key)
+        """Changes when the surface or the landmarks in use do."""
+        return f"{self.surface_key} {self.landmarks_key}"
 
     @property
     def sized(self) -> bool:

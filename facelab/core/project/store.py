@@ -1,9 +1,9 @@
-"""A project: scans, landmark sets, settings, runs and derived data in one crash-safe HDF5 file."""
+"""A project: scans, landmark sets, settings, runs and a cache in one crash-safe HDF5 file."""
 
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
@@ -13,33 +13,28 @@ import h5py
 import numpy as np
 
 from facelab.core.digest import digest
-from facelab.core.errors import LandmarkError, ProjectError
+from facelab.core.errors import LandmarkError, ProjectError, SaveError
 from facelab.core.geometry.mesh import Appearance, Mesh
-from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.landmarks.sets import Landmark, LandmarkSet
 from facelab.core.progress import Progress, silent
 from facelab.core.project import catalog, encoding
 from facelab.core.project.compaction import copy_project
+from facelab.core.project.edits import Change, Edit, Part, differences
 from facelab.core.project.file import DAMAGE, ProjectFile
 from facelab.core.project.records import ANNOTATOR_SETTING, NEUTRAL, Role, Run, RunInfo, ScanInfo
 
 Value = TypeVar("Value")
+CacheSlot = tuple[str, int | None]
+"""The name of a cached result, and the id of its scan, or None if it is of the whole project."""
 _READ_ATTEMPTS = 50
-
-
-@dataclass
-class Change:
-    """What one transaction did. Scans are given by id."""
-
-    scans: set[int] = field(default_factory=set)  # added, removed, or with a new `ScanInfo`
-    landmarks: set[int] = field(default_factory=set)
-    settings: set[str] = field(default_factory=set)
-    runs: bool = False
 
 
 class Project:
     """Safe to use from several threads. Every change is on disk when its method, or its `transaction`, returns.
 
     After a `SaveError` the change is still held in memory and visible; `save` tries again and `save_as` rescues it.
+    A file that another program wrote over is never written to: the project then holds that file's content, with the
+    edits made since opening done again on top, until `save_as` or `close`.
     """
 
     def __init__(self, file: ProjectFile) -> None:
@@ -48,12 +43,18 @@ class Project:
         self._change: Change | None = None
         self._scans: dict[int, ScanInfo] = {}  # read without the lock, so only ever in one step
         self._runs: dict[int, RunInfo] = {}
+        self._edits: list[Edit] = []  # since opening
         self.listeners: list[Callable[[Change], None]] = []  # called on the thread that made the change
 
     @classmethod
-    def open(cls, path: str | PathLike[str], *, create: bool = False, read_only: bool = False) -> "Project":
-        """Raises `ProjectBusyError` if another program is writing to it; `read_only` still works then."""
-        project = cls(ProjectFile(Path(path), create=create, read_only=read_only))
+    def open(
+        cls, path: str | PathLike[str], *, create: bool = False, read_only: bool = False, wait: float = 1.0
+    ) -> "Project":
+        """Opens a project file, or with `create` makes it if it is new.
+
+        Raises `ProjectBusyError` if another program still has it after `wait` seconds; `read_only` works even then.
+        """
+        project = cls(ProjectFile(Path(path), create=create, read_only=read_only, wait=wait))
         try:
             project._read(project._load_lists)
         except BaseException:
@@ -81,7 +82,13 @@ class Project:
 
     @property
     def unsaved(self) -> bool:
-        return self._file.unsaved
+        """Whether changes are held in memory because they could not be written."""
+        return self.save_error is not None
+
+    @property
+    def save_error(self) -> SaveError | None:
+        """Why they could not."""
+        return self._file.save_error
 
     @contextmanager
     def transaction(self) -> Iterator[Change]:
@@ -90,22 +97,33 @@ class Project:
             if self._change is not None:
                 yield self._change
                 return
-            change = self._change = Change()
-            before = dict(self._scans), self._runs
-            try:
-                with self._file.change():
-                    yield change
-                    for page in {catalog.page_of(scan_id) for scan_id in change.scans}:
-                        catalog.write_page(self._file.root["catalog"], page, self._scans)
-            except BaseException:
-                self._scans, self._runs = before
-                raise
-            finally:
-                self._change = None
+            self._read(lambda root: None)  # follows the file, if another program wrote over it
+            with self._changing() as change:
+                yield change
+            self._edits += change.edits
             try:
                 self._file.save()
             finally:
                 self._announce(change)
+
+    def apply(self, edit: Edit, *, force: bool = False) -> None:
+        """Makes an edit again, or undoes a `reversed` one. Unless forced, a value that has changed since stays."""
+        with self.transaction():
+            info = None if edit.scan_id is None else self._scans.get(edit.scan_id)
+            if edit.surface != (info.geometry_key if info else ""):
+                return
+            if info is None:
+                now = {name: self.setting(name) for name in edit.after}
+            else:
+                now = self._points(info.id, edit.rater) if edit.part == Part.POINTS else catalog.as_row(info)
+            values = {name: value for name, value in edit.after.items() if force or now.get(name) == edit.before[name]}
+            if info is None:
+                for name, value in values.items():
+                    self.save_setting(name, value)
+            elif edit.part == Part.POINTS:
+                self._save_points(info.id, LandmarkSet(now, *edit.rater).updated(values))
+            else:
+                self.update_scan(info.id, **values)
 
     def save(self) -> None:
         """Tries again to write changes whose save failed."""
@@ -114,11 +132,11 @@ class Project:
 
     def save_as(self, path: str | PathLike[str], progress: Progress = silent) -> None:
         """Writes everything, unsaved changes too, to a compact new file and carries on with that one."""
-        self._rewrite(Path(path), (), progress)
+        self._rewrite(Path(path), (), {}, progress)
 
     def compact(self, progress: Progress = silent) -> None:
-        """Frees the space of old and derived data."""
-        self._rewrite(self.path, (), progress)
+        """Frees the space of what was deleted, and of the cache."""
+        self._rewrite(self.path, (), {}, progress)
 
     # Scans
 
@@ -168,14 +186,19 @@ class Project:
             if new.name != old.name:
                 self._require_free(new.name)
             new = self._put(new)
+            before, after = differences(*({name: getattr(each, name) for name in fields} for each in (old, new)))
+            self._record(Edit(Part.FIELDS, before, after, scan_id, old.geometry_key))
             if (new.observer, new.sitting, new.mm_per_unit) != (old.observer, old.sitting, old.mm_per_unit):
                 change.landmarks.add(scan_id)
                 new = self._put(replace(new, **_summary(self.landmarks(scan_id))))
             return new
 
-    def remove_scans(self, scan_ids: Collection[int], progress: Progress = silent) -> None:
-        """For good: the file is written anew without them, the runs they were in, and all derived data."""
-        self._rewrite(self.path, scan_ids, progress)
+    def remove_scans(
+        self, scan_ids: Collection[int], progress: Progress = silent, *, settings: Mapping[str, object] | None = None
+    ) -> None:
+        """Writes the file anew without the scans, the runs they were in and the cache, and with new `settings`."""
+        self._rewrite(self.path, scan_ids, settings or {}, progress)
+        self._edits = [edit for edit in self._edits if edit.scan_id in self]
 
     def runs_with(self, scan_ids: Collection[int]) -> list[RunInfo]:
         return [run for run in self.runs if not set(scan_ids).isdisjoint((*run.probes, *run.gallery, *run.controls))]
@@ -200,14 +223,9 @@ class Project:
     def landmarks(self, scan_id: int, observer: str | None = None, sitting: str | None = None) -> LandmarkSet:
         """The set in use, or another observer's or sitting's; empty if it has no points yet. In millimetres."""
 
-        def read(root: h5py.File) -> LandmarkSet:
-            info = self.info(scan_id)
-            empty = LandmarkSet({}, observer or info.observer, sitting or info.sitting)
-            if (path := f"scans/{scan_id}/{_set_path(empty)}").encode() not in root.id:
-                return empty
-            return replace(empty, points=encoding.read_points(root, path)).scaled(info.mm_per_unit)
-
-        return self._read(read)
+        info = self.info(scan_id)
+        rater = observer or info.observer, sitting or info.sitting
+        return LandmarkSet(self._points(scan_id, rater), *rater).scaled(info.mm_per_unit)
 
     def landmark_sets(self, scan_id: int) -> list[LandmarkSet]:
         """Every set that has points, by observer and sitting."""
@@ -223,45 +241,44 @@ class Project:
         """Replaces that observer's and sitting's set; `use` makes it the one in use. An empty set is removed."""
         if not np.isfinite([point.position for point in landmarks.points.values() if point.position]).all():
             raise LandmarkError("A landmark's coordinates are not numbers.")
-        with self.transaction() as change:
-            info, group = self.info(scan_id), self._group(scan_id)
-            if landmarks.points:
-                encoding.write_landmarks(group, _set_path(landmarks), landmarks.scaled(1 / info.mm_per_unit))
-            elif _set_path(landmarks) in group:
-                del group[_set_path(landmarks)]
-            change.landmarks.add(scan_id)
-            if use or (landmarks.observer, landmarks.sitting) == (info.observer, info.sitting):
-                self._put(replace(info, observer=landmarks.observer, sitting=landmarks.sitting, **_summary(landmarks)))
+        with self.transaction():
+            info = self.info(scan_id)
+            if use and (landmarks.observer, landmarks.sitting) != (info.observer, info.sitting):
+                self.update_scan(scan_id, observer=landmarks.observer, sitting=landmarks.sitting)
+            # A point that did not change keeps its very bits, which a round trip through mm would not.
+            stored = self._points(scan_id, (landmarks.observer, landmarks.sitting))
+            same = LandmarkSet(stored).scaled(info.mm_per_unit).points
+            kept = {label: stored[label] for label, point in landmarks.points.items() if same.get(label) == point}
+            self._save_points(scan_id, landmarks.scaled(1 / info.mm_per_unit).updated(kept), stored)
 
-    # Settings and derived data
+    # Settings and the cache
 
     def setting(self, name: str, default: Any = None) -> Any:
         path = f"settings/{name}"
         return self._read(lambda root: encoding.read_json(root, path) if path in root else default)
 
     def save_setting(self, name: str, value: object) -> None:
-        """`value` is anything JSON can hold. It outlives the removal of scans, so it must hold nothing of theirs."""
+        """`value` is anything JSON can hold. What it holds of a person must go in `workflows.projects.erase`."""
         with self.transaction() as change:
+            before = {name: self.setting(name)}
             encoding.write_json(self._file.root, f"settings/{name}", value)
             change.settings.add(name)
+            self._record(Edit(Part.SETTINGS, *differences(before, {name: self.setting(name)})))
 
-    def derived(self, name: str, key: str, scan: int | None = None) -> dict[str, np.ndarray] | None:
-        """Arrays kept by `save_derived`, if they were made from what `key` stands for."""
+    def cached(self, slot: CacheSlot) -> bytes:
+        """What `save_cached` kept there; empty if nothing."""
+        path = _cache_path(slot)
+        return self._read(lambda root: encoding.read_bytes(root, path) if path.encode() in root.id else b"")
 
-        def read(root: h5py.File) -> dict[str, np.ndarray] | None:
-            group = root.get(_derived_path(name, scan))
-            return (
-                encoding.read_arrays(group) if group is not None and encoding.read_text(group, "key") == key else None
-            )
-
-        return self._read(read)
-
-    def save_derived(self, name: str, key: str, arrays: Mapping[str, np.ndarray], scan: int | None = None) -> None:
-        """Keeps what can be computed again, replacing the last of that name. Does nothing in a read-only project."""
-        if self.read_only:
-            return
-        with self.transaction():
-            encoding.write_text(encoding.write_arrays(self._file.root, _derived_path(name, scan), arrays), "key", key)
+    def save_cached(self, entries: Mapping[CacheSlot, bytes]) -> None:
+        """Keeps what can be computed again, if the file can take it. A failure leaves no change unsaved."""
+        with self._lock:
+            if self._change is not None or self.unsaved or self._file.changed_elsewhere():
+                return
+            with self._file.change():
+                for slot, data in entries.items():
+                    encoding.write_bytes(self._file.root, _cache_path(slot), data)
+            self._file.save_or_drop()
 
     # Runs
 
@@ -297,25 +314,82 @@ class Project:
             del self._file.root[f"runs/{run_id}"]
             self._runs, change.runs = {key: run for key, run in self._runs.items() if key != run_id}, True
 
+    @contextmanager
+    def _changing(self) -> Iterator[Change]:
+        """Makes changes in memory, all or none."""
+        change = self._change = Change()
+        before = dict(self._scans), self._runs
+        try:
+            with self._file.change():
+                self._file.upgrade()
+                yield change
+                for page in {catalog.page_of(scan_id) for scan_id in change.scans}:
+                    catalog.write_page(self._file.root["catalog"], page, self._scans)
+        except BaseException:
+            self._scans, self._runs = before
+            raise
+        finally:
+            self._change = None
+
+    def _record(self, edit: Edit) -> None:
+        assert self._change is not None
+        if edit.after:
+            self._change.edits.append(edit)
+
+    def _points(self, scan_id: int, rater: tuple[str, str]) -> dict[str, Landmark]:
+        """In the units of the scan's file."""
+        path = _set_path(scan_id, rater)
+        return self._read(lambda root: encoding.read_points(root, path) if path.encode() in root.id else {})
+
+    def _save_points(self, scan_id: int, new: LandmarkSet, old: Mapping[str, Landmark] | None = None) -> None:
+        """`new` is in the units of the scan's file; so are its `old` points, if the caller has read them."""
+        assert self._change is not None
+        info, rater = self.info(scan_id), (new.observer, new.sitting)
+        old = self._points(scan_id, rater) if old is None else old
+        if new.points:
+            encoding.write_landmarks(self._file.root, _set_path(scan_id, rater), new)
+        elif old:
+            del self._file.root[_set_path(scan_id, rater)]
+        self._record(Edit(Part.POINTS, *differences(old, new.points), scan_id, info.geometry_key, rater))
+        self._change.landmarks.add(scan_id)
+        if rater == (info.observer, info.sitting):
+            self._put(replace(info, **_summary(new.scaled(info.mm_per_unit))))
+
     def _read(self, read: Callable[[h5py.File], Value]) -> Value:
-        """A read-only project may be written to by another program meanwhile; the read is then done again."""
+        """Another program may write to the file meanwhile; the read is then done again, on what it wrote."""
         with self._lock:
-            if not self._file.root and not self._file.changed_elsewhere():
+            if self._file.closed:
                 raise ProjectError(f"{self.path.name} is closed.")
             for _ in range(_READ_ATTEMPTS):
                 try:
-                    if self._file.changed_elsewhere():
-                        self._reload()
+                    if self._is_outdated():
+                        self._follow_file()
                     value = read(self._file.root)
                 except (*DAMAGE, ProjectError) as error:
-                    if self._file.changed_elsewhere():
+                    if self._is_outdated():
                         continue
                     if isinstance(error, ProjectError):
                         raise
                     raise self._file.damaged(error) from error
-                if not self._file.changed_elsewhere():
+                if not self._is_outdated():
                     return value
             raise ProjectError(f"Another program keeps changing {self.path.name}. Try again when it has finished.")
+
+    def _is_outdated(self) -> bool:
+        # A transaction is finished on the old content; its save is then refused, and its edits are done again.
+        return self._change is None and self._file.changed_elsewhere()
+
+    def _follow_file(self) -> None:
+        """Takes the content that another program left, with this one's edits on top, in memory only."""
+        scans = self._scans
+        self._file.reopen(detached=not self.read_only)
+        self._load_lists(self._file.root)
+        if self._edits:
+            with self._changing():
+                for edit in self._edits:
+                    with suppress(ProjectError):  # such as a name that the other copy gave to another scan
+                        self.apply(edit, force=True)
+        self._announce_reload(scans)
 
     def _load_lists(self, root: h5py.File) -> None:
         self._scans = catalog.read_catalog(root["catalog"])
@@ -325,21 +399,21 @@ class Project:
             run.id: run for run in sorted(map(catalog.read_run_info, root["runs"].values()), key=lambda run: run.id)
         }
 
-    def _reload(self, *, reopen: bool = True) -> None:
-        scans, runs = self._scans, self._runs
-        if reopen:
-            self._file.reopen()
-        self._load_lists(self._file.root)
-        changed = {key for key in scans.keys() | self._scans.keys() if scans.get(key) != self._scans.get(key)}
-        self._announce(Change(changed, changed & self._scans.keys(), set(), runs.keys() != self._runs.keys()))
+    def _announce_reload(self, before: Mapping[int, ScanInfo]) -> None:
+        changed = {key for key in before.keys() | self._scans.keys() if before.get(key) != self._scans.get(key)}
+        self._announce(Change(changed, changed & self._scans.keys(), set(self._file.root["settings"]), runs=True))
 
-    def _rewrite(self, path: Path, without: Collection[int], progress: Progress) -> None:
+    def _rewrite(
+        self, path: Path, without: Collection[int], settings: Mapping[str, object], progress: Progress
+    ) -> None:
         with self._lock:
+            before = self._read(lambda root: self._scans)
             dropped = {run.id for run in self.runs_with(without)}
-            scans = {key: scan for key, scan in self._scans.items() if key not in set(without)}
+            scans = {key: scan for key, scan in before.items() if key not in set(without)}
             runs = [key for key in self._runs if key not in dropped]
-            self._file.rewrite(path, lambda new: copy_project(self._file.root, new, scans, runs, progress))
-            self._reload(reopen=False)
+            self._file.rewrite(path, lambda new: copy_project(self._file.root, new, scans, runs, settings, progress))
+            self._load_lists(self._file.root)
+            self._announce_reload(before)
 
     def _group(self, scan_id: int) -> h5py.Group:
         return self._file.root[f"scans/{self.info(scan_id).id}"]
@@ -383,9 +457,10 @@ def _summary(landmarks: LandmarkSet) -> dict[str, Any]:
     }
 
 
-def _set_path(landmarks: LandmarkSet) -> str:
-    return f"landmarks/{digest(landmarks.observer, landmarks.sitting)[:12]}"
+def _set_path(scan_id: int, rater: tuple[str, str]) -> str:
+    return f"scans/{scan_id}/landmarks/{digest(*rater)[:12]}"
 
 
-def _derived_path(name: str, scan: int | None) -> str:
-    return f"derived/{name}/{'project' if scan is None else scan}"
+def _cache_path(slot: CacheSlot) -> str:
+    name, scan_id = slot
+    return f"cache/{name}/{'project' if scan_id is None else scan_id}"

@@ -4,10 +4,10 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QTreeWidgetItem, QVBoxLayout, QWidget
 
-from facelab.core.jobs.checks import check_landmarks
 from facelab.core.landmarks.checks import Finding
 from facelab.core.project.records import ScanInfo
-from facelab.gui.annotate.review import ReviewQueue
+from facelab.core.workflows.annotation.checks import check_landmarks
+from facelab.core.workflows.annotation.review import ReviewQueue
 from facelab.gui.annotate.rows import Rows
 from facelab.gui.annotate.session import Session
 from facelab.gui.widgets import button, label, row
@@ -41,9 +41,8 @@ class CheckPanel(QWidget):
         self._document.setting_changed.connect(self._forget)
 
     def check(self) -> None:
-        project, blind = self._document.project, self._session.blind
         self._document.tasks.run(
-            lambda progress: check_landmarks(project, reviewed_only=blind, progress=progress),
+            lambda progress: check_landmarks(self._document.study, progress=progress),
             self._take,
             title="Checking landmarks",
             key="annotate.check",
@@ -64,7 +63,7 @@ class CheckPanel(QWidget):
         if not self.isVisible():
             return
         project = self._document.project
-        self._waiting = self._queue.scans()
+        self._waiting = self._queue.scans(self._document.order)
         self.queue.fill([(scan.name, f"{scan.doubt:.1f}") for scan in self._waiting[:MOST_ROWS]])
         self.queue_note.setText(
             "Proposals are hidden in blind mode."

@@ -1,17 +1,16 @@
 """What a person can do to the points of the open scan. Each action is saved at once and is one undo step."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-
 import numpy as np
 
 from facelab.core.errors import FaceLabError, NoFaceError
-from facelab.core.jobs.detection import detect, proposals
-from facelab.core.jobs.scans import Batch
 from facelab.core.landmarks.checks import Finding
 from facelab.core.landmarks.labels import MANUAL
-from facelab.core.landmarks.sets import Landmark, Source
-from facelab.gui.annotate.gesture import Changes, Gesture
+from facelab.core.landmarks.sets import Landmark
+from facelab.core.study import edits
+from facelab.core.study.edits import Changes
+from facelab.core.study.history import Step
+from facelab.core.workflows.annotation.detection import detect, proposals
+from facelab.core.workflows.batch import Batch
 from facelab.gui.annotate.session import HELPERS, Session
 
 FAR_MOVE = 10.0  # mm; a click this far from the point may have been a slip
@@ -21,7 +20,7 @@ _BLIND = "Proposals are hidden in blind mode. Turn it off under Observers."
 class Editor:
     def __init__(self, session: Session) -> None:
         self._session, self._document = session, session.document
-        self._gesture: Gesture | None = None
+        self._step: Step | None = None  # the last that it made
         self._last_placed: tuple[int, str] | None = None
 
     @property
@@ -54,12 +53,10 @@ class Editor:
     def nudge(self, label: str, point: np.ndarray) -> None:
         """A run of nudges to one point is one step."""
         text, changes, info = f"Nudge {label}", {label: Landmark.at(point)}, self._session.info
-        last = self._gesture
-        if last and info and last.is_latest and (last.text, last.scan_id) == (text, info.id):
-            last.amend(changes)
-        elif not self._change(text, changes):
-            return
-        self._improve(label)
+        latest = self._document.study.history.done[-1:]
+        goes_on = info and latest == [self._step] and (latest[0].text, latest[0].scan_ids) == (text, {info.id})
+        if self._change(latest[0] if goes_on else text, changes):
+            self._improve(label)
 
     def skip(self) -> None:
         if (label := self._session.current) and self.may_move(label):
@@ -72,40 +69,41 @@ class Editor:
             self._session.select(label)
 
     def clear_all(self) -> None:
-        self._change("Clear all points", dict.fromkeys(self._unlocked(list(self._session.landmarks.points))))
+        self._change("Clear all points", edits.clear(self._session.landmarks, self._session.landmarks.points))
 
     def reset_helpers(self) -> None:
-        self._change("Reset boundary and split points", dict.fromkeys(self._unlocked(HELPERS)))
+        self._change("Reset boundary and split points", edits.clear(self._session.landmarks, HELPERS))
 
     def toggle_lock(self) -> None:
         if (label := self._session.current) and (point := self._session.shown.points.get(label)):
             self._session.select(label, armed=False)
             self._change(
-                f"{'Unlock' if point.locked else 'Lock'} {label}", {label: replace(point, locked=not point.locked)}
+                f"{'Unlock' if point.locked else 'Lock'} {label}",
+                edits.lock(self._session.shown, [label], not point.locked),
             )
 
     def toggle_all_locks(self) -> None:
         """Locks the points that people decided; if they all are, unlocks them."""
         points = self._session.landmarks.settled().points
         locked = not all(point.locked for point in points.values())
-        changes = {label: replace(point, locked=locked) for label, point in points.items()}
+        changes = edits.lock(self._session.landmarks, points, locked)
         self._change("Lock all points" if locked else "Unlock all points", changes)
 
     def confirm(self) -> None:
         if (label := self._session.current) and label in self._session.shown.points:
-            self._change(f"Confirm {label}", self._confirmed([label]), then_advance=True)
+            self._change(f"Confirm {label}", edits.confirm(self._session.shown, [label]), then_advance=True)
         elif label is None:
             self._session.advance()
 
     def confirm_all(self) -> None:
-        self._change("Confirm all points", self._confirmed(self._session.scheme.labels), then_advance=True)
+        self._change(
+            "Confirm all points", edits.confirm(self._session.shown, self._session.scheme.labels), then_advance=True
+        )
 
     def swap(self, finding: Finding) -> None:
         """Puts swapped points right."""
-        points, first, second = self._session.landmarks.points, finding.labels[::2], finding.labels[1::2]
         if all(map(self.may_move, finding.labels)):
-            swapped = zip(first + second, second + first, strict=True)
-            self._change("Swap points", {label: points.get(other) for label, other in swapped})
+            self._change("Swap points", edits.swap(self._session.landmarks, finding.labels))
 
     def detect(self) -> None:
         """Proposes this scan's points. Those that a person decided stay, and guide the rest."""
@@ -137,33 +135,16 @@ class Editor:
                     + f" The detector does not know {rest} of this scheme's points: click those." * bool(rest)
                 )
 
-        project = self._document.project
-        self._document.edit_in_background(
-            text, scan_ids, lambda progress: detect(project, scan_ids, progress=progress), report
-        )
+        study = self._document.study
+        self._document.edit_in_background(text, lambda progress: detect(study, scan_ids, progress=progress), report)
 
-    def _unlocked(self, labels: Sequence[str]) -> list[str]:
-        points = self._session.landmarks.points
-        return [label for label in labels if label in points and not points[label].locked]
-
-    def _confirmed(self, labels: Sequence[str]) -> Changes:
-        """An estimate stays marked as one, so it is accepted by locking it."""
-        points = self._session.shown.points
-        return {
-            label: replace(point, locked=True)
-            if point.source == Source.ESTIMATED
-            else replace(point, source=Source.CONFIRMED)
-            for label in labels
-            if (point := points.get(label)) and not point.settled
-        }
-
-    def _change(self, text: str, changes: Changes, *, then_advance: bool = False) -> bool:
+    def _change(self, step: Step | str, changes: Changes, *, then_advance: bool = False) -> bool:
         session, info, label = self._session, self._session.info, self._session.current
         if info is None:
             return False
         if session.landmarks.updated(changes) != session.landmarks:
-            self._gesture = Gesture(self._document, info.id, text, changes)
-            if not self._gesture.applied:
+            self._step = self._document.edit(step, lambda: self._document.study.scan(info.id).change_points(changes))
+            if self._step is None:
                 return False
             self._last_placed = info.id, next(iter(changes))
         if then_advance:
@@ -173,14 +154,15 @@ class Editor:
 
     def _improve(self, corrected: str, *, propose_all: bool = False) -> None:
         """Proposes the unreviewed points again in the light of a correction, within the same undo step."""
-        session, gesture, known = self._session, self._gesture, self._session.landmarks
+        study, step, info, known = self._document.study, self._step, self._session.info, self._session.landmarks
         unreviewed = [label for label in MANUAL if label in known.points and not known.points[label].settled]
-        if gesture is None or corrected not in MANUAL or not (unreviewed or propose_all):
+        if step is None or info is None or corrected not in MANUAL or not (unreviewed or propose_all):
             return
 
         def store(proposed: dict[str, Landmark]) -> None:
             wanted = {label: point for label, point in proposed.items() if propose_all or label in unreviewed}
-            gesture.amend(wanted, if_still=known.points)
+            if step in study.history.done and info.id in study.project:
+                self._document.edit(step, lambda: study.scan(info.id).change_points(wanted, if_still=known))
 
         def failed(error: Exception) -> None:
             # While only some points are corrected they may well make no face; the old proposals then stay.
@@ -189,10 +171,9 @@ class Editor:
             elif propose_all:
                 self._document.tell("The detector still sees no face here. Go on placing the points by hand.")
 
-        project = session.document.project
         self._document.tasks.run(
-            lambda progress: proposals(project, gesture.scan_id, known.settled()),
+            lambda progress: proposals(study, info.id, known.settled()),
             store,
-            key=("annotate.improve", gesture.scan_id),
+            key=("annotate.improve", info.id),
             failed=failed,
         )

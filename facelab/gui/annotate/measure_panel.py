@@ -1,14 +1,14 @@
 """The measurements of the open scan, and defining more."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QVBoxLayout, QWidget
 
 from facelab.core.errors import LandmarkError
-from facelab.core.jobs import measurements as jobs
 from facelab.core.landmarks.derived import ALL_LABELS
 from facelab.core.landmarks.measurements import Kind, Measurement, Reading, take_reading
+from facelab.core.workflows.annotation import measurements as jobs
 from facelab.gui import theme
 from facelab.gui.annotate.rows import Rows
 from facelab.gui.annotate.session import Session
@@ -47,7 +47,7 @@ class MeasurePanel(QWidget):
         project = self._document.project
         if path := ask_save_path(self, "Export measurements", f"{project.path.stem} measurements.csv", "CSV (*.csv)"):
             self._document.tasks.run(
-                lambda progress: jobs.export_measurements(project, path, progress=progress),
+                lambda progress: jobs.export_measurements(self._document.study, path, progress=progress),
                 lambda _: self._document.tell(f"Wrote {path.name}."),
                 title="Exporting measurements",
             )
@@ -62,7 +62,7 @@ class MeasurePanel(QWidget):
         session = self._session
         if not self.isVisible() or session.dragged:
             return
-        defined, landmarks, surface = jobs.project_measurements(self._document.project), session.shown, session.surface
+        defined, landmarks, surface = jobs.project_measurements(self._document.study), session.shown, session.surface
         if surface is None:
             self._document.tasks.cancel("annotate.measure")
             self._show([(each, Reading(None)) for each in defined])
@@ -85,7 +85,7 @@ class MeasurePanel(QWidget):
 
     def _illustrate(self) -> None:
         index, lines = self.table.chosen, None
-        own = jobs.own_measurements(self._document.project)
+        own = jobs.own_measurements(self._document.study)
         if index is None or index >= len(self._readings):
             self.note.setText("Click a row to see it on the scan. * marks a value with a caveat.")
             self._remove.setEnabled(False)
@@ -104,18 +104,15 @@ class MeasurePanel(QWidget):
         dialog = MeasurementDialog(self, labels)
         if dialog.exec():
             measurement = dialog.measurement()
-            self._edit(f"Add {measurement.name}", lambda: jobs.add_measurement(self._document.project, measurement))
+            self._document.edit(
+                f"Add {measurement.name}", lambda: jobs.add_measurement(self._document.study, measurement)
+            )
         dialog.deleteLater()
 
     def _remove_chosen(self) -> None:
         if (index := self.table.chosen) is not None:
             name = self._readings[index][0].name
-            self._edit(f"Remove {name}", lambda: jobs.remove_measurement(self._document.project, name))
-
-    def _edit(self, text: str, change: Callable[[], None]) -> None:
-        project = self._document.project
-        before = project.setting(jobs.MEASUREMENTS_SETTING)
-        self._document.edit(text, change, lambda: project.save_setting(jobs.MEASUREMENTS_SETTING, before))
+            self._document.edit(f"Remove {name}", lambda: jobs.remove_measurement(self._document.study, name))
 
 
 class MeasurementDialog(QDialog):

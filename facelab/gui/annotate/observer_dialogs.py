@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from facelab.core.jobs.observers import Rater
+from facelab.core.workflows.annotation.observers import Rater
 from facelab.gui.widgets import label
 
 _WIDTH = 460

@@ -6,14 +6,13 @@ import numpy as np
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QTreeWidgetItem, QVBoxLayout, QWidget
 
-from facelab.core.jobs import observers as jobs
-from facelab.core.jobs.observers import DETECTOR, Rater
-from facelab.core.jobs.scans import Batch
 from facelab.core.landmarks.agreement import Agreement
-from facelab.core.project.records import ANNOTATOR_SETTING
+from facelab.core.workflows.annotation import observers as jobs
+from facelab.core.workflows.annotation.observers import DETECTOR, Rater
+from facelab.core.workflows.batch import Batch
 from facelab.gui.annotate.observer_dialogs import MergeDialog, ObserverDialog
 from facelab.gui.annotate.rows import Rows
-from facelab.gui.annotate.session import BLIND_SETTING, Session
+from facelab.gui.annotate.session import Session
 from facelab.gui.view.overlays import Lines, Markers
 from facelab.gui.view.scan_view import ScanView
 from facelab.gui.widgets import ask_open_paths, ask_save_path, button, label, row
@@ -62,23 +61,14 @@ class ObserversPanel(QWidget):
         self._show(None)
 
     def switch(self) -> None:
-        project, current = self._document.project, self._document.current
+        study, current = self._document.study, self._document.current
         if current is None:
             return
         dialog = ObserverDialog(self, Rater(current.observer, current.sitting), self._raters)
         if dialog.exec():
             rater, ids = dialog.rater(), [current.id] if dialog.only_this.isChecked() else None
-            before = {scan.id: Rater(scan.observer, scan.sitting) for scan in ([current] if ids else project.scans)}
-            annotator = project.setting(ANNOTATOR_SETTING)
-
-            def revert() -> None:
-                for scan_id, old in before.items():
-                    jobs.use_rater(project, old, [scan_id])
-                project.save_setting(ANNOTATOR_SETTING, annotator)
-
-            self._document.edit(
-                f"Work as {rater}", lambda: jobs.use_rater(project, rater, ids), revert, scans=len(before)
-            )
+            scans = len(ids or study.project.scans)
+            self._document.edit(f"Work as {rater}", lambda: jobs.use_rater(study, rater, ids), scans=scans)
         dialog.deleteLater()
 
     def merge(self) -> None:
@@ -99,18 +89,17 @@ class ObserversPanel(QWidget):
             else:
                 self._document.tell(summary)
 
-        project = self._document.project
+        study = self._document.study
         self._document.edit_in_background(
             f"Merge {path.name}",
-            [scan.id for scan in project.scans],
-            lambda progress: jobs.merge_landmarks(project, path, observer=observer, progress=progress),
+            lambda progress: jobs.merge_landmarks(study, path, observer=observer, progress=progress),
             report,
         )
 
     def _set_blind(self, blind: bool) -> None:
         # Not an undo step: one Ctrl+Z too many must not reveal what the observer is meant not to see.
         with self._document.reporting():
-            self._document.project.save_setting(BLIND_SETTING, blind)
+            jobs.set_blind(self._document.study, blind)
         self._follow_scan()
 
     def _follow_scan(self) -> None:
@@ -151,15 +140,15 @@ class ObserversPanel(QWidget):
                     choice.addItems([str(rater) for rater in (*counts, DETECTOR)])
                     choice.setCurrentIndex(min(index, len(counts)))
 
-        project = self._document.project
-        self._document.tasks.run(lambda progress: jobs.list_raters(project, progress), offer, key="annotate.raters")
+        study = self._document.study
+        self._document.tasks.run(lambda progress: jobs.list_raters(study, progress), offer, key="annotate.raters")
 
     def _compare(self) -> None:
         raters = [*self._raters, DETECTOR]
         first, second = raters[self.first.currentIndex()], raters[self.second.currentIndex()]
         self._show(None)
         self._document.tasks.run(
-            lambda progress: jobs.agreement(self._document.project, first, second, progress=progress),
+            lambda progress: jobs.agreement(self._document.study, first, second, progress=progress),
             self._show,
             title="Comparing landmarks",
             key="annotate.agreement",
@@ -196,5 +185,5 @@ class ObserversPanel(QWidget):
     def _export_result(self) -> None:
         if self._result and (path := ask_save_path(self, "Export agreement", "agreement.csv", "CSV (*.csv)")):
             with self._document.reporting():
-                jobs.export_agreement(self._result, path)
+                jobs.export_agreement(self._document.study, self._result, path)
                 self._document.tell(f"Wrote {path.name}.")

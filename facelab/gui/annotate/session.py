@@ -8,7 +8,6 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.geodesics import GeodesicPath, GeodesicSurface
 from facelab.core.geometry.transform import Transform
-from facelab.core.jobs.schemes import SCHEME_SETTING, project_scheme
 from facelab.core.landmarks.checks import Finding, check_set
 from facelab.core.landmarks.derived import propose_helpers
 from facelab.core.landmarks.frame import face_frame
@@ -17,11 +16,11 @@ from facelab.core.landmarks.resampling import resample
 from facelab.core.landmarks.sets import Landmark, LandmarkSet
 from facelab.core.progress import Progress
 from facelab.core.project.records import ScanInfo
+from facelab.core.study.study import BLIND_SETTING, SCHEME_SETTING
 from facelab.gui.document import Document
 from facelab.gui.view.display import DisplayScan
-from facelab.gui.view.loading import geodesic_surface, load_display
+from facelab.gui.view.loading import load_display
 
-BLIND_SETTING = "blind"
 HELPERS = (*BOUNDARY, *SPLIT)
 EYES_APART = (30.0, 200.0)  # mm; beyond these the scan's units are wrong, and a face frame would lose it from sight
 WRONG_FRAME = 35.0  # mm between the nose tip that was found and the one that was placed
@@ -47,8 +46,8 @@ class Session(QObject):
     def __init__(self, document: Document, parent: QObject) -> None:
         super().__init__(parent)
         self.document = document
-        self.scheme = project_scheme(document.project)
-        self.blind = bool(document.project.setting(BLIND_SETTING))
+        self.scheme = document.study.scheme
+        self.blind = document.study.blind
         self.display: DisplayScan | None = None
         self.surface: GeodesicSurface | None = None
         self.landmarks = LandmarkSet()  # as stored; in blind mode, without proposals
@@ -173,7 +172,7 @@ class Session(QObject):
         self.opened.emit()
         self._select_first()
         if info := self.info:
-            work = lambda progress: self.document.load(info.id).built(geodesic_surface)  # noqa: E731
+            work = lambda progress: self.document.study.scan(info.id).geodesics  # noqa: E731
             self.document.tasks.run(work, self._take_surface, key="annotate.surface")
 
     def _refuse(self, error: Exception) -> None:
@@ -195,9 +194,9 @@ class Session(QObject):
         self._derive()
         if (following := self.document.neighbour()) is not None:
 
-            def prefetch(progress: Progress) -> None:
+            def prefetch(progress: Progress) -> GeodesicSurface:
                 self._load(following, progress)
-                self.document.load(following).built(geodesic_surface)
+                return self.document.study.scan(following).geodesics
 
             # If it cannot be read, opening it will say so.
             self.document.tasks.run(prefetch, key="annotate.prefetch", failed=lambda error: None)
@@ -217,8 +216,8 @@ class Session(QObject):
 
     def _setting_changed(self, name: str) -> None:
         if name in (SCHEME_SETTING, BLIND_SETTING):
-            self.scheme = project_scheme(self.document.project)
-            self.blind = bool(self.document.project.setting(BLIND_SETTING))
+            self.scheme = self.document.study.scheme
+            self.blind = self.document.study.blind
             self.current, self.derived = None, Derived()
             self._read()
             self._select_first()

@@ -8,8 +8,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QApplication, QLineEdit, QTabWidget, QVBoxLayout, QWidget
 
-from facelab.core.jobs.schemes import SCHEME_SETTING, read_scheme, save_scheme
 from facelab.core.landmarks.labels import BOUNDARY, SPLIT
+from facelab.core.workflows.annotation.review import ReviewQueue
+from facelab.core.workflows.annotation.schemes import read_scheme, save_scheme, set_scheme
 from facelab.gui.annotate.check_panel import CheckPanel
 from facelab.gui.annotate.editor import Editor
 from facelab.gui.annotate.hint_bar import HintBar
@@ -19,7 +20,6 @@ from facelab.gui.annotate.measure_panel import MeasurePanel
 from facelab.gui.annotate.menus import Menus
 from facelab.gui.annotate.observers_panel import ObserversPanel
 from facelab.gui.annotate.place_panel import PlacePanel
-from facelab.gui.annotate.review import ReviewQueue
 from facelab.gui.annotate.session import Session
 from facelab.gui.document import Document
 from facelab.gui.expressions.preview import ExpressionPreview
@@ -47,7 +47,7 @@ class AnnotateWorkspace(Workspace):
         super().__init__(document)
         self.session = Session(document, self)
         self.editor = Editor(self.session)
-        self.queue = ReviewQueue(self.session)
+        self.queue = ReviewQueue(document.study)
         self.view = LandmarkView(self.session, self.editor)
         self.hints = HintBar(self.session, self.editor)
         self.preview = ExpressionPreview(document)
@@ -112,7 +112,7 @@ class AnnotateWorkspace(Workspace):
         self._open(following, "No other scan in the list is unfinished. Ctrl+E exports the landmarks.")
 
     def next_doubtful(self) -> None:
-        if found := self.queue.take():
+        if found := self.queue.take(self.document.order):
             self.show_point(*found)
         else:
             self.document.tell("There are no proposals to review.")
@@ -203,7 +203,7 @@ class AnnotateWorkspace(Workspace):
     def use_scheme(self, source: str | Path) -> None:
         with self.document.reporting():
             scheme = read_scheme(source)
-            self.document.edit_setting(SCHEME_SETTING, scheme.text, f"Use the scheme {scheme.name}")
+            self.document.edit(f"Use the scheme {scheme.name}", lambda: set_scheme(self.document.study, source))
 
     def load_scheme(self) -> None:
         for path in ask_open_paths(self, "Load a scheme", SCHEME_FILES, several=False):
@@ -212,5 +212,5 @@ class AnnotateWorkspace(Workspace):
     def save_scheme(self) -> None:
         if path := ask_save_path(self, "Save the scheme", "scheme.toml", SCHEME_FILES):
             with self.document.reporting():
-                save_scheme(self.document.project, path)
+                save_scheme(self.document.study, path)
                 self.document.tell(f"Wrote {path.name}. Edit it in any text editor, then load it.")

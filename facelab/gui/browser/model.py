@@ -8,7 +8,6 @@ from typing import Any
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtGui import QPixmap
 
-from facelab.core.jobs.schemes import project_scheme
 from facelab.core.project.records import Role, ScanInfo
 from facelab.gui.document import Document
 from facelab.gui.widgets import tooltip
@@ -54,7 +53,7 @@ class ScanList(QAbstractListModel):
         }
 
     def read_scheme(self) -> None:
-        self.labels = frozenset(project_scheme(self._document.project).labels)
+        self.labels = frozenset(self._document.study.scheme.labels)
 
     def progress(self, scan: ScanInfo) -> tuple[int, int]:
         """How many of the scheme's points are settled, and how many are only proposed."""

@@ -6,6 +6,7 @@ from PySide6.QtCore import QItemSelection, QItemSelectionModel, QModelIndex, QPo
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLineEdit, QListView, QMenu, QToolButton, QVBoxLayout, QWidget
 
 from facelab.core.project.records import Role, ScanInfo
+from facelab.core.workflows.projects import erase, plan_erasure
 from facelab.gui.browser.labels_dialog import LabelsDialog
 from facelab.gui.browser.model import ScanList
 from facelab.gui.browser.row import ScanRow
@@ -83,21 +84,19 @@ class Browser(QWidget):
             dialog.open()
 
     def erase_selected(self) -> None:
-        scans, project = self._selected(), self._document.project
+        scans, study = self._selected(), self._document.study
         if not scans:
             return
-        ids = {scan.id for scan in scans}
+        erasure = plan_erasure(study, [scan.id for scan in scans])
         question = f"Erase {scans[0].name if len(scans) == 1 else f'{len(scans)} scans'} for good?"
-        runs = len(project.runs_with(ids))
         consequence = (
             "The surface, texture and landmarks leave the project file, with all that was derived from them"
-            + (f", including {runs} of the stored runs" if runs else "")
+            + f", including {erasure.runs} of the stored runs" * bool(erasure.runs)
+            + ". The person also leaves the imported control group" * bool(erasure.controls)
             + ". This cannot be undone. The original scan files are not touched."
         )
         if confirm(self, question, consequence, "Erase"):
-            run_alone(self._document, self, "Erasing", partial(project.remove_scans, ids))
-            if not any(scan_id in project for scan_id in ids):
-                self._document.undo_stack.clear()
+            run_alone(self._document, self, "Erasing", partial(erase, study, erasure))
 
     def _selected(self) -> list[ScanInfo]:
         project = self._document.project
@@ -189,5 +188,7 @@ class Browser(QWidget):
 
     def _note_selection(self) -> None:
         rows = sorted(index.row() for index in self.list.selectionModel().selectedIndexes())
-        self._document.selection = [self.scans.ids[row] for row in rows]
+        chosen = dict.fromkeys(self.scans.ids[row] for row in rows)
+        earlier = [scan_id for scan_id in self._document.selection if scan_id in chosen]
+        self._document.selection = list(dict.fromkeys(earlier) | chosen)
         self._document.selection_changed.emit()

@@ -34,7 +34,6 @@ class Choices(QWidget):
         self._ticks: dict[str, bool] = {}
         self._score_files: dict[str, PairTable] = {}
         self._protocol_files: dict[str, Any] = {}
-        self.inputs: list[Path] = []  # which no export may overwrite
 
         self.methods = QListWidget()
         self.methods.setSpacing(2)
@@ -124,7 +123,7 @@ class Choices(QWidget):
     def _read(self, path: Path, read: Callable[[Path], Any], keep: Callable[[Any], object]) -> None:
         def done(content: Any) -> None:
             keep(content)
-            self.inputs.append(path)
+            self._document.study.outputs.spare(path)
             self.changed.emit()
 
         self._document.tasks.run(lambda _: read(path), done, title=f"Reading {path.name}")

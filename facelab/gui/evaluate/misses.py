@@ -10,8 +10,8 @@ from facelab.core.errors import FaceLabError
 from facelab.core.evaluation import tables
 from facelab.core.evaluation.results import Evaluation, Outcome
 from facelab.core.evaluation.scores import Sample
-from facelab.core.jobs.matching import overlay
 from facelab.core.progress import Progress
+from facelab.core.workflows.recognition.matching import overlay
 from facelab.gui.document import Document
 from facelab.gui.evaluate.pages import Page, offer
 from facelab.gui.evaluate.table import TextTable
@@ -43,7 +43,7 @@ class PairView(QWidget):
         column.addWidget(self.view, 1)
 
     def show_pair(self, evaluation: Evaluation, probe: Sample, scan: Sample | None, score: float) -> None:
-        run_id, project = evaluation.origin.run_id, self._document.project
+        run_id, study = evaluation.origin.run_id, self._document.study
         self._document.tasks.cancel(self)
         self.view.set_scan(None)
         self.view.set_caption("")
@@ -58,7 +58,7 @@ class PairView(QWidget):
             self._pair = run_id, probe.id, scan.id
 
             def fit(progress: Progress) -> Sight:
-                return Pair(overlay(project, project.run(run_id), probe.id, scan.id)).sight(-1)
+                return Pair(overlay(study, study.project.run(run_id), probe.id, scan.id)).sight(-1)
 
             self.view.set_placeholder("Fitting…")
             caption = f"{evaluation.name} {tables.score_text(score)} · {scan.name}"

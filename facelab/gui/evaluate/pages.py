@@ -18,9 +18,9 @@ from PySide6.QtWidgets import (
 
 from facelab.core.evaluation import breakdowns, tables
 from facelab.core.evaluation.results import Degraded, Evaluation
-from facelab.core.jobs import reports
-from facelab.core.jobs.degradation import degradation_study
 from facelab.core.progress import Progress
+from facelab.core.workflows.recognition import reports
+from facelab.core.workflows.recognition.degradation import degradation_study
 from facelab.gui.document import Document
 from facelab.gui.evaluate.gathering import Gathered, Request
 from facelab.gui.evaluate.table import TextTable
@@ -101,7 +101,8 @@ class PlotPage(Page):
             path := ask_save_path(self, "Save the plot", f"{plot.name}.pdf", "PDF (*.pdf);;SVG (*.svg);;PNG (*.png)")
         ):
             self.document.tasks.run(
-                lambda _: reports.save_plot(plot, path), lambda _: self.document.tell(f"Saved {path.name}")
+                lambda _: reports.save_plot(self.document.study, plot, path),
+                lambda _: self.document.tell(f"Saved {path.name}"),
             )
 
 
@@ -154,12 +155,12 @@ class BreakdownPage(PlotPage):
 
     def fill(self) -> None:
         offer(self.by, breakdowns.choices(self.evaluations[0].pairs.probes))
-        project, evaluations, by = self.document.project, self.evaluations, self.by.currentText()
+        study, evaluations, by = self.document.study, self.evaluations, self.by.currentText()
 
         def work(progress: Progress) -> "tuple[list[Plot], tables.Table]":
             from facelab.core.evaluation.plots import breakdown
 
-            results = reports.study(project, evaluations, by=[by], progress=progress).evaluations
+            results = reports.experiment(study, evaluations, by=[by], progress=progress).evaluations
             return breakdown(results, by), tables.breakdown(results, by)
 
         self.show_plot(None)
@@ -223,7 +224,7 @@ class DegradationPage(PlotPage):
 
         def work(progress: Progress) -> Degraded:
             return degradation_study(
-                self.document.project,
+                self.document.study,
                 entry.method,
                 settings=entry.settings,
                 protocol=request.protocol,

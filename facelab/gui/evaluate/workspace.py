@@ -9,10 +9,10 @@ from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QTabWidget, QWidget
 
 from facelab.core.errors import FaceLabError
-from facelab.core.evaluation.results import Study
-from facelab.core.jobs import reports
-from facelab.core.jobs.evaluation import evaluate
+from facelab.core.evaluation.results import Experiment
 from facelab.core.progress import Progress
+from facelab.core.workflows.recognition import reports
+from facelab.core.workflows.recognition.evaluation import evaluate
 from facelab.gui.commands import Command
 from facelab.gui.document import Document
 from facelab.gui.evaluate.choices import Choices
@@ -113,10 +113,10 @@ class EvaluateWorkspace(Workspace):
     def _refresh(self) -> None:
         if self._stale and self.isVisible() and not self._matching:
             self.choices.suit_protocol()
-            project, request = self.document.project, self.choices.request
+            study, request = self.document.study, self.choices.request
             self._asked = request
             self.document.tasks.run(
-                lambda progress: gather(project, request, progress), self._show, key=self, failed=self._refused
+                lambda progress: gather(study, request, progress), self._show, key=self, failed=self._refused
             )
         self._enable()
 
@@ -159,11 +159,11 @@ class EvaluateWorkspace(Workspace):
             export.setEnabled(current and bool(self.gathered.evaluations))
 
     def _match(self) -> None:
-        project, protocol, waiting = self.document.project, self._asked.protocol, self.gathered.waiting
+        study, protocol, waiting = self.document.study, self._asked.protocol, self.gathered.waiting
 
         def work(progress: Progress) -> None:
             for entry in waiting:
-                evaluate(project, entry.method, settings=entry.settings, protocol=protocol, progress=progress)
+                evaluate(study, entry.method, settings=entry.settings, protocol=protocol, progress=progress)
 
         def ended() -> None:
             self._matching, self._stale = False, True
@@ -175,24 +175,22 @@ class EvaluateWorkspace(Workspace):
         self.document.tasks.run(work, title="Matching", ended=ended)
 
     def _save_report(self) -> None:
-        project, inputs = self.document.project, self.choices.inputs
-        if path := ask_save_path(self, "Save the report", f"{project.path.stem}.html", "Web page (*.html)"):
-            self._write(
-                path, lambda study, told: reports.write_report(project, study, path, inputs=inputs, progress=told)
-            )
+        study = self.document.study
+        if path := ask_save_path(self, "Save the report", f"{study.project.path.stem}.html", "Web page (*.html)"):
+            self._write(path, lambda results, told: reports.write_report(study, results, path, progress=told))
 
     def _export(self) -> None:
         if parent := ask_folder(self, "Choose where to make the folder of results"):
             # A folder of its own, since nobody is asked about each file that would be replaced.
             names = (f"{self.document.project.path.stem}-results{f'-{n}' if n > 1 else ''}" for n in count(1))
-            folder, inputs = next(parent / name for name in names if not (parent / name).exists()), self.choices.inputs
-            self._write(folder, lambda study, told: reports.export_results(study, folder, inputs=inputs, progress=told))
+            folder, study = next(parent / name for name in names if not (parent / name).exists()), self.document.study
+            self._write(folder, lambda results, told: reports.export_results(study, results, folder, progress=told))
 
-    def _write(self, path: Path, write: Callable[[Study, Progress], None]) -> None:
-        project, results = self.document.project, self.gathered.evaluations
+    def _write(self, path: Path, write: Callable[[Experiment, Progress], None]) -> None:
+        study, results = self.document.study, self.gathered.evaluations
         degraded = [steps for each in results if (steps := self.degradation.studies.get(each.name))]
         self.document.tasks.run(
-            lambda progress: write(reports.study(project, results, degraded=degraded, progress=progress), progress),
+            lambda progress: write(reports.experiment(study, results, degraded=degraded, progress=progress), progress),
             lambda _: self.document.tell(f"Saved {path.name}"),
             title=f"Writing {path.name}",
         )

@@ -13,11 +13,10 @@ from facelab.core.expression.blend import Blend
 from facelab.core.expression.group import Motion
 from facelab.core.expression.synthesis import strain
 from facelab.core.geometry.deviation import Ruler
-from facelab.core.jobs.faces import stored_face
-from facelab.core.jobs.synthesis import distances_to_real, real_scan
 from facelab.core.matching.protocol import Face
 from facelab.core.progress import Progress
 from facelab.core.project.records import ScanInfo
+from facelab.core.workflows.expression.synthesis import distances_to_real, real_scan
 from facelab.gui import theme
 from facelab.gui.expressions.preview import darken_mouth, wear
 from facelab.gui.expressions.sources import SourcePair, load_pair
@@ -141,7 +140,7 @@ class Faces(QWidget):
     def _measure(self) -> None:
         wearer, project = self._studio.wearer, self._document.project
         if wearer is not None and self.motion is not None and wearer.scan.id in project:
-            real = real_scan(project, wearer.scan.id, self._expression)
+            real = real_scan(self._document.study, wearer.scan.id, self._expression)
             work = partial(self._measurements, wearer, self.motion, real if self.colouring == Colouring.REAL else None)
             self._document.tasks.run(work, lambda found: self._take_measurements(*found), key=(self, "measure"))
 
@@ -155,8 +154,9 @@ class Faces(QWidget):
             return folds, None, ""
         try:
             if self._real is None or self._real.key != (wearer, real):
-                face = stored_face(self._document.project, real.id)
-                ruler = Ruler(self._document.load(real.id).locator, face.frame)
+                scan = self._document.study.scan(real.id)
+                face = scan.face()
+                ruler = Ruler(scan.locator, face.frame)
                 self._real = _Real(
                     (wearer, real), face, ruler, distances_to_real(mesh, wearer.landmarks, face, ruler)[1]
                 )

@@ -12,10 +12,10 @@ from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.spline import ThinPlateSpline
 from facelab.core.geometry.transform import Transform
-from facelab.core.jobs.expressions import landmarks_for_transfer
 from facelab.core.landmarks.derived import ALL_LABELS, complete
 from facelab.core.landmarks.frame import face_frame
 from facelab.core.landmarks.sets import LandmarkSet, Source
+from facelab.core.workflows.expression.controls import landmarks_for_transfer
 from facelab.gui.document import Document
 from facelab.gui.view.display import DisplayScan, prepare_scan
 from facelab.gui.view.loading import load_display
@@ -35,7 +35,7 @@ def load_pair(document: Document, motion: Motion) -> SourcePair:
     """The subject's own scans. A group without scans gets FaceLab's average face, bent to the subject's landmarks."""
     if motion.scans is None:
         return _stand_in(motion)
-    neutral, expressive = (landmarks_for_transfer(document.project, scan_id) for scan_id in motion.scans)
+    neutral, expressive = (landmarks_for_transfer(document.study.scan(scan_id)) for scan_id in motion.scans)
     frames = face_frame(neutral), alignment(neutral, expressive)
     first, second = (
         replace(load_display(document, each), frame=frame) for each, frame in zip(motion.scans, frames, strict=True)

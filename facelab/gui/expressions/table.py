@@ -1,14 +1,14 @@
 """The control group as a table of subjects by expressions, and taking groups from one project to another."""
 
+from pathlib import Path
+
 from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
 
 from facelab.core.expression.group import Origin
-from facelab.core.expression.library import encode_group, read_group, write_group
-from facelab.core.jobs.controls import Standing, Verdict
-from facelab.core.jobs.expressions import IMPORTED_GROUP
-from facelab.core.jobs.outputs import output_file
 from facelab.core.progress import Progress
 from facelab.core.project.records import NEUTRAL
+from facelab.core.workflows.expression.controls import export_control_group, import_control_group
+from facelab.core.workflows.expression.standing import Standing, Verdict
 from facelab.gui import theme
 from facelab.gui.expressions.studio import Studio
 from facelab.gui.widgets import ask_open_paths, ask_save_path, button, label, tooltip
@@ -56,23 +56,25 @@ class ControlTable(QWidget):
 
     def import_group(self) -> None:
         if paths := ask_open_paths(self, "Import a control group", _FILES, several=False):
-            self._document.tasks.run(lambda _: encode_group(read_group(paths[0])), self._keep, title="Importing")
+            self._keep(paths[0])
 
     def export_group(self) -> None:
         controls = self._studio.controls
         if controls and (path := ask_save_path(self, "Export the control group", "control-group.json", _FILES)):
 
             def write(progress: Progress) -> str:
-                with output_file(path) as target:
-                    write_group(target, controls.group)
+                export_control_group(self._document.study, controls.group, path)
                 return f"Saved {controls.group.description} as {path.name}"
 
             self._document.tasks.run(write, self._document.tell, title="Exporting")
 
-    def _keep(self, content: object) -> None:
-        self._studio.origin = Origin.IMPORTED if content else None
-        self._document.edit_setting(IMPORTED_GROUP, content, f"{'Import' if content else 'Remove'} a control group")
-        self._studio.refresh()
+    def _keep(self, path: Path | None) -> None:
+        def use(_: object) -> None:
+            self._studio.origin = Origin.IMPORTED if path else None
+            self._studio.refresh()
+
+        text = f"{'Import' if path else 'Remove'} a control group"
+        self._document.edit_in_background(text, lambda _: import_control_group(self._document.study, path), use)
 
     def _fill(self) -> None:
         controls = self._studio.controls

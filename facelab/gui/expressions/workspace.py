@@ -19,9 +19,9 @@ from PySide6.QtWidgets import (
 )
 
 from facelab.core.expression.group import Origin
-from facelab.core.jobs.synthesis import write_synthesis
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.project.records import NEUTRAL
+from facelab.core.workflows.expression.synthesis import write_synthesis
 from facelab.gui import theme
 from facelab.gui.commands import Command
 from facelab.gui.document import Document
@@ -240,7 +240,9 @@ class ExpressionsWorkspace(Workspace):
         if path := ask_save_path(self, "Export the deformed scan", self._file_stem(), ";;".join(kinds)):
             table = path.with_name(f"{path.stem}_landmarks.csv")
             self.document.tasks.run(
-                lambda _: write_synthesis(wearer.scan, wearer.synthesizer.synthesize(motion), path, table),
+                lambda _: write_synthesis(
+                    self.document.study, wearer.scan, wearer.synthesizer.synthesize(motion), path, table
+                ),
                 lambda _: self.document.tell(f"Saved {path.name} and {table.name}"),
                 title="Exporting",
             )

@@ -6,10 +6,9 @@ from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFormLayout, QGridLayout, QVBoxLayout, QWidget
 
 from facelab.core.formats.landmark_files import WRITERS
-from facelab.core.jobs.exporting import EXTRA, GROUPS, SCHEME, Export, chosen_labels, export, file_stem
-from facelab.core.jobs.schemes import project_scheme
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.project.records import ScanInfo
+from facelab.core.workflows.exchange.exporting import EXTRA, GROUPS, SCHEME, Export, chosen_labels, export, file_stem
 from facelab.gui.document import Document
 from facelab.gui.files.shared import dialog_buttons
 from facelab.gui.widgets import ask_folder, ask_save_path, confirm, label, set_kind
@@ -36,7 +35,7 @@ def export_dialog(document: Document, parent: QWidget) -> None:
 
         document.tasks.run(
             lambda progress: export(
-                document.project,
+                document.study,
                 target,
                 format=kind,
                 scan_ids=ids,
@@ -73,7 +72,7 @@ class ExportDialog(QDialog):
         self.units.addItem("As in each scan's file, so that the points land on it", None)
         self.units.addItem("Millimetres", "mm")
         self.all_sets = QCheckBox("Every observer's and sitting's set, not only the one in use")
-        self._clicked = project_scheme(project).labels
+        self._clicked = document.study.scheme.labels
         self.points = QComboBox()
         self.points.addItems(
             ["These groups:", f"Only the scheme's {len(self._clicked):,}, in the order they are clicked"]

@@ -19,10 +19,11 @@ from PySide6.QtWidgets import (
 from facelab.core.formats.manifests import MANIFEST_SUFFIXES
 from facelab.core.formats.scans import READERS
 from facelab.core.formats.units import MM_PER_UNIT
-from facelab.core.jobs.import_plan import Plan, origin, plan_import
-from facelab.core.jobs.scans import Batch
 from facelab.core.progress import Progress
 from facelab.core.project.records import NEUTRAL, Role, ScanInfo
+from facelab.core.study.outputs import origin
+from facelab.core.workflows.batch import Batch
+from facelab.core.workflows.exchange.plan import Plan, plan_import
 from facelab.gui.document import Document
 from facelab.gui.files.preview import COLUMNS, EDITABLE, PreviewModel
 from facelab.gui.files.shared import Choices, dialog_buttons, file_filter, report, style_table
@@ -40,9 +41,9 @@ def import_dialog(document: Document, parent: QWidget, paths: Sequence[Path] | N
     dialog.deleteLater()
 
     def work(progress: Progress) -> Batch:
-        from facelab.core.jobs.importing import import_plan
+        from facelab.core.workflows.exchange.scans import import_plan
 
-        return import_plan(document.project, plan, progress)
+        return import_plan(document.study, plan, progress)
 
     def done(batch: Batch) -> None:
         if batch.done:

@@ -20,8 +20,14 @@ from PySide6.QtWidgets import (
 from facelab.core.errors import FaceLabError
 from facelab.core.formats.landmark_files import READERS
 from facelab.core.formats.placing import ON_SURFACE_MM, Placement
-from facelab.core.jobs.landmark_import import Found, check_found, find_landmarks, project_vocabulary, store_landmarks
 from facelab.core.landmarks.labels import mirrored
+from facelab.core.workflows.exchange.landmarks import (
+    Found,
+    check_found,
+    find_landmarks,
+    project_vocabulary,
+    store_landmarks,
+)
 from facelab.gui import theme
 from facelab.gui.document import Document
 from facelab.gui.files.shared import Choices, dialog_buttons, file_filter, report, style_table
@@ -46,8 +52,7 @@ def import_landmarks_dialog(document: Document, parent: QWidget, paths: Sequence
     if accepted:
         document.edit_in_background(
             "Import landmarks",
-            {each.scan_id for each in found},
-            lambda progress: store_landmarks(document.project, found, mapping, observer, replace_placed, progress),
+            lambda progress: store_landmarks(document.study, found, mapping, observer, replace_placed, progress),
             lambda batch: report(
                 document, f"Scans given landmarks: {len(set(batch.done)):,}.", failures + batch.failures, batch.notes
             ),
@@ -61,7 +66,7 @@ class LandmarkDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Import landmarks")
         self._document, self._paths = document, paths
-        self._labels = project_vocabulary(document.project).labels
+        self._labels = project_vocabulary(document.study).labels
         self.found: list[Found] = []
         self.failures: list[str] = []
         self.mapping: dict[str, str] = {}  # what the user has changed
@@ -94,7 +99,7 @@ class LandmarkDialog(QDialog):
 
     def _read(self, *, fall_back: bool) -> None:
         """With `fall_back`, a file that names no scan is offered for the one on show."""
-        project, paths, scan_id = self._document.project, self._paths, self.onto.currentData()
+        study, paths, scan_id = self._document.study, self._paths, self.onto.currentData()
 
         def show(outcome: tuple[list[Found], list[str]]) -> None:
             self.found, self.failures = outcome
@@ -107,18 +112,18 @@ class LandmarkDialog(QDialog):
         self._summary.setText("Reading…")
         self._import.setEnabled(False)
         self._document.tasks.run(
-            lambda progress: find_landmarks(project, paths, scan_id, progress), show, key=LandmarkDialog
+            lambda progress: find_landmarks(study, paths, scan_id, progress), show, key=LandmarkDialog
         )
 
     def _fill(self) -> None:
-        project, mapping = self._document.project, {}
+        study, mapping = self._document.study, {}
         self._summary.setText("No landmarks were found for these scans.")
         if self.found:
             first, count = self.found[0], len({each.scan_id for each in self.found})
             others = f" The same labels hold for all {count:,} scans." * (count > 1)
-            mapping = project_vocabulary(project, self.mapping).mapping_for(first.specimens[0])[0]
+            mapping = project_vocabulary(study, self.mapping).mapping_for(first.specimens[0])[0]
             self._summary.setText(
-                f"{first.path.name}, on {project.info(first.scan_id).name}: {sum(map(bool, mapping.values())):,} of "
+                f"{first.path.name}, on {study.scan(first.scan_id).name}: {sum(map(bool, mapping.values())):,} of "
                 f"{len(mapping):,} points. Double-click a label to change it, or clear it to leave a point out.{others}"
             )
         self.table.blockSignals(True)
@@ -133,9 +138,9 @@ class LandmarkDialog(QDialog):
         self.table.blockSignals(False)
         self._say([])
         if self.found:
-            first, vocabulary = self.found[0], project_vocabulary(project, self.mapping)
+            first, vocabulary = self.found[0], project_vocabulary(study, self.mapping)
             self._document.tasks.run(
-                lambda progress: check_found(project, first, vocabulary)[0],
+                lambda progress: check_found(study, first, vocabulary)[0],
                 lambda placement: self._show_check(placement, list(mapping.values())),
                 key=LandmarkDialog,
                 failed=self._show_refusal,

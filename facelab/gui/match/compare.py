@@ -21,9 +21,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from facelab.core.jobs import compare as job
 from facelab.core.matching.superimposition import PATCH_RADIUS, REGIONS, Region
 from facelab.core.progress import Progress
+from facelab.core.study.study import Study
+from facelab.core.workflows.morphometry import compare as job
 from facelab.gui import theme
 from facelab.gui.document import Document
 from facelab.gui.match.overlay_panel import OverlayPanel, Side
@@ -58,6 +59,9 @@ class ComparePage(Page):
         self.reference.picked.connect(self._clear_patches)
         self.other = ScanPicker("The scan that is laid on it")
         self.other.picked.connect(self.refresh)
+        self.swap = button("", self._swap, "Swap the reference and the other scan")
+        self.swap.setIcon(theme.icon("mdi6.swap-horizontal"))
+        self.swap.setAccessibleName("Swap")
         self.region = QComboBox()
         self.region.setToolTip("Choose skin that you expect not to have changed")
         for name, text in REGIONS.items():
@@ -65,11 +69,10 @@ class ComparePage(Page):
         self.region.activated.connect(self.refresh)
         self.export = QPushButton("Export")
         self.export.setMenu(menu := QMenu(self))
-        aligned = partial(job.write_aligned, self.project)
         for text, ending, filters, write in (
             ("Distances…", "distances.csv", "CSV (*.csv)", job.write_distances),
             ("Landmark displacements…", "landmarks.csv", "CSV (*.csv)", job.write_displacements),
-            ("Aligned scan…", "aligned.ply", "PLY (*.ply);;OBJ (*.obj)", aligned),
+            ("Aligned scan…", "aligned.ply", "PLY (*.ply);;OBJ (*.obj)", job.write_aligned),
         ):
             menu.addAction(text, partial(self._export, ending, filters, write))
 
@@ -105,7 +108,15 @@ class ComparePage(Page):
         beside.addWidget(self.panel, 4)
         self.content = Content(document, result)
         layout = QVBoxLayout(self)
-        pickers = label("Reference"), self.reference, label("  Other"), self.other, label("  Align on"), self.region
+        pickers = (
+            label("Reference"),
+            self.reference,
+            self.swap,
+            label("Other"),
+            self.other,
+            label("  Align on"),
+            self.region,
+        )
         layout.addLayout(row(*pickers, None, self.export))
         layout.addWidget(self.content, 1)
         document.selection_changed.connect(self._follow_browser)
@@ -145,12 +156,20 @@ class ComparePage(Page):
     def _follow_browser(self) -> None:
         selection = self.document.selection
         if self.isVisible() and len(selection) == 2 and set(selection) != {self.reference.scan_id, self.other.scan_id}:
-            self.reference.choose(selection[0])
-            self.other.choose(selection[1])
-            self._clear_patches()
+            # The scan that was there first stays the reference, or an advance would show as a loss.
+            first = self.reference.scan_id if self.reference.scan_id in selection else selection[0]
+            self._choose(first, next(each for each in selection if each != first))
+
+    def _swap(self) -> None:
+        self._choose(self.other.scan_id, self.reference.scan_id)
+
+    def _choose(self, reference_id: int | None, other_id: int | None) -> None:
+        self.reference.choose(reference_id)
+        self.other.choose(other_id)
+        self._clear_patches()
 
     def _compute(self, reference_id: int, other_id: int, region: Region, progress: Progress) -> _Outcome:
-        result = job.compare(self.project, reference_id, other_id, region=region, progress=progress)
+        result = job.compare(self.study, reference_id, other_id, region=region, progress=progress)
         sight = Pair(result.overlay, result.distances).sight(-1)
         starts = np.reshape([moved.start for moved in result.displacements], (-1, 3))
         shifts = np.reshape([moved.shift for moved in result.displacements], (-1, 3))
@@ -215,9 +234,11 @@ class ComparePage(Page):
         shown = self.patches and self.region.currentData() == "patches"
         self.panel.left.set_overlay("patches", Markers(np.array(self.patches)) if shown else None)
 
-    def _export(self, ending: str, filters: str, write: Callable[[job.ScanComparison, Path], None]) -> None:
+    def _export(self, ending: str, filters: str, write: Callable[[Study, job.ScanComparison, Path], None]) -> None:
         result = self.comparison
         if result and (path := ask_save_path(self, "Export", f"{Path(result.other.name).name}_{ending}", filters)):
             self.document.tasks.run(
-                lambda progress: write(result, path), lambda _: self.document.tell(f"Saved {path.name}"), title="Saving"
+                lambda progress: write(self.study, result, path),
+                lambda _: self.document.tell(f"Saved {path.name}"),
+                title="Saving",
             )

@@ -6,11 +6,11 @@ from pathlib import Path
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QVBoxLayout
 
-from facelab.core.jobs import matching
-from facelab.core.jobs.gallery import scans_in_role
-from facelab.core.jobs.identification import Identification, verify
 from facelab.core.matching.methods import method_name
 from facelab.core.project.records import Role, Run, RunInfo, ScanInfo
+from facelab.core.workflows.recognition import matching
+from facelab.core.workflows.recognition.gallery import scans_in_role
+from facelab.core.workflows.recognition.identification import Identification, verify
 from facelab.gui.document import Document
 from facelab.gui.match.page import Content, Page
 from facelab.gui.match.pickers import MethodPicker, ScanPicker
@@ -71,7 +71,7 @@ class IdentifyPage(Page):
     def refresh(self) -> None:
         self.probes.list_scans(self.project)
         if self.probes.scan_id is None and self.file is None:
-            self.probes.choose(next(iter(scans_in_role(self.project, Role.PROBE)), None))
+            self.probes.choose(next(iter(scans_in_role(self.study, Role.PROBE)), None))
         if not self._searching and (self._searched is None or self._searched != self.project.scans):
             self._show_stored(keep=True)
 
@@ -99,7 +99,7 @@ class IdentifyPage(Page):
 
     def search(self) -> None:
         probe = self.file or self.probes.scan_id
-        if probe is None or not scans_in_role(self.project, Role.GALLERY):
+        if probe is None or not scans_in_role(self.study, Role.GALLERY):
             self._show_stored()
             return
         method, rate = self.method.method, self.rate.currentData()
@@ -121,7 +121,7 @@ class IdentifyPage(Page):
 
         self.content.say("", "Searching the gallery…")
         self._searching = task = self.document.tasks.run(
-            lambda progress: searched_ranking(self.project, probe, method, rate, progress),
+            lambda progress: searched_ranking(self.study, probe, method, rate, progress),
             done,
             title=f"Identifying {self._probe_name()}",
             key=self,
@@ -140,11 +140,11 @@ class IdentifyPage(Page):
             self._run_id = None
             self._take_probe(self.probes.scan_id if self.probes.scan_id in probes else probes[0])
             self.document.tell(f"Run {run.info.id} is stored. Stored runs lists every probe's result.")
-            self._report(matching.failures(self.project, run.info), "Some scans could not be matched.")
+            self._report(matching.failures(self.study, run.info), "Some scans could not be matched.")
 
         self.match_all.setEnabled(False)
         self.document.tasks.run(
-            lambda progress: matching.match(self.project, method, progress=progress),
+            lambda progress: matching.match(self.study, method, progress=progress),
             done,
             title=f"Matching by {method_name(method)}",
             key=self.match_all,
@@ -183,14 +183,14 @@ class IdentifyPage(Page):
         if probe_id is not None and run is not None:
             wanted = self._wanted_id
             self.document.tasks.run(
-                lambda progress: stored_ranking(self.project, run.id, probe_id, wanted, rate),
+                lambda progress: stored_ranking(self.study, run.id, probe_id, wanted, rate),
                 lambda ranking: self._show(ranking, wanted),
                 key=self,
                 failed=self._fail,
             )
         elif not self.project.scans:
             self.content.say("Nothing to match yet", "Import scans (Ctrl+I): a gallery of known people, and probes.")
-        elif not (gallery := scans_in_role(self.project, Role.GALLERY)):
+        elif not (gallery := scans_in_role(self.study, Role.GALLERY)):
             advice = "Select the scans of known people in the browser, and give them the role gallery (F2)."
             self.content.say("There is no gallery yet", advice)
         elif probe_id is None and self.file is None:
@@ -225,7 +225,7 @@ class IdentifyPage(Page):
             )
 
         self.document.tasks.run(
-            lambda progress: verify(self.project, probe, claim, method, false_accept_rate=rate, progress=progress),
+            lambda progress: verify(self.study, probe, claim, method, false_accept_rate=rate, progress=progress),
             done,
             title="Verifying",
         )

@@ -16,7 +16,7 @@ class Page(QWidget):
 
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self.document, self.project = document, document.project
+        self.document, self.study, self.project = document, document.study, document.project
         self._stale = True
         self._timer = QTimer(self, singleShot=True, interval=_BURST_MS)
         self._timer.timeout.connect(self._catch_up)

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from facelab.core.errors import FaceLabError
-from facelab.core.jobs import identification, matching
-from facelab.core.jobs.evaluation import method_label
-from facelab.core.jobs.gallery import Candidate
 from facelab.core.matching.protocol import Method, Overlay
 from facelab.core.progress import Progress
-from facelab.core.project.store import Project
+from facelab.core.study.study import Study
+from facelab.core.workflows.recognition import identification, matching
+from facelab.core.workflows.recognition.evaluation import method_label
+from facelab.core.workflows.recognition.gallery import Candidate
 from facelab.gui.match.sights import Pair
 
 LISTED = 25
@@ -39,33 +39,33 @@ class Ranking:
         return f"{distance:z.3f} {self.unit}".strip()
 
 
-def stored_ranking(project: Project, run_id: int, probe_id: int, wanted_id: int | None, far: float) -> Ranking:
+def stored_ranking(study: Study, run_id: int, probe_id: int, wanted_id: int | None, far: float) -> Ranking:
     """The subject of the gallery scan `wanted_id` is listed too."""
-    run = project.run(run_id)
-    everyone = matching.candidates(project, run, probe_id)
+    run = study.project.run(run_id)
+    everyone = matching.candidates(study, run, probe_id)
     if not everyone:
         raise FaceLabError(run.info.failures.get(str(probe_id), matching.NOTHING_IN_COMMON))
     return _ranking(
-        project,
+        study,
         everyone,
-        project.info(probe_id).subject,
+        study.project.info(probe_id).subject,
         wanted_id,
-        partial(matching.overlay, project, run, probe_id),
-        threshold=identification.acceptance_threshold(project, run, far, probe_id),
+        partial(matching.overlay, study, run, probe_id),
+        threshold=identification.acceptance_threshold(study, run, far, probe_id),
         unit=run.info.notes.get("unit", ""),
         origin=f"Run {run_id}: {method_label(run.info.method, run.info.settings)}",
-        outdated=not matching.is_current(project, run.info),
+        outdated=not matching.is_current(study, run.info),
     )
 
 
-def searched_ranking(project: Project, probe: int | Path, method: Method, far: float, progress: Progress) -> Ranking:
-    found = identification.identify(project, probe, method, top=LISTED, false_accept_rate=far, progress=progress)
+def searched_ranking(study: Study, probe: int | Path, method: Method, far: float, progress: Progress) -> Ranking:
+    found = identification.identify(study, probe, method, top=LISTED, false_accept_rate=far, progress=progress)
     return _ranking(
-        project,
+        study,
         found.candidates,
-        project.info(probe).subject if isinstance(probe, int) else "",
+        study.project.info(probe).subject if isinstance(probe, int) else "",
         None,
-        partial(identification.explain, project, found),
+        partial(identification.explain, study, found),
         threshold=found.threshold,
         unit=method.unit,
         origin="A single search, not stored",
@@ -75,7 +75,7 @@ def searched_ranking(project: Project, probe: int | Path, method: Method, far: f
 
 
 def _ranking(
-    project: Project,
+    study: Study,
     everyone: list[Candidate],
     subject: str,
     wanted_id: int | None,
@@ -87,6 +87,6 @@ def _ranking(
     listed = {
         rank: each for rank, each in ranked.items() if rank <= LISTED or rank == own_rank or each.scan_id == wanted_id
     }
-    thumbnails = {each.scan_id: project.thumbnail(each.scan_id) for each in listed.values()}
+    thumbnails = {each.scan_id: study.project.thumbnail(each.scan_id) for each in listed.values()}
     pair = lru_cache(maxsize=3)(lambda gallery_id: Pair(overlay(gallery_id)))
     return Ranking(listed, own_rank, thumbnails=thumbnails, pair=pair, **facts)

@@ -4,8 +4,8 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon, QPixmap
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QListWidget, QListWidgetItem, QSlider, QVBoxLayout, QWidget
 
-from facelab.core.jobs.gallery import Candidate
 from facelab.core.progress import Progress
+from facelab.core.workflows.recognition.gallery import Candidate
 from facelab.gui.document import Document
 from facelab.gui.match.overlay_panel import OverlayPanel, Side, weight_arrows
 from facelab.gui.match.page import Content

@@ -1,6 +1,5 @@
 """The page of stored runs: whether each still holds, and their results side by side."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -8,12 +7,11 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QCheckBox, QHeaderView, QTableView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
-from facelab.core.jobs import matching
-from facelab.core.jobs.evaluation import method_label
-from facelab.core.jobs.gallery import Candidate
 from facelab.core.progress import Progress
 from facelab.core.project.records import RunInfo, ScanInfo
-from facelab.core.project.store import Project
+from facelab.core.workflows.recognition import matching
+from facelab.core.workflows.recognition.evaluation import method_label
+from facelab.core.workflows.recognition.matching import Answers
 from facelab.gui import theme
 from facelab.gui.document import Document
 from facelab.gui.match.page import Content, Page
@@ -22,31 +20,6 @@ from facelab.gui.widgets import ask_save_path, button, confirm, label, row, tool
 Index = QModelIndex | QPersistentModelIndex
 _RUN = Qt.ItemDataRole.UserRole
 _LEADING = ("Probe", "Subject", "Expression")
-
-
-@dataclass(frozen=True, eq=False)
-class Answers:
-    """A run's first candidate for each of its probes, by id; None for one that failed."""
-
-    run: RunInfo
-    first: dict[int, Candidate | None]
-    enrolled: frozenset[str]  # subjects
-
-    @classmethod
-    def of(cls, project: Project, run_id: int) -> "Answers":
-        run = project.run(run_id)
-        first = {probe: next(iter(matching.candidates(project, run, probe, 1)), None) for probe in run.info.probes}
-        return cls(run.info, first, frozenset(project.info(scan_id).subject for scan_id in run.info.gallery) - {""})
-
-    def is_right(self, probe: ScanInfo) -> bool | None:
-        """None if there is no right answer: the probe is not in the run, or its subject is not in the gallery."""
-        if probe.id not in self.first or probe.subject not in self.enrolled:
-            return None
-        return (first := self.first[probe.id]) is not None and first.subject == probe.subject
-
-    def name(self, probe: ScanInfo) -> str:
-        first = self.first.get(probe.id)
-        return (first.subject or first.scan) if first else "Failed" if probe.id in self.first else ""
 
 
 class AnswerTable(QAbstractTableModel):
@@ -146,7 +119,7 @@ class RunsPage(Page):
 
     def refresh(self) -> None:
         def work(progress: Progress) -> list[tuple[RunInfo, bool]]:
-            return [(run, matching.is_current(self.project, run)) for run in reversed(self.project.runs)]
+            return [(run, matching.is_current(self.study, run)) for run in reversed(self.project.runs)]
 
         self.document.tasks.run(work, self._list, key=self)
 
@@ -165,7 +138,9 @@ class RunsPage(Page):
             item.setToolTip(1, tooltip("\n".join(f"{name} = {value}" for name, value in run.settings.items())))
             if not current:
                 item.setIcon(6, theme.icon("mdi6.alert", theme.ORANGE))
-                item.setToolTip(6, tooltip("A scan, its landmarks, the roles or the control group changed since."))
+                item.setToolTip(
+                    6, tooltip("A scan, its landmarks, the roles, the control group or FaceLab changed since.")
+                )
             item.setSelected(run.id in selected)
         self.runs.blockSignals(False)
         self._select()
@@ -185,16 +160,17 @@ class RunsPage(Page):
             self._fill()
 
         self.document.tasks.run(
-            lambda progress: [Answers.of(self.project, run.id) for run in runs], done, key=self.runs
+            lambda progress: [Answers.of(self.study, self.project.run(run.id)) for run in runs], done, key=self.runs
         )
 
     def _fill(self) -> None:
         runs = self._answers
         probes = [scan for scan in self.project.scans if any(scan.id in each.first for each in runs)]
-        tallies = []
-        for each in runs:
-            if judged := [right for right in map(each.is_right, probes) if right is not None]:
-                tallies.append(f"{sum(judged):,} of {len(judged):,} in run {each.run.id}")
+        tallies = [
+            f"{right:,} of {judged:,} in run {each.run.id}"
+            for each, (right, judged) in ((each, each.tally(probes)) for each in runs)
+            if judged
+        ]
         self.tally.setText(f"Own subject first: {', '.join(tallies)}" if tallies else "First candidates")
 
         def doubtful(probe: ScanInfo) -> bool:
@@ -218,7 +194,7 @@ class RunsPage(Page):
         (run,) = self.selected
         if path := ask_save_path(self, "Export the scores", f"scores_run{run.id}.csv", "CSV (*.csv)"):
             self.document.tasks.run(
-                lambda progress: matching.write_scores(self.project, self.project.run(run.id, fits=False), path),
+                lambda progress: matching.write_scores(self.study, self.project.run(run.id, fits=False), path),
                 lambda _: self.document.tell(f"Saved {path.name}"),
                 title="Saving the scores",
             )

@@ -7,8 +7,8 @@ from pathlib import Path
 from PySide6.QtWidgets import QTabWidget, QVBoxLayout
 
 from facelab.core.formats.scans import READERS, scan_suffix
-from facelab.core.jobs.gallery import scans_in_role
 from facelab.core.project.records import Role
+from facelab.core.workflows.recognition.gallery import scans_in_role
 from facelab.gui.commands import Command
 from facelab.gui.document import Document
 from facelab.gui.match.compare import ComparePage
@@ -48,7 +48,7 @@ class MatchWorkspace(Workspace):
     def take_dropped(self, paths: list[Path]) -> bool:
         """One scan dropped on the Identify page is searched for, if there is a gallery to search."""
         one_scan = len(paths) == 1 and paths[0].is_file() and scan_suffix(paths[0]) in READERS
-        if taken := one_scan and self.identify.isVisible() and bool(scans_in_role(self.document.project, Role.GALLERY)):
+        if taken := one_scan and self.identify.isVisible() and bool(scans_in_role(self.document.study, Role.GALLERY)):
             self.identify.identify_file(paths[0])
         return taken
 

@@ -1,0 +1,53 @@
+"""The commands as Python functions, under the same words.
+
+Each takes the project as a path or as an open `Project`, and scans by name. Lengths are millimetres. Bad input raises a
+`FaceLabError` whose message names the cause. A batch goes on past a bad scan, and names it in a warning and in its
+result's `failures`. Long jobs take `progress`, a function that is called with the stage, the steps done and the steps
+in all.
+"""
+
+from facelab.api.annotation import check, detect, landmarks, measure
+from facelab.api.exchange import convert, export, import_landmarks, import_scans
+from facelab.api.expression import synthesize
+from facelab.api.morphometry import compare
+from facelab.api.projects import demo, info, remove
+from facelab.api.recognition import evaluate, identify, match, verify
+from facelab.core.errors import BadFileError, FaceLabError, LandmarkError, NoFaceError, ProjectError, SaveError
+from facelab.core.evaluation.protocols import Protocol
+from facelab.core.landmarks.sets import Landmark, LandmarkSet
+from facelab.core.matching.protocol import Comparison, Face, Method, setting
+from facelab.core.project.store import Project
+
+__all__ = [
+    "BadFileError",
+    "Comparison",
+    "Face",
+    "FaceLabError",
+    "Landmark",
+    "LandmarkError",
+    "LandmarkSet",
+    "Method",
+    "NoFaceError",
+    "Project",
+    "ProjectError",
+    "Protocol",
+    "SaveError",
+    "check",
+    "compare",
+    "convert",
+    "demo",
+    "detect",
+    "evaluate",
+    "export",
+    "identify",
+    "import_landmarks",
+    "import_scans",
+    "info",
+    "landmarks",
+    "match",
+    "measure",
+    "remove",
+    "setting",
+    "synthesize",
+    "verify",
+]

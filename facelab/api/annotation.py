@@ -1,0 +1,51 @@
+"""Proposing, reading, checking and measuring landmarks."""
+
+from facelab.api.arguments import AnyProject, Names, opened, scan_ids, warn
+from facelab.core.landmarks.checks import Finding
+from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.progress import Progress, silent
+from facelab.core.workflows.annotation import checks, detection, measurements
+from facelab.core.workflows.batch import Batch
+
+
+def detect(
+    project: AnyProject, scans: Names = None, *, missing_only: bool = False, progress: Progress = silent
+) -> Batch:
+    """Proposes and stores every landmark that was not placed by a person or imported.
+
+    Args:
+        scans: Their names; by default all.
+        missing_only: Keeps earlier proposals too.
+
+    Returns:
+        The ids of the scans that were `done`, and the `failures`, such as scans that show no face.
+    """
+    with opened(project, write=True) as study:
+        batch = detection.detect(study, scan_ids(study, scans), missing_only=missing_only, progress=progress)
+    warn(batch.failures)
+    return batch
+
+
+def landmarks(project: AnyProject, scan: str) -> LandmarkSet:
+    """Returns a scan's set in use with its geodesic, boundary and split points, in mm.
+
+    Its `points` are by label, and `positions(labels)` gives an (n, 3) array with NaN for a missing point.
+    """
+    with opened(project, write=False) as study:
+        return study.scan(scan).all_landmarks()
+
+
+def check(project: AnyProject, *, progress: Progress = silent) -> list[tuple[str, Finding]]:
+    """Returns swapped, misplaced and outlying landmarks, and those off the surface, each with its scan's name."""
+    with opened(project, write=False) as study:
+        return [(scan.name, finding) for scan, finding in checks.check_landmarks(study, progress=progress)]
+
+
+def measure(project: AnyProject, scans: Names = None, *, progress: Progress = silent) -> list[dict[str, object]]:
+    """Returns a row for each of the named scans, or all, with its labels and measurements.
+
+    `pandas.DataFrame` takes the rows as they are.
+    """
+    with opened(project, write=False) as study:
+        header, rows = measurements.measurement_table(study, scan_ids(study, scans), progress=progress)
+    return [dict(zip(header, row, strict=True)) for row in rows]

@@ -1,0 +1,159 @@
+"""Matching, identifying, verifying and evaluating.
+
+A `method` is a name that `facelab methods` lists, "file.py:Class", or a `facelab.Method` of your own. Its `settings`
+are given by name. Lower scores mean more alike.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from facelab.api.arguments import AnyProject, Names, opened, scan_ids, warn
+from facelab.core.evaluation.metrics import STANDARD_FAR
+from facelab.core.evaluation.protocols import Protocol
+from facelab.core.evaluation.results import Evaluation
+from facelab.core.matching.methods import DEFAULT_METHOD, MethodSpec
+from facelab.core.progress import Progress, silent
+from facelab.core.project.records import Run
+from facelab.core.study.outputs import AnyPath
+from facelab.core.workflows.recognition import evaluation, identification, matching, reports
+from facelab.core.workflows.recognition.identification import Identification
+
+
+def match(
+    project: AnyProject,
+    method: MethodSpec = DEFAULT_METHOD,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    probes: Names = None,
+    gallery: Names = None,
+    scores: AnyPath | None = None,
+    progress: Progress = silent,
+) -> Run:
+    """Matches every probe against every gallery scan, and stores the run.
+
+    Args:
+        method, settings: One that `facelab methods` lists, or a `facelab.Method`, and its settings by name.
+        probes, gallery: Names of scans; by default, those that have the role.
+        scores: A CSV file to write them to.
+
+    Returns:
+        The run: `scores` (probes, gallery), lower for more alike and NaN for a failure; `fits`; and `info`, whose
+        `probes` and `gallery` are the scans' ids.
+    """
+    with opened(project, write=True) as study:
+        study.outputs.check_all([scores])
+        sides = scan_ids(study, probes), scan_ids(study, gallery)
+        run = matching.match(study, method, settings=settings, probes=sides[0], gallery=sides[1], progress=progress)
+        if scores:
+            matching.write_scores(study, run, scores)
+        warn(matching.failures(study, run.info))
+    return run
+
+
+def identify(
+    project: AnyProject,
+    file: AnyPath,
+    method: MethodSpec = DEFAULT_METHOD,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    top: int = 5,
+    false_accept_rate: float = 0.01,
+    threshold: float | None = None,
+    units: str | None = None,
+    progress: Progress = silent,
+) -> Identification:
+    """Finds who in the gallery a scan's file shows, if anybody. The scan is not added to the project.
+
+    Args:
+        top: How many candidates to list.
+        false_accept_rate: The share of strangers that may be accepted as somebody.
+        threshold: Accepts up to this distance, in place of the calibrated one.
+        units: Of the file, if they cannot be told from the size of the face.
+
+    Returns:
+        The `candidates`, best first, whether the first is `accepted`, and the `threshold`.
+    """
+    with opened(project, write=False) as study:
+        found = identification.identify(
+            study,
+            file,
+            method,
+            settings=settings,
+            top=top,
+            false_accept_rate=false_accept_rate,
+            threshold=threshold,
+            units=units,
+            progress=progress,
+        )
+    warn(found.failures)
+    return found
+
+
+def verify(
+    project: AnyProject,
+    file: AnyPath,
+    subject: str,
+    method: MethodSpec = DEFAULT_METHOD,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    false_accept_rate: float = 0.001,
+    threshold: float | None = None,
+    units: str | None = None,
+    progress: Progress = silent,
+) -> Identification:
+    """Decides whether a scan's file shows a subject of the gallery.
+
+    `false_accept_rate` is the share of false claims that may be accepted. All else is as in `identify`.
+    """
+    with opened(project, write=False) as study:
+        found = identification.verify(
+            study,
+            file,
+            subject,
+            method,
+            settings=settings,
+            false_accept_rate=false_accept_rate,
+            threshold=threshold,
+            units=units,
+            progress=progress,
+        )
+    warn(found.failures)
+    return found
+
+
+def evaluate(
+    project: AnyProject,
+    method: MethodSpec = DEFAULT_METHOD,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    protocol: Protocol | str = "roles",
+    far: float = STANDARD_FAR,
+    probe_landmarks: bool = False,
+    report: AnyPath | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Measures a method's rank-1, verification and equal error rates. Matches if no current run is stored.
+
+    Args:
+        protocol: "roles", "first-neutral", "all-against-all", "open-set", or a `facelab.Protocol`.
+        far: The false accept rate to verify at.
+        probe_landmarks: Whether landmarks that people gave the probes are used. A real probe comes with none.
+        report: An HTML file to write.
+
+    Returns:
+        The evaluation: `as_dict()`, `misses()` and `breakdown(by)`.
+    """
+    with opened(project, write=None) as study:
+        study.outputs.check_all([report])
+        result = evaluation.evaluate(
+            study,
+            method,
+            settings=settings,
+            protocol=protocol,
+            far=far,
+            probe_landmarks=probe_landmarks,
+            progress=progress,
+        )
+        if report:
+            reports.write_report(study, reports.experiment(study, [result]), report)
+    return result

@@ -1,0 +1,1 @@
+"""A project as jobs see it: one `Scan` for each scan, one cache, edits with their history, guarded outputs."""

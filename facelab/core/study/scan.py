@@ -1,0 +1,242 @@
+"""One scan, and every answer about it. Each is computed here alone, and goes through the cache."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from facelab.core.digest import digest
+from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.geometry.transform import Transform
+from facelab.core.landmarks.labels import MANUAL
+from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
+from facelab.core.project.records import ScanInfo
+from facelab.core.project.store import Project
+from facelab.core.study.cache import Arrays, Cache
+from facelab.core.study.edits import Changes
+
+if TYPE_CHECKING:  # algorithms are imported where they are used: most jobs need few of them, and so start sooner
+    from facelab.core.expression.group import ControlGroup
+    from facelab.core.geometry.geodesics import GeodesicSurface
+    from facelab.core.geometry.nearest import SurfaceLocator
+    from facelab.core.matching.protocol import Face, Method
+
+Value = TypeVar("Value")
+
+
+class Scan:
+    """A scan of a project, always as it is now. Lengths are mm, in the frame of the scan's file.
+
+    It is only a handle, so a list of thousands holds no mesh. Nothing here changes the project but `change_points`.
+    """
+
+    def __init__(self, project: Project, cache: Cache, scan_id: int) -> None:
+        self._project, self._cache, self.id = project, cache, scan_id
+
+    # What is stored
+
+    @property
+    def info(self) -> ScanInfo:
+        return self._project.info(self.id)
+
+    @property
+    def name(self) -> str:
+        return self.info.name
+
+    @property
+    def frame(self) -> Transform | None:
+        """To the face frame, as found at import; None if no face was found."""
+        return self.info.frame
+
+    @property
+    def mesh(self) -> Mesh:
+        return self.held("mesh", partial(self._project.mesh, self.id))
+
+    @property
+    def appearance(self) -> Appearance:
+        return self.held("appearance", partial(self._project.appearance, self.id))
+
+    @property
+    def landmarks(self) -> LandmarkSet:
+        """The set in use, as stored."""
+        return self._project.landmarks(self.id)
+
+    def change_points(self, changes: Changes, *, if_still: LandmarkSet | None = None) -> None:
+        """Changes some points of the set in use. The others stay as they are now.
+
+        With `if_still`, the set that the changes were worked out from, a point that has changed since stays too.
+        """
+        with self._project.transaction():
+            now = self._project.landmarks(self.id, if_still.observer, if_still.sitting) if if_still else self.landmarks
+            before = (if_still or now).points
+            changes = {label: point for label, point in changes.items() if now.points.get(label) == before.get(label)}
+            self._project.save_landmarks(self.id, now.updated(changes), use=False)
+
+    # The surface
+
+    @property
+    def locator(self) -> "SurfaceLocator":
+        from facelab.core.geometry.nearest import SurfaceLocator
+
+        return self.held("locator", lambda: SurfaceLocator(self.mesh))
+
+    @property
+    def geodesics(self) -> "GeodesicSurface":
+        from facelab.core.geometry.geodesics import GeodesicSurface
+
+        return self.held("geodesics", lambda: GeodesicSurface(self.mesh, self.locator))
+
+    # Landmarks
+
+    def detected(self, known: LandmarkSet | None = None, *, search: bool = False) -> dict[str, Landmark]:
+        """The detector's proposals for those of the 20 that are not settled in `known`. Raises `NoFaceError`.
+
+        With `search` the face is searched for anew, so that not even its frame comes from anybody's landmarks.
+        """
+        settled = (known or LandmarkSet()).settled()
+        settled = LandmarkSet({label: settled.points[label] for label in MANUAL if label in settled.points})
+        if len(settled.points) == len(MANUAL):
+            return {}
+        frame = None if search else self.frame
+
+        def compute() -> Arrays:
+            from facelab.core.detection.propose import propose_landmarks
+
+            return _as_arrays(propose_landmarks(self.mesh, frame, settled))
+
+        inputs = frame and frame.matrix.tolist(), list(settled.points), _positions_key(settled)
+        return _as_points(self.stored("guided" if settled.points else "detected", inputs, compute))
+
+    @property
+    def completed_landmarks(self) -> LandmarkSet:
+        """The set in use, with the detector's proposals for those of the 20 that it lacks."""
+        stored = self.landmarks
+        if all(label in stored.points for label in MANUAL):
+            return stored
+        return stored.updated({**self.detected(stored), **stored.points})
+
+    def all_landmarks(self, landmarks: LandmarkSet | None = None) -> LandmarkSet:
+        """The set in use, or `landmarks`, with as many of the paper's 105 points as its placed ones allow."""
+        landmarks = self.landmarks if landmarks is None else landmarks
+        if sum(map(landmarks.placed, MANUAL)) < 2:
+            return landmarks
+
+        def compute() -> Arrays:
+            from facelab.core.landmarks.derived import derive
+
+            return _as_arrays(derive(self.geodesics, landmarks))
+
+        derived = _as_points(self.stored("derived", _positions_key(landmarks), compute))
+        return landmarks.updated(derived | dict(landmarks.settled().points))
+
+    # Matching
+
+    def face(self, controls: "ControlGroup | None" = None, *, given: bool = True) -> "Face":
+        """The scan as a matching method sees it. With `controls` it has `motions`.
+
+        Its landmarks are those that people gave it, unless not `given`, and the detector's own for the rest. Stored
+        proposals play no part, as other scans may have taught them, and a score depends on its two scans alone.
+        """
+        from facelab.core.matching.protocol import Face
+
+        settled = self.landmarks.settled() if given and self.info.settled else LandmarkSet()
+        landmarks = settled.updated(self.detected(settled, search=not given and bool(self.info.settled)))
+        face = Face(self.mesh, landmarks, self.info.sized, lambda: self.appearance)
+        if controls is None:
+            return face
+        return replace(face, motions=partial(_motions, controls, self.all_landmarks(landmarks)))
+
+    def face_key(self, *, given: bool = True) -> str:
+        """Changes when `face` does, and costs no reading."""
+        info = self.info
+        landmarks = (info.landmarks_key if given else "searched") if info.settled else info.found_frame
+        return f"{info.surface_key} {info.sized} {landmarks}"
+
+    def prepared(self, method: "Method", *, given: bool = True, keep: bool = False) -> Any:
+        """What `method.prepare` makes of the scan as a probe. With `keep`, it is stored if the method can pack it."""
+        slot, inputs = ("probe", self.id), (type(method).__qualname__, method.settings, self.face_key(given=given))
+        if method.packs_probes and (arrays := self._cache.find(slot, inputs)) is not None:
+            return method.unpack(arrays)
+        probe = method.prepare(self.face(given=given))
+        if keep and method.packs_probes:
+            self._cache.put(slot, inputs, method.pack(probe))
+        return probe
+
+    # The cache
+
+    def held(self, name: Hashable, build: Callable[[], Value], key: Hashable = None) -> Value:
+        """`build()`, kept in memory under `name` while the scan is in use and its surface and `key` stay the same."""
+        info = self.info
+        return self._cache.held(self.id, info.triangles, name, (info.surface_key, key), build)
+
+    def stored(self, name: str, inputs: object, compute: Callable[[], Arrays]) -> Arrays:
+        """`compute()`, kept in the project under `name` while the surface and `inputs` (as JSON) stay the same."""
+        return self._cache.stored((name, self.id), (self.info.surface_key, inputs), compute)
+
+
+class UnstoredScan(Scan):
+    """A scan that is in no project, such as a file to identify or a probe that was degraded."""
+
+    def __init__(
+        self, info: ScanInfo, mesh: Mesh, appearance: Appearance | None = None, landmarks: LandmarkSet | None = None
+    ) -> None:
+        self._cache, self.id = Cache(None), info.id
+        self._mesh, self._appearance, self._landmarks = mesh, appearance or Appearance(), landmarks or LandmarkSet()
+        self._info = replace(info, settled=tuple(self._landmarks.settled().points))
+
+    @property
+    def info(self) -> ScanInfo:
+        return self._info
+
+    @property
+    def mesh(self) -> Mesh:
+        return self._mesh
+
+    @property
+    def appearance(self) -> Appearance:
+        return self._appearance
+
+    @property
+    def landmarks(self) -> LandmarkSet:
+        return self._landmarks
+
+
+def _positions_key(landmarks: LandmarkSet) -> str:
+    # Rounded, so that a round trip through the file's units keeps the key.
+    return digest(landmarks.positions(MANUAL).round(6) + 0.0)
+
+
+def _as_arrays(points: dict[str, Landmark]) -> Arrays:
+    return {
+        "labels": np.array(list(points), "U"),
+        "positions": LandmarkSet(points).positions(points),
+        "sources": np.array([str(point.source) for point in points.values()], "S"),
+        "uncertainties": np.array([point.uncertainty for point in points.values()], float),
+    }
+
+
+def _as_points(arrays: Arrays) -> dict[str, Landmark]:
+    columns = (arrays[name].tolist() for name in ("labels", "positions", "sources", "uncertainties"))
+    return {
+        label: Landmark(tuple(position), Source(source.decode()), False, None if np.isnan(error) else error)
+        for label, position, source, error in zip(*columns, strict=True)
+    }
+
+
+def _motions(
+    group: "ControlGroup",
+    landmarks: LandmarkSet,
+    points: np.ndarray,
+    *,
+    generic: bool = False,
+    modes: int = 0,
+    controls: int = 0,
+) -> Arrays:
+    from facelab.core.expression.model import expression_bases
+
+    if controls:
+        subjects = group.subjects[:controls]
+        group = replace(group, motions=tuple(motion for motion in group.motions if motion.subject in subjects))
+    return expression_bases(group, landmarks, points, generic=generic, modes=modes or None)

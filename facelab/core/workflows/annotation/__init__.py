@@ -1,0 +1,1 @@
+"""Proposing, reviewing, checking and measuring landmarks, by one observer or several."""

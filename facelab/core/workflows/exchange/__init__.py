@@ -1,0 +1,1 @@
+"""Bringing scans and landmarks into a project, and taking landmarks out."""

@@ -1,0 +1,289 @@
+"""Bringing scans into a project."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from facelab.core.detection.search import find_face
+from facelab.core.digest import digest
+from facelab.core.errors import BadFileError, FaceLabError, LandmarkError, NoFaceError
+from facelab.core.formats.landmark_files import read_landmarks
+from facelab.core.formats.manifests import Entry
+from facelab.core.formats.placing import Placement, fits_a_face
+from facelab.core.formats.points.specimen import Specimen
+from facelab.core.formats.reading import reading
+from facelab.core.formats.scans import ScanFile, read_scan, scan_stem, scan_suffix
+from facelab.core.formats.units import ARBITRARY, MM_PER_UNIT, parse_units, units_from_extent, units_from_face
+from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.transform import Transform
+from facelab.core.landmarks.frame import average_landmarks
+from facelab.core.landmarks.labels import ANCHORS
+from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.progress import Progress, parallel_map, silent
+from facelab.core.project.records import Role, ScanInfo
+from facelab.core.study.outputs import AnyPath, content, fingerprints, origin
+from facelab.core.study.scan import UnstoredScan
+from facelab.core.study.study import Study
+from facelab.core.workflows.batch import Batch
+from facelab.core.workflows.exchange.known import KnownScans
+from facelab.core.workflows.exchange.landmarks import (
+    Vocabulary,
+    mesh_in_file_units,
+    placements_on,
+    project_vocabulary,
+    specimens_for,
+    store_placements,
+)
+from facelab.core.workflows.exchange.plan import Plan, plan_import
+from facelab.core.workflows.exchange.thumbnails import thumbnail
+
+_LABELS = ("subject", "expression", "role")
+# Scans are saved a few at a time: a save for each is slow, and a long one keeps the window waiting.
+_TRIANGLES_A_SAVE, _SCANS_A_SAVE, _SECONDS_A_SAVE = 400_000, 16, 1.0
+_SAME_FACE_MM = 20.0
+
+_Reader = Callable[[Path], list[Specimen]]
+
+
+@dataclass
+class _Prepared:
+    """All that is to be stored for one entry. `scan` is None if it is in the project already."""
+
+    info: ScanInfo
+    scan: ScanFile | None = None
+    thumbnail: bytes = b""
+    placements: list[Placement] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    inputs: tuple[str, ...] = ()  # fingerprints of the files that were read
+
+
+def load_scan(path: AnyPath, units: str | None = None) -> UnstoredScan:
+    """A scan in millimetres with its face found and its units recognised, without storing it."""
+    scan = read_scan(Path(path))
+    info = _describe(Path(path), scan, parse_units(units or ""))
+    return UnstoredScan(info, scan.mesh.with_vertices(scan.mesh.vertices * info.mm_per_unit), scan.appearance)
+
+
+def import_scans(
+    study: Study,
+    paths: Iterable[AnyPath],
+    *,
+    subject: str | None = None,
+    expression: str | None = None,
+    role: str | None = None,
+    units: str | None = None,
+    landmarks: AnyPath | None = None,
+    sidecars: bool = True,
+    progress: Progress = silent,
+) -> Batch:
+    """Imports scans, folders and manifests. A file that is in the project already has its labels updated."""
+    plan = plan_import(
+        paths, subject=subject, expression=expression, role=role, units=units, landmarks=landmarks, sidecars=sidecars
+    )
+    return import_plan(study, plan, progress)
+
+
+def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Batch:
+    batch = Batch(failures=list(plan.failures))
+    known = KnownScans(study.project.scans, [entry.path for entry in plan.entries])
+    surfaces = {scan.geometry_key: scan.name for scan in study.project.scans}
+    names = scan_names(study, [entry.path for entry in plan.entries])
+    vocabulary, read = project_vocabulary(study), lru_cache(8)(read_landmarks)
+
+    def prepare(entry: Entry) -> _Prepared | str:
+        try:
+            inputs = fingerprints(entry.path)
+            if info := known.find(entry, inputs):
+                prepared = _prepare_again(study, info, entry, read, vocabulary)
+            else:
+                prepared = _prepare(entry, names[entry.path], read, vocabulary)
+            prepared.inputs = inputs + fingerprints(entry.landmarks)
+            return prepared
+        except (BadFileError, LandmarkError) as error:
+            blamed = str(error).removeprefix(f"{entry.path.name}: ")
+            return f"{entry.path} was not imported: {blamed}"
+        except MemoryError:
+            return f"{entry.path} was not imported: there is not enough memory for it."
+
+    waiting: list[_Prepared] = []
+
+    def save() -> None:
+        with study.project.transaction():
+            for each in waiting:
+                info = _store(study, each)
+                if each.scan and surfaces.setdefault(info.geometry_key, info.name) != info.name:
+                    each.notes.append(f"It has the very same surface as {surfaces[info.geometry_key]}.")
+                batch.done.append(info.id)
+                batch.notes.extend(f"{info.name}: {note}" for note in each.notes)
+        waiting.clear()
+
+    study.outputs.protect(fingerprints(*plan.manifests))
+    saved_at = time.monotonic()
+    for outcome in parallel_map(prepare, plan.entries, progress, "Importing"):
+        if isinstance(outcome, str):
+            batch.failures.append(outcome)
+            continue
+        waiting.append(outcome)
+        triangles = sum(len(each.scan.mesh.faces) for each in waiting if each.scan)
+        if (
+            triangles > _TRIANGLES_A_SAVE
+            or len(waiting) >= _SCANS_A_SAVE
+            or time.monotonic() > saved_at + _SECONDS_A_SAVE
+        ):
+            save()
+            saved_at = time.monotonic()
+    if waiting:
+        save()
+    return batch
+
+
+def scan_names(study: Study, paths: Sequence[Path]) -> dict[Path, str]:
+    """Each file's stem or, where that clashes, the stem after as many of its folders as tell it apart."""
+    present = {scan.origin: scan.name for scan in study.project.scans}
+    names = {path: present[key] for path in paths if (key := origin(path)) in present}
+    taken = {scan.name.casefold() for scan in study.project.scans}  # names become file names, where case may not count
+
+    def choices(path: Path) -> list[str]:
+        stem = os.fsencode(scan_stem(path)).decode(errors="replace").strip() or "scan"
+        folders = [os.fsencode(name).decode(errors="replace") for name in Path(os.path.abspath(path)).parts[1:-1]]  # noqa: PTH100
+        # Two folders at most, so that a name does not give away where the file was kept.
+        longer = ["_".join([*folders[-depth:], stem]) for depth in (1, 2)]
+        return [stem, *longer, stem + scan_suffix(path).replace(".", "_")]
+
+    waiting = {path: choices(path) for path in paths if path not in names}
+    for step in range(4):
+        counts = Counter(options[step].casefold() for options in waiting.values())
+        for path, options in list(waiting.items()):
+            if counts[key := options[step].casefold()] == 1 and key not in taken:
+                names[path] = waiting.pop(path)[step]
+                taken.add(key)
+    number = 0
+    for path, options in waiting.items():
+        while (name := f"{options[1]}_{(number := number + 1)}").casefold() in taken:
+            pass
+        names[path] = name
+    return names
+
+
+def _describe(path: Path, scan: ScanFile, units: str) -> ScanInfo:
+    """Finds the face, and from its size the units unless they are given."""
+    info = ScanInfo(scan_stem(path), file_name=os.fsencode(path.name).decode(errors="replace"), origin=origin(path))
+    info = replace(info, space=scan.space, vertices=len(scan.mesh.vertices), triangles=len(scan.mesh.faces))
+    return _framed(info, scan.mesh, _find(scan.mesh, units), units)
+
+
+def _find(mesh: Mesh, units: str) -> Transform | None:
+    """From a file's coordinates to the face frame."""
+    try:
+        if not units:
+            return find_face(mesh, millimetres=False)
+        in_mm = Transform(scale=MM_PER_UNIT[units])
+        return find_face(mesh.with_vertices(in_mm(mesh.vertices)), millimetres=True) @ in_mm
+    except NoFaceError:
+        return None
+
+
+def _framed(info: ScanInfo, mesh: Mesh, frame: Transform | None, units: str) -> ScanInfo:
+    if units:
+        mm_per_unit = MM_PER_UNIT[units]
+    else:
+        units, mm_per_unit = units_from_face(frame.scale) if frame else units_from_extent(mesh)
+    rows = tuple(frame.matrix[:3].ravel().tolist()) if frame else None
+    return replace(info, units=units, mm_per_unit=mm_per_unit, found_frame=rows)
+
+
+def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
+    """What is stated replaces what the project says; a guess only fills a gap, and a blank erases nothing."""
+    subject, expression, role = (entry.labels.get(name) or getattr(info, name) or entry.label(name) for name in _LABELS)
+    role = "" if entry.drops_role else role
+    if role == Role.GALLERY and not subject:
+        subject = info.name  # a match must name somebody
+    guessed = {name: value for name, value in entry.guesses.items() if name not in _LABELS}
+    attributes = {**guessed, **info.attributes, **entry.attributes}
+    return replace(info, subject=subject, expression=expression, role=Role(role), attributes=attributes)
+
+
+def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
+    scan, units = read_scan(entry.path), entry.label("units")
+    info = _labelled(replace(_describe(entry.path, scan, units), name=name), entry)
+    placements, notes = _landmarks(entry, info, scan.mesh, read, vocabulary), list(scan.notes)
+    # Landmarks that are laid out like a face know better where it is.
+    if placements and (by_landmarks := fits_a_face(placements[0].landmarks)):
+        anchors = by_landmarks.inverse()(average_landmarks().positions(ANCHORS))
+        found = info.found
+        if found is None or np.abs(found(anchors) - by_landmarks(anchors)).max() > _SAME_FACE_MM:
+            info = _framed(info, scan.mesh, by_landmarks, units)
+
+    if entry.sidecar and placements[0].landmarks.points:
+        notes.append("Landmarks were imported from the file of the same name beside it.")
+    if info.frame is None and units and (unaided := _describe(entry.path, scan, "")).frame and unaided.units != units:
+        notes.append(f"In {units} its face is of no human size. Its units seem to be {unaided.units}: correct them.")
+    elif info.frame is None:
+        notes.append("No face was found in it." + ("" if units else f" From its size, its units are {info.units}."))
+    elif info.units == ARBITRARY:
+        notes.append("Its size fits no unit, so it is scaled to an average face and its distances are estimates.")
+    elif info.units != "mm" and not units:
+        notes.append(f"From the size of its face, its units are {info.units}.")
+    frame = info.frame and info.frame @ Transform(scale=info.mm_per_unit)
+    return _Prepared(info, scan, thumbnail(scan.mesh, scan.appearance, frame), placements, notes)
+
+
+def _prepare_again(study: Study, info: ScanInfo, entry: Entry, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
+    if info.origin != origin(entry.path):  # what its new name and folder suggest is no reason to label it anew
+        entry = replace(entry, guesses={})
+    prepared = _Prepared(_labelled(info, entry))
+    if info.file_name != entry.path.name and info.origin != origin(entry.path):
+        prepared.notes.append(f"{entry.path.name} is this scan under another name, and was not imported twice.")
+    if units := entry.label("units"):
+        prepared.info = replace(prepared.info, units=units, mm_per_unit=MM_PER_UNIT[units])
+        # The old units may have hidden the face, and in the new ones it may be no face.
+        if units != info.units and (info.found_frame is None or not 0.5 < MM_PER_UNIT[units] / info.mm_per_unit < 2):
+            mesh = mesh_in_file_units(study, info.id)
+            prepared.info = _framed(prepared.info, mesh, _find(mesh, units), units)
+            if prepared.info.frame is None:
+                prepared.notes.append(f"With its units as {units}, no face is found in it.")
+    if entry.landmarks and not entry.sidecar:
+        prepared.placements = _landmarks(entry, prepared.info, mesh_in_file_units(study, info.id), read, vocabulary)
+    # Labels can be updated after the scans have been put away.
+    if entry.path.exists() and content(entry.path) not in info.inputs:
+        mesh = read_scan(entry.path).mesh
+        if digest(mesh.vertices, mesh.faces) != info.geometry_key:
+            prepared.notes.append(
+                "The file has changed since it was imported, and only its labels were updated. "
+                "To import the new surface, rename the file or remove the old scan."
+            )
+    return prepared
+
+
+def _landmarks(entry: Entry, info: ScanInfo, mesh: Mesh, read: _Reader, vocabulary: Vocabulary) -> list[Placement]:
+    if entry.landmarks is None:
+        return []
+    try:
+        with reading(entry.landmarks):
+            placements = placements_on(info, mesh, specimens_for(info, read(entry.landmarks)), vocabulary)
+        note = f"{entry.landmarks.name} has no landmarks under this scan's name."
+    except FaceLabError as error:
+        if not entry.sidecar:
+            raise
+        placements, note = [], f"The landmark file beside it was not used. {error}"
+    return placements or [Placement(LandmarkSet(), {}, [note])]
+
+
+def _store(study: Study, prepared: _Prepared) -> ScanInfo:
+    info = prepared.info
+    if prepared.scan:
+        info = study.project.add_scan(
+            replace(info, inputs=prepared.inputs), prepared.scan.mesh, prepared.scan.appearance, prepared.thumbnail
+        )
+    else:
+        changed = (*_LABELS, "attributes", "units", "mm_per_unit", "found_frame")
+        info = study.project.update_scan(info.id, **{name: getattr(info, name) for name in changed})
+        study.outputs.protect(prepared.inputs, info.id)
+    prepared.notes += store_placements(study, info.id, prepared.placements, replace_placed=False)
+    return info

@@ -1,0 +1,1 @@
+"""Learning expressions from a control group, and putting them on scans."""

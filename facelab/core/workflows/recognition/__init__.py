@@ -1,0 +1,1 @@
+"""Matching, identifying and verifying, and evaluating how well a method does."""

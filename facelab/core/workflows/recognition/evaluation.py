@@ -1,0 +1,139 @@
+"""Evaluating a project's methods, and other programs' scores, under a protocol."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from facelab.core.evaluation import breakdowns
+from facelab.core.evaluation.metrics import STANDARD_FAR, check_far
+from facelab.core.evaluation.pair_files import PairTable, ScanNames, read_pair_table
+from facelab.core.evaluation.protocols import Protocol, choose_pairs
+from facelab.core.evaluation.results import Evaluation, Origin
+from facelab.core.evaluation.scores import Pairs, Sample
+from facelab.core.evaluation.yaw import estimate_yaw
+from facelab.core.matching.methods import DEFAULT_METHOD, METHODS, MethodSpec, make_method
+from facelab.core.progress import Progress, parallel_map, silent
+from facelab.core.project.records import Run, ScanInfo
+from facelab.core.study.study import Study
+from facelab.core.workflows.recognition.gallery import controls_for
+from facelab.core.workflows.recognition.matching import current_run, match, run_method
+
+
+def evaluate(
+    study: Study,
+    method: MethodSpec = DEFAULT_METHOD,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    protocol: Protocol | str = "roles",
+    far: float = STANDARD_FAR,
+    probe_landmarks: bool = False,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Rank-1, verification rate at `far`, equal error rate and their curves. Matches if no current run is stored.
+
+    A real probe comes with no landmarks, so those that people gave the probes count only with `probe_landmarks`.
+    """
+    check_far(far)
+    protocol, pairs = protocol_pairs(study, protocol)
+    run = stored_run(study, method, settings, protocol, pairs, probe_landmarks)
+    run = run or match(
+        study, method, settings=settings, probe_landmarks=probe_landmarks, progress=progress, **_sides(protocol, pairs)
+    )
+    return evaluate_run(study, run, protocol, pairs, far)
+
+
+def stored_run(
+    study: Study,
+    method: MethodSpec,
+    settings: Mapping[str, Any] | None,
+    protocol: Protocol,
+    pairs: Pairs,
+    probe_landmarks: bool = False,
+) -> Run | None:
+    return current_run(study, method, settings=settings, probe_landmarks=probe_landmarks, **_sides(protocol, pairs))
+
+
+def evaluate_scores(
+    study: Study,
+    scores: PairTable | str | PathLike[str],
+    *,
+    protocol: Protocol | str = "roles",
+    far: float = STANDARD_FAR,
+) -> Evaluation:
+    """Another program's scores for the project's scans. A probe that they leave out is a miss."""
+    check_far(far)
+    study.outputs.spare(None if isinstance(scores, PairTable) else scores)
+    table = scores if isinstance(scores, PairTable) else read_pair_table(str(scores))
+    protocol, pairs = protocol_pairs(study, protocol)
+    distances, notes = table.distances(pairs, ScanNames(_samples(study)))
+    return Evaluation.of(Origin(table.name, notes=notes), str(protocol), pairs, distances, far)
+
+
+def protocol_pairs(study: Study, protocol: Protocol | str) -> tuple[Protocol, Pairs]:
+    protocol = Protocol(protocol) if isinstance(protocol, str) else protocol
+    return protocol, choose_pairs(protocol, _samples(study))
+
+
+def evaluate_run(study: Study, run: Run, protocol: Protocol, pairs: Pairs, far: float) -> Evaluation:
+    """The run may hold more scans than the pairs, and in another order."""
+    info = run.info
+    rows, columns = ({scan_id: place for place, scan_id in enumerate(ids)} for ids in (info.probes, info.gallery))
+    scores = run.scores[
+        np.ix_([rows[probe.id] for probe in pairs.probes], [columns[scan.id] for scan in pairs.gallery])
+    ]
+    controls = controls_for(study, run_method(info), silent)
+    origin = Origin(
+        method_label(info.method, info.settings),
+        bool(info.notes["normalised_by_gallery"]),
+        info.settings,
+        run_id=info.id if info.id >= 0 else None,
+        failures={study.project.info(int(scan_id)).name: why for scan_id, why in info.failures.items()},
+        controls=controls.description if controls else "",
+    )
+    return Evaluation.of(origin, str(protocol), pairs, scores, far)
+
+
+def method_label(method: str, settings: Mapping[str, Any]) -> str:
+    """The method's name, with the settings that are not its defaults."""
+    defaults = make_method(method).settings if method in METHODS and settings else {}
+    changed = [f"{name}={value}" for name, value in settings.items() if value != defaults.get(name)]
+    return f"{method} ({', '.join(changed)})" if changed else method
+
+
+def with_yaw(study: Study, evaluations: Sequence[Evaluation], progress: Progress = silent) -> list[Evaluation]:
+    """The same results, ready to be broken down by yaw. Only on demand, since estimating it reads every probe."""
+    pairs = evaluations[0].pairs
+    scans = [study.project.info(probe.id) for probe in pairs.probes]
+
+    def estimate(scan: ScanInfo) -> float:
+        return estimate_yaw(study.scan(scan.id).mesh, scan.frame) if scan.frame else np.nan
+
+    kept = study.cache.stored(
+        ("yaw", None),
+        [(scan.surface_key, scan.found_frame) for scan in scans],
+        lambda: {"degrees": np.array(list(parallel_map(estimate, scans, progress, "Estimating yaw")))},
+    )
+    probes = tuple(
+        probe
+        if np.isnan(yaw)
+        else replace(probe, attributes={breakdowns.YAW: breakdowns.yaw_band(yaw), **probe.attributes})
+        for probe, yaw in zip(pairs.probes, kept["degrees"], strict=True)
+    )
+    return [replace(each, pairs=replace(pairs, probes=probes), _breakdowns={}) for each in evaluations]
+
+
+def _samples(study: Study) -> list[Sample]:
+    return [
+        Sample(s.name, s.subject, s.expression, s.role.value, s.attributes, s.geometry_key, s.file_name, s.id)
+        for s in study.project.scans
+    ]
+
+
+def _sides(protocol: Protocol, pairs: Pairs) -> dict[str, Any]:
+    """By roles, the run is the one that `match` stores when it is asked for nothing else."""
+    if protocol.by_roles:
+        return {}
+    return {"probes": [probe.id for probe in pairs.probes], "gallery": [scan.id for scan in pairs.gallery]}
