@@ -22,12 +22,15 @@ class SurfaceWalker:
         self._density = _CELLS / max(extent.max(), 1e-9)
         self._shape = (extent * self._density).astype(int) + 1
         self._starts = np.full(self._shape + 2, -1, np.int32)
-        self._starts.flat[self._cells(mesh.vertices)] = np.arange(len(mesh.vertices))
+        # The outermost vertex of each cell comes last and stays, so that a walk from outside starts on the outside.
+        order = np.argsort(((columns.T - self._low - extent / 2).astype(np.float32) ** 2) @ np.ones(3, np.float32))
+        self._starts.flat[self._cells(mesh.vertices)[order]] = order
         self._first, self._fans = _index(mesh.faces, len(mesh.vertices), self._starts)
 
-    def closest(self, points: np.ndarray) -> Hits:
-        """The nearest place on the surface to each of (n, 3) finite points."""
-        points, starts = np.ascontiguousarray(points, np.float64), self._starts.ravel()[self._cells(points)]
+    def closest(self, points: np.ndarray, near: np.ndarray | None = None) -> Hits:
+        """The nearest place on the surface to each of (n, 3) finite points, walking from them or from `near` (n, 3)."""
+        starts = self._starts.ravel()[self._cells(points if near is None else near)]
+        points = np.ascontiguousarray(points, np.float64)
         return Hits(*_walk(self.mesh.vertices, self.mesh.faces, self._first, self._fans, points, starts))
 
     def _cells(self, points: np.ndarray) -> np.ndarray:

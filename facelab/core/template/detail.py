@@ -15,11 +15,15 @@ _ALIKE = 0.5  # least cosine between the normals of a pair
 _NEAR, _FAR = 1.0, 15.0  # mm from the model: surely its skin, and surely not
 _STEEPEST = 0.9  # rise of the scan over the model, in mm a mm, beyond which it is another surface
 _REACH = 9.0  # mm around a settled point that follow it, besides its own move
+_SNAPS, _UNFOLDINGS = 3, 40
 _FOLDED = -0.1  # cosine between neighbouring triangles
 
 
-def follow(places: np.ndarray, sources: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    """(n, 3): how `places` move when `sources` (k, 3) move by `moves` (k, 3). A longer move takes more along."""
+def follow(places: np.ndarray, sources: np.ndarray, moves: np.ndarray, slack: float = 0.0) -> np.ndarray:
+    """(n, 3): how `places` move when `sources` (k, 3) move by `moves` (k, 3). A longer move takes more along.
+
+    With `slack`, the sources are not followed exactly.
+    """
     reach = _REACH + np.linalg.norm(moves, axis=1)
 
     def kernel(points: np.ndarray) -> np.ndarray:
@@ -27,7 +31,7 @@ def follow(places: np.ndarray, sources: np.ndarray, moves: np.ndarray) -> np.nda
         distances = cdist(points, sources) * (2.5 / reach)
         return (1 + distances) * np.exp(-distances)
 
-    return kernel(places) @ np.linalg.lstsq(kernel(sources), moves, rcond=1e-6)[0]
+    return kernel(places) @ np.linalg.lstsq(kernel(sources) + slack * np.eye(len(sources)), moves, rcond=1e-6)[0]
 
 
 def on_to_skin(
@@ -38,7 +42,7 @@ def on_to_skin(
     The `pinned` ones stay. Those that the scan does not show follow their neighbours.
     """
     normals = Mesh(vertices, template.faces).vertex_normals
-    pairs = target.pair(vertices)
+    pairs = target.pair(vertices, normals)
     residuals = np.where(pairs.opposite, pairs.heights, np.nan)
     seen = _same_skin(template, vertices, normals, pairs, target.noise)
     moves = pairs.points - vertices
@@ -46,18 +50,19 @@ def on_to_skin(
     known = seen.copy()
     known[pinned] = True
     # Nearest points crowd into a ridge and leave a groove empty, so the moves are evened out and made again.
-    moved = vertices + _spread(template, moves, known, stiffness=1 + 4 * target.noise**2)
-    if target.noise <= CLEAN:
-        last = target.pair(moved)
-        seen = (
-            last.opposite
-            & (np.abs(last.heights) < np.where(seen, 3 * _NEAR, _NEAR))
-            & (dots(last.normals, normals) > 0.2)
-        )
-        moved[seen] = last.points[seen]
-    moved[pinned] = vertices[pinned]
-    unfolded = unfold(template, moved, pinned)
-    return unfolded, seen & (dots(gap := unfolded - moved, gap) < _NEAR**2), residuals
+    moved = unfold(template, vertices + _spread(template, moves, known, 1 + 4 * target.noise**2), pinned)
+    if target.noise > CLEAN:
+        return moved, seen, residuals
+    loose = np.setdiff1d(np.arange(len(moved)), pinned, assume_unique=True)
+    for _ in range(_SNAPS):
+        pairs = target.pair(moved[loose], normals[loose])
+        near = pairs.opposite & (np.abs(pairs.heights) < np.where(seen[loose], 3 * _NEAR, _NEAR))
+        seen[loose] = near & (dots(pairs.normals, normals[loose]) > 0)
+        moved[loose[seen[loose]]] = pairs.points[seen[loose]]
+        snapped, moved = moved, unfold(template, moved, pinned)
+        if not len(loose := np.flatnonzero((moved != snapped).any(1))):
+            break
+    return moved, seen & (dots(moved - snapped, moved - snapped) < _NEAR**2), residuals
 
 
 def _same_skin(template: Template, vertices: np.ndarray, normals: np.ndarray, pairs: Pairs, noise: float) -> np.ndarray:
@@ -82,25 +87,41 @@ def _spread(template: Template, moves: np.ndarray, known: np.ndarray, stiffness:
     return spread
 
 
-def folds(template: Template, vertices: np.ndarray) -> np.ndarray:
-    """The triangles that are turned against a neighbour, further than the mean face has them."""
-    (pairs, on_mean), normals = template.hinges, face_normals(vertices, template.faces)
-    return np.unique(pairs[dots(normals[pairs[:, 0]], normals[pairs[:, 1]]) < np.minimum(_FOLDED, on_mean - 0.3)])
+def folds(template: Template, vertices: np.ndarray, near: np.ndarray | None = None) -> np.ndarray:
+    """The triangles that are turned against a neighbour, further than the mean face has them.
+
+    With the (n,) mask `near`, only those that touch these vertices are looked at.
+    """
+    (pairs, on_mean), faces = template.hinges, template.faces
+    if near is None:
+        first, second = face_normals(vertices, faces)[pairs.T]
+    else:
+        touched = near[faces[:, 0]] | near[faces[:, 1]] | near[faces[:, 2]]
+        some = np.flatnonzero(touched[pairs[:, 0]] | touched[pairs[:, 1]])
+        pairs, on_mean = pairs[some], on_mean[some]
+        first, second = (face_normals(vertices, faces[side]) for side in pairs.T)
+    return np.unique(pairs[dots(first, second) < np.minimum(_FOLDED, on_mean - 0.3)])
 
 
 def unfold(template: Template, vertices: np.ndarray, pinned: np.ndarray) -> np.ndarray:
-    """The vertices with each fold eased towards the mean's shape there. Those of a face in the face frame."""
-    moves, loose = vertices - template.mean, np.zeros(len(vertices), bool)
-    for attempt in range(40):
-        folded = folds(template, template.mean + moves)
+    """The vertices, of a face in the face frame, with each fold eased towards the mean's shape there."""
+    vertices, moves, folded = vertices.copy(), vertices - template.mean, folds(template, vertices)
+    for attempt in range(_UNFOLDINGS):
         if not len(folded):
             break
-        loose[:] = False
+        loose = np.zeros(len(vertices), bool)
         loose[template.faces[folded]] = True
-        for _ in range(attempt // 3):
+        for _ in range(attempt // 4):
             loose |= template.averaging @ loose > 0
-        loose[pinned] = False
-        easing = template.averaging[np.flatnonzero(loose)]
-        for _ in range(2 + attempt):
-            moves[loose] = (moves[loose] + 2 * (easing @ moves)) / 3
-    return template.mean + moves
+        if attempt < _UNFOLDINGS // 2:  # after that, it is the settled points that are in each other's way
+            loose[pinned] = False
+        rows = np.flatnonzero(loose)
+        easing = template.averaging[rows]
+        if attempt % 4 == 3:  # heeding only each other, they come to move as one, which undoes any shear
+            easing = easing * loose + 1e-6 * easing
+            easing = sparse.diags_array(1 / easing.sum(1)) @ easing
+        for _ in range(1 + attempt):
+            moves[rows] = (moves[rows] + easing @ moves) / 2
+        vertices[rows] = template.mean[rows] + moves[rows]
+        folded = folds(template, vertices, loose)
+    return vertices

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.resources import resource
 from facelab.core.template.places import Places
 from facelab.core.template.topology import adjacency, adjacent_faces, face_normals
@@ -71,6 +72,15 @@ class Template:
         """(h, 2) triangles that share an edge, and the (h,) cosines between their normals on the mean."""
         pairs, normals = adjacent_faces(self.faces), face_normals(self.mean, self.faces)
         return pairs, (normals[pairs[:, 0]] * normals[pairs[:, 1]]).sum(1)
+
+    @cached_property
+    def _locators(self) -> tuple[SurfaceLocator, SurfaceLocator]:
+        return SurfaceLocator(self.mesh), SurfaceLocator(Mesh(self.parted, self.faces))
+
+    def locate(self, points: np.ndarray, *, parted: bool = False) -> Places:
+        """The places nearest to (k, 3) points on the mean, or on `parted`."""
+        hits = self._locators[parted].closest(points)
+        return Places(hits.faces, hits.barycentric)
 
     def places(self, labels: Iterable[str]) -> Places:
         """Where some of `landmarks` lie."""

@@ -14,11 +14,12 @@ from facelab.core.template.target import Target, dots
 
 # Tuned on simulated scans of both families (seed 1), and on MakeHuman's heads with ICT's modes alone.
 # Each step's number of samples, and the residual in mm at which a pair counts half.
-_STEPS = ((400, 4.0), (400, 3.0), (700, 2.0), (700, 1.5), (1400, 1.0), (1400, 0.8))
-_SURFACE_ERROR = 0.5  # mm between the model and a clean scan, at 1,400 samples
-_SMOOTH_SPREAD = 1.0
-_UNIT_SPREAD, _RESTING_SPREAD, _BACKWARD_SPREAD = 0.45, 0.12, 0.05
-_SCALE_SPREAD = 0.15
+_STEPS = ((400, 4.0), (400, 3.0), (700, 2.0), (700, 1.5), (1000, 1.0), (1000, 0.8), (2000, 0.8))
+_SURFACE_ERROR = 0.55  # mm between the model and a clean scan, at the last step's samples
+_SMOOTH_SPREAD = 0.7
+_UNIT_SPREAD, _RESTING_SPREAD, _EXCESS_SPREAD, _STRONGEST = 0.45, 0.12, 0.08, 1.1
+_BOTH_SIDES = 0.8  # correlation between a unit's left and right
+_SCALE_SPREAD = 0.08
 _ALIKE = 0.6  # least cosine between the normals of a pair
 _POSE = 7
 
@@ -49,11 +50,13 @@ class _Basis:
         self.template = template
         identities, units = len(template.identity), len(template.unit_names)
         self.identity, self.units = slice(identities), slice(identities, identities + units)
-        self.smooth = slice(identities + units, None)
+        self.smooth = slice(identities + units, identities + units + 3 * len(template.smooth))
         self.samples = template.samples[: max(count for count, _ in _STEPS)]
         self.at_samples = self.at(self.samples)
         self.size = self.at_samples.shape[2]
-        self.reversible = np.char.startswith(template.unit_names, "cheekPuff")  # cheeks can be sucked in as well
+        stems = np.array([name.split("_")[0] for name in template.unit_names])
+        self.unit_precision = np.linalg.inv(_BOTH_SIDES * (stems == stems[:, None]) + (1 - _BOTH_SIDES) * np.eye(units))
+        self.least = -1.0 * (stems == "cheekPuff")  # cheeks can be sucked in as well
 
     def at(self, vertices: np.ndarray) -> np.ndarray:
         """(k, 3, modes): how each mode moves some vertices."""
@@ -66,13 +69,18 @@ class _Basis:
         remainder = self.template.smooth.T @ np.float32(weights[self.smooth].reshape(-1, 3))
         return self.template.shape(weights[self.identity], weights[self.units]) + remainder
 
-    def precisions(self, weights: np.ndarray, step: int) -> np.ndarray:
-        """The prior's, for each weight. Few action units work at once, and they work one way."""
-        precisions, units = np.ones(self.size), weights[self.units]
-        precisions[self.smooth] = _SMOOTH_SPREAD**-2
+    def prior(self, weights: np.ndarray, scale: float, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """Its precision and its pull, on the weights and the pose. Few action units work at once, within limits."""
+        precision = np.diag(np.r_[np.ones(self.size), np.full(_POSE - 1, 1e-4), _SCALE_SPREAD**-2])
+        precision[self.smooth, self.smooth] *= _SMOOTH_SPREAD**-2
+        units = weights[self.units]
         spreads = np.minimum(np.hypot(_RESTING_SPREAD, units), _UNIT_SPREAD) if step > 1 else _UNIT_SPREAD
-        precisions[self.units] = np.where((units < 0) & ~self.reversible, _BACKWARD_SPREAD, spreads) ** -2.0
-        return precisions
+        precision[self.units, self.units] = self.unit_precision / np.outer(spreads, spreads)
+        pull = -precision @ np.r_[weights, np.zeros(_POSE - 1), np.log(scale)]
+        excess = units - np.clip(units, self.least, _STRONGEST)
+        precision[self.units, self.units] += np.diag((excess != 0) / _EXCESS_SPREAD**2)
+        pull[self.units] -= excess / _EXCESS_SPREAD**2
+        return precision, pull
 
 
 _basis = lru_cache(maxsize=2)(_Basis)
@@ -92,10 +100,10 @@ def solve(template: Template, target: Target, guides: Guides) -> Solution:
         if count:
             blocks.append(_surface_rows(basis, target, pose, shape, count, width))
         rows = np.concatenate(blocks)
-        normal = (rows.T @ rows).astype(float)
-        prior = np.r_[basis.precisions(weights, step), np.full(_POSE - 1, 1e-4), _SCALE_SPREAD**-2]
-        pull = normal[:-1, -1] - prior * np.r_[weights, np.zeros(_POSE - 1), np.log(pose.scale)]
-        change = cho_solve(cho_factor(normal[:-1, :-1] + np.diag(prior), check_finite=False), pull, check_finite=False)
+        normal = rows.T @ rows
+        precision, pull = basis.prior(weights, pose.scale, step)
+        factor = cho_factor(normal[:-1, :-1] + precision, overwrite_a=True, check_finite=False)
+        change = cho_solve(factor, normal[:-1, -1] + pull, check_finite=False)
         weights, (turn, shift, growth) = weights + change[:-_POSE], np.split(change[-_POSE:], [3, 6])
         pose = pose @ Transform(Rotation.from_rotvec(turn).as_matrix(), shift, float(np.exp(growth[0])))
         shape = basis.shape(weights)
@@ -108,7 +116,7 @@ def _surface_rows(
     """Pairs with unlike normals are dropped, and the others weighted by Cauchy's function."""
     samples = basis.samples[:count]
     points, own = shape[samples], Mesh(shape, basis.template.faces).vertex_normals[samples]
-    pairs = target.pair(pose(points))
+    pairs = target.pair(pose(points), own)
     theirs = pairs.normals @ pose.rotation
     normals = (own + theirs) / 2 if target.noise < 0.5 else own
     residuals = dots(pose.inverse()(pairs.points) - points, normals)

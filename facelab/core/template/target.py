@@ -17,6 +17,7 @@ NotSkin = Callable[[np.ndarray], np.ndarray]
 
 _LOW, _HIGH = np.array([-105, -150, -150]), np.array([105, 120, 30])  # the box round a face, in the face frame
 _MOST_TRIANGLES, _CELL = 120_000, 1.0  # a denser face is merged into cells of this many mm
+_OUTSIDE = 4.0  # mm
 CLEAN = 0.35  # mm of noise up to which a scan is taken as it is
 
 
@@ -50,12 +51,13 @@ class Target:
         self.mesh = _denoised(part, self.noise) if self.noise > CLEAN else part
         self._walker = SurfaceWalker(self.mesh)
         self._normals = self.mesh.vertex_normals
-        some = slice(None, None, 50)
-        if (self.pair(template.vertices[some]).normals * template.vertex_normals[some]).sum() < 0:
+        vertices, normals = template.vertices[::50], template.vertex_normals[::50]
+        if (self.pair(vertices, normals).normals * normals).sum() < 0:
             self._normals = -self._normals
 
-    def pair(self, vertices: np.ndarray) -> Pairs:
-        hits = self._walker.closest(vertices)
+    def pair(self, vertices: np.ndarray, outward: np.ndarray) -> Pairs:
+        """Searches from a little `outward` (k, 3) of the vertices, as a modelled head has sockets under its skin."""
+        hits = self._walker.closest(vertices, vertices + _OUTSIDE * outward)
         normals = np.einsum("nc,nck->nk", hits.barycentric, self._normals[self.mesh.faces[hits.faces]])
         normals /= np.sqrt(dots(normals, normals))[:, None] + 1e-12
         heights = dots(hits.points - vertices, normals)
