@@ -1,3 +1,4 @@
+import shutil
 import threading
 
 import pytest
@@ -147,6 +148,21 @@ def test_a_failed_save_is_said_kept_and_rescued(window, browser, study, tmp_path
     assert window.save_banner.isHidden()
     with Project.open(tmp_path / "rescued.h5", read_only=True) as rescued:
         assert rescued.landmarks(0).points == {"chin": point}
+
+
+def test_a_colleagues_copy_is_never_written_over_and_can_be_reloaded(window, browser, study, tmp_path):
+    with Project.open(shutil.copy(study, tmp_path / "theirs.h5")) as theirs:
+        theirs.update_scan(1, name="renamed")
+    shutil.copyfile(theirs.path, study)
+    document = window.document
+    document.edit("Place chin", lambda: document.study.scan(0).change_points({"chin": Landmark.at([1, 2, 3])}))
+    settle(window)
+    assert "another program" in window.save_banner.text.text() and document.project.info(0).settled == ("chin",)
+    on_dialog(QMessageBox, lambda box: click(box, "Close"))
+    click(window.save_banner, "Reload…")
+    settle(window)
+    assert study.read_bytes() == theirs.path.read_bytes()
+    assert window.save_banner.isHidden() and "renamed" in listed(window.desk.browser)
 
 
 def test_a_second_writer_gets_a_read_only_view_until_the_first_has_gone(window, study):

@@ -66,14 +66,21 @@ class ProjectFile:
 
         A writer whose file was only moved, deleted or replaced by another still has the old one whole.
         """
-        if self.read_only or self._journal.closed:
+        if self._journal.closed:
+            return not self.closed
+        if self.read_only:
             return _stamp(self.path) != self._stamp
         return _stamp(self._journal.fileno()) != self._stamp
 
     def reopen(self, *, detached: bool = False) -> None:
         """Drops all that is unsaved. Once `detached`, changes stay in memory and the file is never written to."""
         self._close_file()
-        self._open(detached=detached)
+        try:
+            self._open(detached=detached)
+        except ProjectError as error:
+            if detached:  # most likely a copy that is still arriving
+                raise self.changed() from error
+            raise
 
     def close(self) -> None:
         self.closed = True
@@ -141,9 +148,9 @@ class ProjectFile:
         if not self.path.exists():
             raise SaveError(f"Could not save to {self.path}: the file was moved or deleted.")
         if not self._is_in_place():
-            raise self._changed()
+            raise self.changed()
 
-    def _changed(self) -> SaveError:
+    def changed(self) -> SaveError:
         return ProjectChangedError(
             f"{self.path.name} was changed or replaced by another program while it was open, as happens in a shared "
             "folder. Nothing was written to it."
@@ -180,7 +187,7 @@ class ProjectFile:
 
     def _open(self, *, detached: bool = False) -> None:
         self._detached = detached
-        self.save_error = self._changed() if detached else None
+        self.save_error = self.changed() if detached else None
         writable = not (self.read_only or detached)
         self._stamp = _stamp(self.path)
         try:

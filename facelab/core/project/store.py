@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from facelab.core.digest import digest
-from facelab.core.errors import LandmarkError, ProjectError, SaveError
+from facelab.core.errors import LandmarkError, ProjectChangedError, ProjectError, SaveError
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.landmarks.sets import Landmark, LandmarkSet
 from facelab.core.progress import Progress, silent
@@ -97,7 +97,10 @@ class Project:
             if self._change is not None:
                 yield self._change
                 return
+            known = self._scans
             self._read(lambda root: None)  # follows the file, if another program wrote over it
+            if known is not self._scans and not _have_same_ids(known, self._scans):
+                raise self._file.changed()  # the caller's ids would put its change on the wrong scans
             with self._changing() as change:
                 yield change
             self._edits += change.edits
@@ -366,7 +369,7 @@ class Project:
                         self._follow_file()
                     value = read(self._file.root)
                 except (*DAMAGE, ProjectError) as error:
-                    if self._is_outdated():
+                    if self._is_outdated() and not isinstance(error, ProjectChangedError):
                         continue
                     if isinstance(error, ProjectError):
                         raise
@@ -455,6 +458,10 @@ def _summary(landmarks: LandmarkSet) -> dict[str, Any]:
         "proposed": tuple(proposed),
         "doubt": max((float(point.uncertainty or 0) for point in proposed.values()), default=0.0),
     }
+
+
+def _have_same_ids(old: Mapping[int, ScanInfo], new: Mapping[int, ScanInfo]) -> bool:
+    return all(scan.geometry_key == new.get(scan_id, scan).geometry_key for scan_id, scan in old.items())
 
 
 def _set_path(scan_id: int, rater: tuple[str, str]) -> str:
