@@ -72,8 +72,9 @@ class Menus:
         menu.addSeparator()
         import_ = add(Command("Import scans…", window.import_scans, "Ctrl+I", "mdi6.import"))
         add = partial(add, needs_project=True)
-        add(Command("Import landmarks…", self._dialog("landmarks", "import_landmarks_dialog"), "Ctrl+Shift+I"))
-        add(Command("Export landmarks…", self._dialog("exporting", "export_dialog"), "Ctrl+E", "mdi6.export"))
+        add(Command("Import landmarks…", self._dialog("files.landmarks", "import_landmarks_dialog"), "Ctrl+Shift+I"))
+        add(Command("Export landmarks…", self._dialog("files.exporting", "export_dialog"), "Ctrl+E", "mdi6.export"))
+        add(Command("Save picture…", self._dialog("view.saving", "save_visible_views"), "Ctrl+P", "mdi6.camera"))
         menu.addSeparator()
         add(Command("Save as…", window.save_as, "Ctrl+Shift+S", tip="Every edit is saved at once; this makes a copy"))
         add(Command("Compact the project", window.compact, tip="Free the space of deleted and cached data"))
@@ -120,8 +121,8 @@ class Menus:
         return lambda: self._window.desk and run(self._window.desk)
 
     def _dialog(self, module: str, name: str) -> Callable[[], object]:
-        """Imported when asked for, since the file formats are slow to load."""
-        return lambda: getattr(import_module(f"facelab.gui.files.{module}"), name)(self._window.document, self._window)
+        """Imported when asked for, since the file formats and 3D views are slow to load."""
+        return lambda: getattr(import_module(f"facelab.gui.{module}"), name)(self._window.document, self._window)
 
 
 def _choose_theme(choice: str, chosen: bool) -> None:

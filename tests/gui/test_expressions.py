@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QInputDialog
 
 from facelab.core.expression.group import Origin
 from facelab.core.formats.scans import read_scan
@@ -13,7 +11,7 @@ from facelab.core.project.records import Role
 from facelab.core.project.store import Project
 from facelab.gui.expressions.preview import ExpressionPreview
 from tests.expression.people import add_controls, add_face, face
-from tests.gui.driving import answer_file_dialog, choose, click, on_dialog, reactivate, settle, show_workspace
+from tests.gui.driving import answer_file_dialog, choose, click, reactivate, settle, show_workspace
 
 
 @pytest.fixture
@@ -39,9 +37,9 @@ def test_one_unmarked_scan_wears_the_built_in_expressions(window, open_studio, q
     assert shift_of(studio, "mouth_left")[1] > 3 and view.overlay("mouth") is None
     assert studio.faces.expressive.scan is not None
 
-    smiling = view.picture(120)
+    smiling = view.grab().toImage()
     choose(window, panel.expression, "surprise")
-    assert view.overlay("mouth") is not None and view.picture(120) != smiling
+    assert view.overlay("mouth") is not None and view.grab().toImage() != smiling
     dropped = shift_of(studio, "chin")
     QTest.keyClick(panel.intensity.bar, Qt.Key.Key_End)
     settle(window)
@@ -74,16 +72,6 @@ def test_one_unmarked_scan_wears_the_built_in_expressions(window, open_studio, q
     settle(window)
     assert len(read_scan(tmp_path / "surprised.ply").mesh.vertices) > len(face(1)[0].vertices)
     assert len((tmp_path / "surprised_landmarks.csv").read_text().splitlines()) == 106
-
-    def give_width(dialog):
-        dialog.setIntValue(900)
-        answer_file_dialog(tmp_path / "surprised.png")
-        QTest.keyClick(dialog, Qt.Key.Key_Return)
-
-    on_dialog(QInputDialog, give_width)
-    click(studio, "Save picture…")
-    settle(window)
-    assert QImage(str(tmp_path / "surprised.png")).width() == 900
 
     QTest.mouseClick(studio.split, Qt.MouseButton.LeftButton, pos=QPoint(8, studio.split.height() // 2))
     settle(window)

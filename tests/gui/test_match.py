@@ -90,7 +90,7 @@ def test_a_stored_run_opens_with_its_decisions_and_overlays(window, match, tmp_p
     QTest.keyClick(results.steps, Qt.Key.Key_Home)
     settle(window)
     assert panel.sides[1].sight.stage is neutral
-    answer_file_dialog(tmp_path / "overlay.png")
+    on_dialog(QDialog, lambda dialog: (answer_file_dialog(tmp_path / "overlay.png"), click(dialog, "Save…")))
     click(panel, "Save picture")
     settle(window)
     assert QImage(str(tmp_path / "overlay.png")).width() == 2400

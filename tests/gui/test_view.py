@@ -14,7 +14,7 @@ from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.transform import Transform, rotation
 from facelab.core.simulation.face import make_face
 from facelab.gui.view.display import prepare_scan
-from facelab.gui.view.overlays import Markers, ScalarMap
+from facelab.gui.view.overlays import ScalarMap
 from facelab.gui.view.painting import place_labels
 from facelab.gui.view.scan_view import ScanView
 
@@ -102,16 +102,6 @@ def test_linked_views_turn_together_and_a_turn_is_not_a_click(view, qtbot):
         QTest.mouseRelease(view, Qt.MouseButton.LeftButton, pos=QPoint(260, 150))
     assert other.camera is view.camera
     assert view.project(np.array([[0.0, 0, 50]]))[0, 0] > 230
-
-
-def test_a_picture_larger_than_a_tile_has_everything_where_the_view_has_it(view):
-    view.set_scan(prepare_scan(sheet(), Appearance(np.full((4, 3), (255, 0, 0), np.uint8)), Transform()))
-    view.set_overlay("dot", Markers(np.array([[40.0, -40, 0]]), "#00ff00"))
-    picture = view.picture(1400)
-    assert (picture.width(), picture.height()) == (1400, 1050)
-    pixels = 3.5 * view.project(np.array([[58.0, -58, 0], [62, -58, 0], [40, -40, 0]]))
-    inside, outside, dot = (picture.pixelColor(int(x), int(y)) for x, y in pixels)
-    assert (inside.green() < 20, outside.green() > 200, dot.name()) == (True, True, "#00ff00")
 
 
 def test_curvature_of_a_dome_is_one_over_its_radius_whatever_the_winding():

@@ -99,12 +99,13 @@ class LandmarkView(ScanView):
     def _draw(self) -> None:
         session, shown = self._session, self._session.shown
         visible = Layer.POINTS in self.layers
-        for index, (layer, colour) in enumerate(((Layer.FIRST, "#8fd3ff"), (Layer.SECOND, "#ffffff"))):
+        for index, (layer, colour) in enumerate(((Layer.FIRST, "#8fd3ff"), (Layer.SECOND, "#7b2fd6"))):
             paths = session.derived.paths[index] if visible and layer in self.layers else ()
             for over_hole in (False, True):
                 lines = [path.points for path in paths if path.crosses_hole == over_hole]
-                self.set_overlay(f"{layer} {over_hole}", Lines(lines, colour, 1.0, dashed=over_hole))
-            self.set_overlay(layer, Markers(shown.positions(GEODESIC_LAYERS[index] if paths else ()), colour, 2.2))
+                self.set_overlay(f"{layer} {over_hole}", Lines(lines, colour, 1.0, dashed=over_hole, aid=True))
+            labels = GEODESIC_LAYERS[index] if paths else ()
+            self.set_overlay(layer, Markers(shown.positions(labels), colour, 2.2, landmarks=labels))
 
         helpers = [label for label in HELPERS if Layer.HELPERS in self.layers or label == session.current]
         listed = dict.fromkeys([*session.scheme.labels, *session.others, *helpers]) if visible else {}
@@ -118,9 +119,8 @@ class LandmarkView(ScanView):
             for label, main in zip(self._labels, in_scheme, strict=True)
         ]
         colours, hollow = [look.colour for look in looks], [look.hollow for look in looks]
-        self.set_overlay(
-            Layer.POINTS, Markers(self._points, colours, [3.8 if main else 2.8 for main in in_scheme], names, hollow)
-        )
+        radii = [3.8 if main else 2.8 for main in in_scheme]
+        self.set_overlay(Layer.POINTS, Markers(self._points, colours, radii, names, hollow, self._labels))
         self._set_cursor()
 
     def _set_cursor(self) -> None:

@@ -12,6 +12,7 @@ from facelab.core.landmarks.schemes import BUILT_IN, built_in_scheme
 from facelab.gui.annotate.landmark_view import Layer
 from facelab.gui.commands import Command
 from facelab.gui.view.overlays import Shading
+from facelab.gui.view.saving import save_picture
 from facelab.gui.widgets import tooltip
 
 if TYPE_CHECKING:
@@ -139,7 +140,7 @@ class Menus:
                 "T",
             )
         )
-        add(Command("Save a picture…", space.save_picture))
+        add(Command("Save a picture…", partial(save_picture, space.document, view)))
 
     def _showing(self, menu: QMenu) -> None:
         view = self._workspace.view

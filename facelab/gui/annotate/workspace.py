@@ -28,7 +28,6 @@ from facelab.gui.widgets import ask_open_paths, ask_save_path, splitter
 from facelab.gui.workspace import Workspace
 
 SCHEME_FILES = "Landmark scheme (*.toml)"
-PICTURE_WIDTH = 2400
 
 
 class AnnotateWorkspace(Workspace):
@@ -173,12 +172,6 @@ class AnnotateWorkspace(Workspace):
             self.view.set_shading(shading)
         if shading == Shading.LIGHT:
             self.document.tell("Ctrl+drag moves the light.")
-
-    def save_picture(self) -> None:
-        if (info := self.session.info) and (
-            path := ask_save_path(self, "Save a picture", f"{info.name}.png", "PNG (*.png)")
-        ):
-            self.document.save_picture(self.view.picture(PICTURE_WIDTH), path)
 
     def _show_preview(self) -> None:
         if self.preview.parent():  # without one, it would open as a window of its own

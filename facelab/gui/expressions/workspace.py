@@ -11,7 +11,6 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QHBoxLayout,
-    QInputDialog,
     QTabWidget,
     QToolBar,
     QVBoxLayout,
@@ -30,7 +29,7 @@ from facelab.gui.expressions.sliders import BlendPanel
 from facelab.gui.expressions.stages import EXPLANATIONS, Stage
 from facelab.gui.expressions.studio import Studio
 from facelab.gui.expressions.table import ControlTable
-from facelab.gui.view.scan_view import LARGEST_PICTURE
+from facelab.gui.view.saving import save_picture
 from facelab.gui.widgets import ask_save_path, button, label, row, set_kind, tooltip
 from facelab.gui.workspace import Workspace
 
@@ -249,14 +248,7 @@ class ExpressionsWorkspace(Workspace):
 
     def _save_picture(self) -> None:
         self._stop()
-        if self.faces.motion is None:
-            return
-        view = self.faces.target
-        widest = min(LARGEST_PICTURE, LARGEST_PICTURE * view.width() // view.height())
-        width, agreed = QInputDialog.getInt(self, "Save a picture", "Width in pixels", 2400, 16, widest, 100)
-        if agreed and (path := ask_save_path(self, "Save a picture", self._file_stem(), "PNG (*.png);;JPEG (*.jpg)")):
-            with self.document.reporting():
-                self.document.save_picture(view.picture(width), path)
+        save_picture(self.document, self.faces.neutral, self.faces.expressive, self.faces.target)
 
 
 def _ticked(text: str, tip: str) -> QCheckBox:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QAction, QImage, QPainter
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QSlider, QToolBar, QVBoxLayout, QWidget
 
 from facelab.core.geometry.deviation import Deviation, section
@@ -15,8 +15,9 @@ from facelab.gui.match.charts import Curve, Histogram, SectionChart
 from facelab.gui.match.sights import Pair, Sight
 from facelab.gui.view.camera import VIEWPOINTS, Camera
 from facelab.gui.view.overlays import Arrows, Lines, Markers, ScalarMap, Surface
+from facelab.gui.view.saving import save_picture
 from facelab.gui.view.scan_view import ScanView
-from facelab.gui.widgets import ask_save_path, label, row, tooltip
+from facelab.gui.widgets import label, row, tooltip
 
 MAP_COLOURS = "RdBu_r"
 _LAYERS = {
@@ -28,7 +29,6 @@ _LAYERS = {
 }
 _LONGEST_WEIGHT = 14.0  # mm on screen for the 95th percentile of the warping weights, which have no length
 _VIEW_RADIUS = 86.0  # mm; the views are tall, so it is the face's width that must fit
-_PICTURE_WIDTH = 1200
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class OverlayPanel(QWidget):
         viewpoint.textActivated.connect(lambda name: self._look_from(name.lower()))
         self._look_from("front")
         self.tools.addWidget(viewpoint)
-        self.tools.addAction(Command("Save picture…", self._save_picture, tip="Both views as one PNG").action(self))
+        self.tools.addAction(Command("Save picture…", self._save_picture).action(self))
 
         self.limit = QDoubleSpinBox(prefix="±", suffix=" mm", decimals=1, minimum=0.1, maximum=30, value=3)
         self.limit.setSingleStep(0.5)
@@ -162,14 +162,7 @@ class OverlayPanel(QWidget):
         self._document.tasks.run(lambda progress: [section(mesh, axis, level) for *_, mesh in surfaces], show, key=self)
 
     def _save_picture(self) -> None:
-        if path := ask_save_path(self, "Save the picture", "overlay.png", "PNG (*.png)"):
-            with self._document.reporting():
-                left = self.left.picture(_PICTURE_WIDTH)
-                both = QImage(2 * left.width(), left.height(), left.format())
-                with QPainter(both) as painter:
-                    painter.drawImage(0, 0, left)
-                    painter.drawImage(left.width(), 0, self.right.picture(left.width(), left.height()))
-                self._document.save_picture(both, path)
+        save_picture(self._document, self.left, self.right, name="overlay")
 
 
 def _control_points(sight: Sight, limits: tuple[float, float]) -> Markers:

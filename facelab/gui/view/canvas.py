@@ -7,10 +7,11 @@ shaders are compiled once, and the rest of the window is not composed through Op
 import atexit
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 import numpy as np
-from PySide6.QtCore import QRect
-from PySide6.QtGui import QImage
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QImage, QPainter
 from pyvistaqt import QtInteractor
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkFloatArray, vtkUnsignedCharArray
@@ -20,6 +21,7 @@ from facelab.core.errors import FaceLabError
 from facelab.gui.view.camera import Camera
 
 HIDDEN_BEHIND = 2.0  # mm; points of a smoothed or filled surface may lie a little under the scan
+_TILE, _OVERLAP = 1536, 48  # pixels; without the overlap, a large dot would be cut off at the edge of a tile
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +81,27 @@ def render(renderer: vtkRenderer, camera: Camera, size: tuple[int, int], region:
     window.GetRGBACharPixelData(0, 0, width - 1, height - 1, 1, colours, 0)
     window.GetZbufferData(0, 0, width - 1, height - 1, z_buffer)
     pixels = vtk_to_numpy(colours).reshape(height, width, 4)[::-1].copy()
-    pixels[..., 3] = 255
-    image = QImage(pixels.data, width, height, QImage.Format.Format_RGBX8888).convertedTo(QImage.Format.Format_RGB32)
+    if renderer.GetBackgroundAlpha():
+        pixels[..., 3] = 255
+    image = QImage(pixels.data, width, height, QImage.Format.Format_RGBA8888_Premultiplied)
+    image = image.convertedTo(QImage.Format.Format_ARGB32_Premultiplied)
     depth = vtk_to_numpy(z_buffer).reshape(height, width)[::-1]
     return Frame(image, camera, depth, renderer.GetActiveCamera().GetClippingRange())
+
+
+def render_smoothly(renderer: vtkRenderer, camera: Camera, size: tuple[int, int], fine: int) -> QImage:
+    """A picture of any size, rendered in tiles `fine` times as large and shrunk, which smooths its edges."""
+    image = QImage(*size, QImage.Format.Format_ARGB32_Premultiplied)
+    with QPainter(image) as painter:
+        painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Source)
+        for left, top in product(range(0, size[0], _TILE), range(0, size[1], _TILE)):
+            kept = QRect(left, top, _TILE, _TILE) & image.rect()
+            region = kept.adjusted(-_OVERLAP, -_OVERLAP, _OVERLAP, _OVERLAP) & image.rect()
+            large = QRect(region.topLeft() * fine, region.size() * fine)
+            tile = render(renderer, camera, (size[0] * fine, size[1] * fine), large).image
+            tile = tile.scaledToWidth(region.width(), Qt.TransformationMode.SmoothTransformation)
+            painter.drawImage(kept, tile, kept.translated(-region.topLeft()))
+    return image
 
 
 def release(renderer: vtkRenderer) -> None:

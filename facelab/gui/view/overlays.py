@@ -70,6 +70,7 @@ class Markers:
     """Dots at `points` (n, 3), faint where the surface hides them. NaN rows are left out.
 
     `colour`, `hollow` and `radius` (pixels) hold for all or are given for each. Earlier labels get the better places.
+    `landmarks` says which landmark each dot is, so that a saved picture can name or number them.
     """
 
     points: np.ndarray
@@ -77,17 +78,19 @@ class Markers:
     radius: float | Sequence[float] = 4.0
     labels: Sequence[str] = ()
     hollow: bool | Sequence[bool] = False
+    landmarks: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """Polylines, each (k, 3). The surface hides them unless they are `on_top`."""
+    """Polylines, each (k, 3). The surface hides them unless they are `on_top`. A saved picture may leave out an `aid`."""
 
     paths: Sequence[np.ndarray]
     colour: str = "#56b4e9"
     width: float = 1.5
     dashed: bool = False
     on_top: bool = False
+    aid: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,11 +19,12 @@ _AROUND = np.exp(2j * np.pi * (np.arange(16) - 2) / 16).view(float).reshape(-1, 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A painter over a frame, in pixels of a view of `size`."""
+    """A painter over a frame, in pixels of a view of `size`. What the surface hides has the opacity `hidden`."""
 
     painter: QPainter
     frame: Frame
     size: tuple[float, float]
+    hidden: float = FAINT
 
     def pixels(self, points: np.ndarray) -> np.ndarray:
         return self.frame.camera.project(points, self.size)[0]
@@ -79,7 +80,12 @@ def paint_scale(painter: QPainter, scalars: ScalarMap, size: tuple[float, float]
     width = min(size[0] - 16, max(190, metrics.horizontalAdvance(scalars.title) + 20))
     box = QRectF(size[0] - width - 8, size[1] - 2 * line - 28, width, 2 * line + 20)
     _paint_plate(painter, box, "")
-    inner = box.adjusted(10, 3, -10, -3)
+    paint_colour_bar(painter, scalars, box.adjusted(10, 3, -10, -3))
+
+
+def paint_colour_bar(painter: QPainter, scalars: ScalarMap, inner: QRectF) -> None:
+    """Paints the title, the colours and their values in the painter's pen."""
+    line = QFontMetricsF(painter.font()).height()
     ramp = np.ascontiguousarray(scalars.ramp)
     bar = QImage(ramp.data, len(ramp), 1, ramp.size, QImage.Format.Format_RGB888)
     painter.drawImage(QRectF(inner.left(), inner.top() + line + 2, inner.width(), 10), bar)
@@ -104,15 +110,18 @@ def _paint_labels(sheet: Sheet, overlays: list[Markers]) -> None:
     texts = [text for overlay in overlays for text in overlay.labels]
     pixels, shown = sheet.pixels(points), sheet.frame.shows(points)
     named = [index for index, text in enumerate(texts) if text and shown[index]]
+    if not named:
+        return
     metrics = QFontMetricsF(sheet.painter.font())
     extents = np.array([(metrics.horizontalAdvance(texts[index]) + 8, metrics.height() + 2) for index in named])
     boxes = place_labels(pixels[named], extents, np.hstack([pixels - radii, pixels + radii])[shown], sheet.size)
     placed = [(index, box) for index, box in zip(named, boxes, strict=True) if np.isfinite(box).all()]
-    sheet.painter.setPen(QPen(QColor(255, 255, 255, 190), 1))
     for index, box in placed:
         leader = QLineF(*np.clip(pixels[index], box[:2], box[2:]), *pixels[index])
         leader.setLength(leader.length() - radii[index, 0])
-        sheet.painter.drawLine(leader)
+        for pen in (QPen(PLATE, 1.8), QPen(QColor(255, 255, 255, 210), 0.8)):  # to show on any background
+            sheet.painter.setPen(pen)
+            sheet.painter.drawLine(leader)
     for index, box in placed:
         _paint_plate(sheet.painter, QRectF(*box[:2], *(box[2:] - box[:2])), texts[index])
 
@@ -123,7 +132,7 @@ def _paint_markers(sheet: Sheet, markers: Markers) -> None:
     colours, radii, hollow = (np.broadcast_to(each, count) for each in (markers.colour, markers.radius, markers.hollow))
     for index in np.flatnonzero(np.isfinite(pixels).all(axis=1)):
         centre, radius, colour = QPointF(*pixels[index]), float(radii[index]), QColor(str(colours[index]))
-        painter.setOpacity(1 if shown[index] else FAINT)
+        painter.setOpacity(1 if shown[index] else sheet.hidden)
         painter.setBrush(Qt.BrushStyle.NoBrush if hollow[index] else colour)
         painter.setPen(QPen(OUTLINE, 3.4 if hollow[index] else 1))
         painter.drawEllipse(centre, radius, radius)
@@ -166,7 +175,7 @@ def _paint_arrows(sheet: Sheet, arrows: Arrows) -> None:
             continue
         head = (end - start) / length * min(4.5 * arrows.width, 0.6 * length)
         base, wing = end - head, 0.45 * head[::-1] * (1, -1)
-        painter.setOpacity(1 if seen else FAINT)
+        painter.setOpacity(1 if seen else sheet.hidden)
         painter.setPen(QPen(colour, arrows.width))
         painter.drawLine(QLineF(*start, *base))
         painter.setPen(Qt.PenStyle.NoPen)

@@ -1,9 +1,9 @@
 """The 3D view of one scan."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRect, QSize, Qt, QTimer, Signal
@@ -26,8 +26,7 @@ SMOOTH_FRAME = 0.045  # seconds; a slower view shows its preview while it moves
 SLOW_FRAME = 0.25  # seconds; too long to spend on a small picture
 THUMBNAIL = 220  # pixels
 SETTLE_MS = 160
-TILE = 2048
-LARGEST_PICTURE = 16_384
+LARGEST_SMOOTHED = 4096  # pixels a side; the edges of a larger picture are fine enough as they are
 
 
 class ScanView(QWidget):
@@ -70,6 +69,20 @@ class ScanView(QWidget):
     @property
     def shading(self) -> Shading:
         return self._scene.shading
+
+    @property
+    def empty(self) -> bool:
+        return self.scan is None and not self._scene.solids
+
+    @property
+    def caption(self) -> str:
+        return self._caption
+
+    @property
+    def colour_scale(self) -> ScalarMap | None:
+        """The colours that the view explains with a bar, if any."""
+        scales = [self._scene.colouring(), *(solid.scalars for solid in self._scene.solids.values())]
+        return next((scale for scale in scales if scale and scale.title), None)
 
     @property
     def frame_seconds(self) -> float:
@@ -160,12 +173,16 @@ class ScanView(QWidget):
 
     def look_from(self, viewpoint: str) -> None:
         """Shows the whole face from one of `camera.VIEWPOINTS`; the whole scan, if no face is known."""
+        self.set_camera(self.whole_from(viewpoint))
+
+    def whole_from(self, viewpoint: str) -> Camera:
+        """The camera that `look_from` takes."""
         camera = Camera(orthographic=self._camera.orthographic)
         if self._frame is None and self.scan is not None:
             vertices = self.scan.mesh.vertices
             low, high = np.percentile(vertices[:: 1 + len(vertices) // 20_000], [0.1, 99.9], axis=0)
             camera = replace(camera, target=(low + high) / 2, radius=max(0.6 * float((high - low).max()), 1e-6))
-        self.set_camera(camera.facing(viewpoint))
+        return camera.facing(viewpoint)
 
     def look_at(self, point: np.ndarray) -> None:
         """Brings a point to the middle of the view."""
@@ -208,27 +225,25 @@ class ScanView(QWidget):
         """(n,) whether each point is in front of the surface."""
         return self._current_frame().shows(points)
 
-    def picture(self, width: int, height: int | None = None, background: QColor | None = None) -> QImage:
-        """What the view shows, in full detail, at any size. Without a height it has the view's proportions."""
-        height = height or max(1, round(width * self.height() / self.width()))
-        if not 0 < min(width, height) <= max(width, height) <= LARGEST_PICTURE:
-            raise FaceLabError(f"A picture can be 1 to {LARGEST_PICTURE:,} pixels a side. Choose another size.")
-        image = QImage(width, height, QImage.Format.Format_RGB32)
-        scale = min(width, height) / min(self._size())
-        size = (width / scale, height / scale)
-        fine = 2 if max(width, height) <= 2 * TILE else 1  # rendering larger and shrinking smooths the edges
-        whole = QRect(0, 0, width * fine, height * fine)
-        self._scene.synchronise(background or self._background(), rough=False)
-        with QPainter(image) as painter:
-            for left, top in product(range(0, whole.width(), TILE), range(0, whole.height(), TILE)):
-                region = QRect(left, top, TILE, TILE) & whole
-                tile = canvas.render(self._scene.renderer, self._mesh_camera(), (width * fine, height * fine), region)
-                smooth = Qt.TransformationMode.SmoothTransformation
-                painter.drawImage(left // fine, top // fine, tile.image.scaledToWidth(region.width() // fine, smooth))
-            painter.scale(scale, scale)
-            painter.setFont(self.font())
-            depths = canvas.render(self._scene.renderer, self._mesh_camera(), (round(size[0]), round(size[1])))
-            self._paint_over(Sheet(painter, depths, size))
+    def snapshot(
+        self, camera: Camera, size: tuple[int, int], scale: float, background: QColor, drawn: Sequence[Drawn]
+    ) -> QImage:
+        """The scene from `camera` in full detail, with `drawn` over it, `scale` times as large as on screen.
+
+        Markers that the surface hides are left out. The background may be clear.
+        """
+        camera = camera.moved(self._frame.inverse()) if self._frame else camera
+        fine = 2 if max(size) <= LARGEST_SMOOTHED else 1
+        self._scene.synchronise(background, rough=False, scale=scale * fine)
+        image = canvas.render_smoothly(self._scene.renderer, camera, size, fine)
+        if drawn:
+            seen = (size[0] / scale, size[1] / scale)
+            self._scene.synchronise(background, rough=False, scale=2)
+            depths = canvas.render(self._scene.renderer, camera, (round(2 * seen[0]), round(2 * seen[1])))
+            with QPainter(image) as painter:
+                painter.scale(scale, scale)
+                painter.setFont(self.font())
+                paint_overlays(Sheet(painter, depths, seen, hidden=0), drawn)
         return image
 
     def enlarged(self, region: QRect, factor: int) -> QImage:
@@ -245,7 +260,7 @@ class ScanView(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         frame, message = None, self._placeholder
-        if self.scan is not None or self._scene.solids:
+        if not self.empty:
             try:
                 frame = self._current_frame()
             except FaceLabError as error:
@@ -267,8 +282,7 @@ class ScanView(QWidget):
 
     def _paint_over(self, sheet: Sheet) -> None:
         paint_overlays(sheet, self.drawn)
-        scales = [self._scene.colouring(), *(solid.scalars for solid in self._scene.solids.values())]
-        if scale := next((scale for scale in scales if scale and scale.title), None):
+        if scale := self.colour_scale:
             paint_scale(sheet.painter, scale, sheet.size)
         if self._caption:
             paint_note(sheet.painter, self._caption, QPointF(8, 8))
@@ -282,7 +296,7 @@ class ScanView(QWidget):
             moving = self._settling.isActive() and self.frame_seconds > SMOOTH_FRAME
             rough = moving or (min(size) < THUMBNAIL and self.frame_seconds > SLOW_FRAME)
             started = time.perf_counter()
-            self._scene.synchronise(self._background(), rough)
+            self._scene.synchronise(self._background(), rough, ratio)
             self._rendered = canvas.render(self._scene.renderer, self._mesh_camera(), size)
             self._rendered.image.setDevicePixelRatio(ratio)
             self._rendered_roughly = moving

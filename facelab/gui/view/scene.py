@@ -45,9 +45,10 @@ class Scene:
             self._curvature = ScalarMap(self.scan.relief.curvature, limits, "Curvature (1/mm)", "coolwarm")
         return self._curvature
 
-    def synchronise(self, background: QColor, rough: bool) -> None:
-        """Brings the renderer up to date. `rough` shows the scan's preview, if it has one."""
+    def synchronise(self, background: QColor, rough: bool, scale: float = 1.0) -> None:
+        """Brings the renderer up to date. `rough` shows the scan's preview; `scale` enlarges dots and wires."""
         self.renderer.SetBackground(background.redF(), background.greenF(), background.blueF())
+        self.renderer.SetBackgroundAlpha(background.alphaF())
         raking = self.shading == Shading.LIGHT
         self._key.SetPosition(*(self.light if raking else KEY_LIGHT))
         self._key.SetIntensity(1.1 if raking else 0.75)
@@ -59,6 +60,9 @@ class Scene:
             if solid not in self._solid_actors:
                 self._solid_actors[solid] = _solid_actor(solid)
                 self.renderer.AddActor(self._solid_actors[solid])
+            look = self._solid_actors[solid].GetProperty()
+            look.SetPointSize(scale * (solid.size if isinstance(solid, Cloud) else 1))
+            look.SetLineWidth(scale)
 
     def _synchronise_scan(self, rough: bool) -> None:
         parts = self.scan.parts if self.scan else ()
@@ -152,7 +156,6 @@ def _solid_actor(solid: Solid) -> vtkActor:
     look.SetAmbient(0.3)
     look.SetDiffuse(0.75)
     if isinstance(solid, Cloud):
-        look.SetPointSize(solid.size)
         look.LightingOff()
     else:
         look.SetOpacity(solid.opacity)
