@@ -126,7 +126,7 @@ def check(path: Path, reported: Reported, surfaces: dict[str, str], *, read_only
     with Project.open(path, read_only=read_only) as project:
         assert reported.scans <= {scan.name for scan in project.scans}
         for scan in project.scans:
-            assert digest(project.mesh(scan.id).vertices) == surfaces[scan.name] and project.thumbnail(scan.id)
+            assert digest(project.mesh(scan.id).vertices) == surfaces[scan.name]
             points = project.landmarks(scan.id)
             assert set(points.points) == {*scan.settled, *scan.proposed}
             assert scan.name not in reported.detected or all(map(points.placed, MANUAL))

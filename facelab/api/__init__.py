@@ -12,6 +12,7 @@ from facelab.api.expression import synthesize
 from facelab.api.morphometry import compare
 from facelab.api.projects import demo, info, remove
 from facelab.api.recognition import evaluate, identify, match, verify
+from facelab.api.trimming import trim, trim_vertices
 from facelab.core.errors import BadFileError, FaceLabError, LandmarkError, NoFaceError, ProjectError, SaveError
 from facelab.core.evaluation.protocols import Protocol
 from facelab.core.landmarks.sets import Landmark, LandmarkSet
@@ -49,5 +50,7 @@ __all__ = [
     "remove",
     "setting",
     "synthesize",
+    "trim",
+    "trim_vertices",
     "verify",
 ]

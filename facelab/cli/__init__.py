@@ -11,7 +11,18 @@ import typer
 from facelab.cli.console import note
 from facelab.core.errors import FaceLabError
 
-AREAS = ("project", "demo", "files", "detection", "landmarks", "expressions", "matching", "compare", "evaluation")
+AREAS = (
+    "project",
+    "demo",
+    "files",
+    "trimming",
+    "detection",
+    "landmarks",
+    "expressions",
+    "matching",
+    "compare",
+    "evaluation",
+)
 
 
 def build_app() -> typer.Typer:

@@ -104,6 +104,7 @@ class Menus:
         add = partial(self._add, self._edit, needs_project=True)
         add(Command("Find a scan", self._on_desk(lambda desk: desk.browser.search.setFocus()), "Ctrl+F"))
         add(Command("Edit selected scans…", self._on_desk(lambda desk: desk.browser.edit_selected()), "F2"))
+        add(Command("Trim the scan…", self._on_desk(lambda desk: desk.browser.trim_current()), "Ctrl+T"))
         add(Command("Erase selected scans…", self._on_desk(lambda desk: desk.browser.erase_selected())))
 
     def _fill_view(self, menu: QMenu) -> None:

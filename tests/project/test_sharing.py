@@ -81,7 +81,7 @@ def test_a_lock_file_that_only_its_owner_may_write_still_locks(project):
     unprivileged = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
     if unprivileged and not shutil.which("setpriv"):
         pytest.skip("root ignores permissions")
-    script = "import sys; from pathlib import Path; from facelab.core.project.lock import WriteLock as L; L(Path(sys.argv[1]))"
+    script = "import sys, pathlib, facelab.core.project.lock as lock; lock.WriteLock(pathlib.Path(sys.argv[1]))"
     command = [*unprivileged, sys.executable, "-c", script, project.path]
     assert "another FaceLab window" in subprocess.run(command, capture_output=True, text=True).stderr
     project.close()

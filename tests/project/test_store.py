@@ -30,7 +30,7 @@ def test_everything_is_there_after_moving_and_reopening(project, tmp_path):
     mesh = random_mesh(0)
     appearance = Appearance(None, np.ones((300, 3, 2), "f4"), np.zeros(300, "i2"), (b"first", b"second"))
     info = ScanInfo("a/b é", "s1", " Neutral", Role.GALLERY, {"sex": "f"}, "m", 1000.0)
-    scan = project.add_scan(info, mesh, appearance, b"picture")
+    scan = project.add_scan(info, mesh, appearance)
     project.save_landmarks(scan.id, POINTS)
     project.save_landmarks(scan.id, LandmarkSet(POINTS.points, "second observer", "2"), use=False)
     project.save_setting("scheme", {"name": "clinical"})
@@ -42,7 +42,7 @@ def test_everything_is_there_after_moving_and_reopening(project, tmp_path):
         assert (scan.expression, scan.settled, scan.doubt) == ("neutral", ("nose_tip", "chin"), 1.5)
         np.testing.assert_array_equal(again.mesh(0).vertices, mesh.vertices * 1000)
         np.testing.assert_array_equal(again.mesh(0).faces, mesh.faces)
-        assert (again.appearance(0).textures, again.thumbnail(0)) == (appearance.textures, b"picture")
+        assert again.appearance(0).textures == appearance.textures
         assert again.landmarks(0) == POINTS
         assert [each.observer for each in again.landmark_sets(0)] == ["default", "second observer"]
         assert (again.setting("scheme"), again.runs) == ({"name": "clinical"}, [run.info])

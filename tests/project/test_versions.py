@@ -30,7 +30,7 @@ def test_a_stored_project_opens_whole_and_can_be_worked_on(version, tmp_path):
         for scan, source in zip(project.scans, (Source.IMPORTED, Source.DETECTED), strict=True):
             mesh, points = project.mesh(scan.id), project.landmarks(scan.id)
             assert (mesh.vertices.shape, mesh.faces.shape) == ((3078, 3), (5936, 3))
-            assert project.thumbnail(scan.id).startswith(b"\x89PNG")
+            assert Study(project).scan(scan.id).thumbnail.startswith(b"\x89PNG")
             assert points.points["nose_tip"].source == source
             assert np.linalg.norm(scan.frame(points.require(MANUAL))[MANUAL.index("nose_tip")]) < 10
         assert project.appearance(0).vertex_colours.shape == (3078, 3)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
+
+from facelab.core.compiled import compiled
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,12 @@ class Appearance:
     face_texture: np.ndarray | None = None
     textures: tuple[bytes, ...] = ()
 
+    def select(self, faces: np.ndarray, vertices: np.ndarray) -> "Appearance":
+        """The look of the part that `Mesh.select` gave for these faces, with these vertices."""
+        parts = (self.vertex_colours, vertices), (self.corner_uv, faces), (self.face_texture, faces)
+        colours, uv, face_texture = (None if array is None else array[kept] for array, kept in parts)
+        return Appearance(colours, uv, face_texture, self.textures)
+
 
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(m, 3): each triangle's normal, as long as its area."""
@@ -65,7 +72,7 @@ def triangle_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return np.linalg.norm(area_vectors(vertices, faces), axis=1)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     normals = np.zeros_like(vertices)
     for face in range(len(faces)):

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 
 _LEAF = 8
@@ -47,7 +47,7 @@ class SurfaceLocator:
         return Hits(np.einsum("nc,ncx->nx", weights, vertices[faces[found]]), found, weights, distances)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _z_order_keys(vertices: np.ndarray, faces: np.ndarray, low: np.ndarray, density: float) -> np.ndarray:
     """Sorting these puts neighbouring faces together; the low half of each is the face's index."""
     keys = np.empty(len(faces), np.int64)
@@ -66,7 +66,7 @@ def _z_order_keys(vertices: np.ndarray, faces: np.ndarray, low: np.ndarray, dens
     return keys
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _boxes(vertices: np.ndarray, faces: np.ndarray, order: np.ndarray) -> np.ndarray:
     """A full binary tree: node k has children 2k and 2k + 1, and holds its low corner then its high corner."""
     leaves = 1
@@ -88,7 +88,7 @@ def _boxes(vertices: np.ndarray, faces: np.ndarray, order: np.ndarray) -> np.nda
     return boxes
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _search(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -134,7 +134,7 @@ def _search(
 Vector = tuple[float, float, float]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _to_box(boxes: np.ndarray, node: int, p: Vector, d: Vector, along_rays: bool) -> float:
     """The distance along the ray to the box, or else the squared distance to it."""
     if boxes[node, 0] > boxes[node, 3]:
@@ -156,7 +156,7 @@ def _to_box(boxes: np.ndarray, node: int, p: Vector, d: Vector, along_rays: bool
     return squared
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def to_triangle(ab: Vector, ac: Vector, ap: Vector) -> tuple[float, float, float]:
     """The squared distance to the closest point a + u ab + v ac, then u and v."""
     bb, bc, cc, pb, pc = _dot(ab, ab), _dot(ab, ac), _dot(ac, ac), _dot(ap, ab), _dot(ap, ac)
@@ -176,7 +176,7 @@ def to_triangle(ab: Vector, ac: Vector, ap: Vector) -> tuple[float, float, float
     return _dot(gap, gap), u, v
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _along_ray(ab: Vector, ac: Vector, ap: Vector, d: Vector) -> tuple[float, float, float]:
     """Moller and Trumbore's test: the distance to the hit a + u ab + v ac, then u and v."""
     across, up = _cross(d, ac), _cross(ap, ab)
@@ -188,21 +188,21 @@ def _along_ray(ab: Vector, ac: Vector, ap: Vector, d: Vector) -> tuple[float, fl
     return distance if inside else np.inf, u, v
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _row(vertices: np.ndarray, index: int) -> Vector:
     return vertices[index, 0], vertices[index, 1], vertices[index, 2]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _minus(a: Vector, b: Vector) -> Vector:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

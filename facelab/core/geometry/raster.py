@@ -1,7 +1,8 @@
 """A z-buffer: what a viewer on +z sees of a mesh."""
 
 import numpy as np
-from numba import njit
+
+from facelab.core.compiled import compiled
 
 
 def rasterize(
@@ -15,7 +16,7 @@ def rasterize(
     return _rasterize(points, faces, float(origin[0]), float(origin[1]), 1 / spacing, *shape)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _rasterize(
     points: np.ndarray, faces: np.ndarray, left: float, bottom: float, density: float, rows: int, columns: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 
 _WIDEST_HOLE = 260.0  # mm around; a wide open mouth is less, the edge of a scan more
@@ -40,7 +40,7 @@ def repair(mesh: Mesh) -> RepairedSurface:
     return RepairedSurface(closed, len(faces), fan_starts, fans, pieces)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def connected_pieces(faces: np.ndarray, vertex_count: int) -> np.ndarray:
     """For each vertex, the lowest vertex that it is joined to."""
     roots = np.arange(vertex_count)
@@ -56,7 +56,7 @@ def connected_pieces(faces: np.ndarray, vertex_count: int) -> np.ndarray:
     return roots
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _fans(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
     starts, fans = np.zeros(vertex_count + 2, np.int32), np.empty(3 * len(faces), np.int32)
     for face in range(len(faces)):
@@ -71,7 +71,7 @@ def _fans(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]
     return starts, fans
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _distinct(faces: np.ndarray, starts: np.ndarray, fans: np.ndarray) -> np.ndarray:
     """Whether each face has three different corners that no earlier face has."""
     distinct = np.empty(len(faces), np.bool_)
@@ -87,7 +87,7 @@ def _distinct(faces: np.ndarray, starts: np.ndarray, fans: np.ndarray) -> np.nda
     return distinct
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _open_edges(faces: np.ndarray, starts: np.ndarray, fans: np.ndarray) -> list[tuple[int, int]]:
     """The edges with an odd number of faces. An even number of them meet at any vertex, so they form loops."""
     edges: list[tuple] = [(0, 0)][:0]
@@ -133,7 +133,7 @@ def _patch(vertices: np.ndarray, rim: list[int]) -> np.ndarray:
     return corners[_least_area(points)]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _least_area(rim: np.ndarray) -> np.ndarray:
     """The triangles of least area that span a closed line (Barequet and Sharir 1995); short edges break ties."""
     count = len(rim)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 
@@ -43,7 +43,7 @@ def cluster(mesh: Mesh, cell: float) -> Thinned:
     return Thinned(mesh, Mesh(sums[:, :3] / sums[:, 3:], faces), merged)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _cubes(vertices: np.ndarray, density: float) -> tuple[np.ndarray, int]:
     """Numbers the occupied cubes, through a hash table: sorting millions of keys would take ten times as long."""
     merged, keys, count = np.empty(len(vertices), np.int32), np.empty(len(vertices), np.int64), 0
@@ -64,7 +64,7 @@ def _cubes(vertices: np.ndarray, density: float) -> tuple[np.ndarray, int]:
     return merged, count
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _merge(vertices: np.ndarray, faces: np.ndarray, merged: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Each cube's sum of x, y, z and 1, and the triangles that still have three corners."""
     sums = np.zeros((count, 4))

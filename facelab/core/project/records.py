@@ -48,6 +48,7 @@ class ScanInfo:
     vertices: int = 0
     triangles: int = 0
     geometry_key: str = ""  # equal for two scans with the same surface
+    trim_key: str = ""  # of the triangles that are trimmed away; empty if none is
     landmarks_key: str = ""  # of the positions in the set in use
     settled: tuple[str, ...] = ()  # labels in that set that a person or an import decided, skipped ones too
     proposed: tuple[str, ...] = ()  # labels in that set that nobody has reviewed
@@ -55,8 +56,8 @@ class ScanInfo:
 
     @property
     def surface_key(self) -> str:
-        """Changes when the surface in mm does."""
-        return f"{self.geometry_key} {self.mm_per_unit!r}"
+        """Changes when the surface that jobs see does: its scale, or what is trimmed away."""
+        return f"{self.geometry_key} {self.mm_per_unit!r} {self.trim_key}"
 
     @property
     def key(self) -> str:

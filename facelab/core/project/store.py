@@ -115,18 +115,17 @@ class Project:
             info = None if edit.scan_id is None else self._scans.get(edit.scan_id)
             if edit.surface != (info.geometry_key if info else ""):
                 return
-            if info is None:
-                now = {name: self.setting(name) for name in edit.after}
-            else:
-                now = self._points(info.id, edit.rater) if edit.part == Part.POINTS else catalog.as_row(info)
+            now = self._values(edit)
             values = {name: value for name, value in edit.after.items() if force or now.get(name) == edit.before[name]}
             if info is None:
                 for name, value in values.items():
                     self.save_setting(name, value)
             elif edit.part == Part.POINTS:
                 self._save_points(info.id, LandmarkSet(now, *edit.rater).updated(values))
-            else:
+            elif edit.part == Part.FIELDS:
                 self.update_scan(info.id, **values)
+            elif values:
+                self._save_trim(info.id, values["trim"])
 
     def save(self) -> None:
         """Tries again to write changes whose save failed."""
@@ -164,9 +163,7 @@ class Project:
             raise ProjectError(f"{self.path.name} has no scan named {name!r}. `facelab info` lists its scans.")
         return found[0]
 
-    def add_scan(
-        self, info: ScanInfo, mesh: Mesh, appearance: Appearance | None = None, thumbnail: bytes = b""
-    ) -> ScanInfo:
+    def add_scan(self, info: ScanInfo, mesh: Mesh, appearance: Appearance | None = None) -> ScanInfo:
         """`mesh` is in its file's own units, which `info.mm_per_unit` turns into millimetres."""
         geometry_key = digest(mesh.vertices, mesh.faces)
         with self.transaction():
@@ -176,7 +173,6 @@ class Project:
             info = replace(info, id=self._take_id("next_scan_id"), geometry_key=geometry_key)
             group = self._file.root.create_group(f"scans/{info.id}")
             encoding.write_scan(group, mesh, appearance or Appearance())
-            encoding.write_bytes(group, "thumbnail", thumbnail)
             return self._put(
                 replace(info, vertices=len(mesh.vertices), triangles=len(mesh.faces), **_summary(LandmarkSet()))
             )
@@ -207,7 +203,7 @@ class Project:
         return [run for run in self.runs if not set(scan_ids).isdisjoint((*run.probes, *run.gallery, *run.controls))]
 
     def mesh(self, scan_id: int) -> Mesh:
-        """In millimetres, in the frame of the scan's file. Read from disk at each call."""
+        """The whole surface, untrimmed, in millimetres and in the frame of the scan's file. Read at each call."""
         info, names = self.info(scan_id), ("vertices", "faces")
         vertices, faces = self._read(
             lambda root: [encoding.read_array(root, f"scans/{info.id}/{name}") for name in names]
@@ -217,9 +213,15 @@ class Project:
     def appearance(self, scan_id: int) -> Appearance:
         return self._read(lambda root: encoding.read_appearance(self._group(scan_id)))
 
-    def thumbnail(self, scan_id: int) -> bytes:
-        """An encoded picture; empty if there is none."""
-        return self._read(lambda root: encoding.read_bytes(self._group(scan_id), "thumbnail"))
+    def trimmed(self, scan_id: int) -> np.ndarray:
+        """(m,) which of the scan's triangles are trimmed away."""
+        bits = np.frombuffer(self._trim(scan_id), np.uint8)
+        count = self.info(scan_id).triangles
+        return np.unpackbits(bits, count=count).view(bool) if len(bits) else np.zeros(count, bool)
+
+    def save_trimmed(self, scan_id: int, trimmed: np.ndarray) -> None:
+        with self.transaction():
+            self._save_trim(scan_id, np.packbits(trimmed).tobytes() if trimmed.any() else b"")
 
     # Landmarks
 
@@ -338,6 +340,27 @@ class Project:
         assert self._change is not None
         if edit.after:
             self._change.edits.append(edit)
+
+    def _values(self, edit: Edit) -> dict[str, Any]:
+        """What is there now, of the part that an edit changes."""
+        if edit.scan_id is None:
+            return {name: self.setting(name) for name in edit.after}
+        if edit.part == Part.POINTS:
+            return self._points(edit.scan_id, edit.rater)
+        return {"trim": self._trim(edit.scan_id)} if edit.part == Part.TRIM else catalog.as_row(self.info(edit.scan_id))
+
+    def _trim(self, scan_id: int) -> bytes:
+        return self._read(
+            lambda root: encoding.read_bytes(self._group(scan_id), "trim") if self.info(scan_id).trim_key else b""
+        )
+
+    def _save_trim(self, scan_id: int, bits: bytes) -> None:
+        info = self.info(scan_id)
+        self._record(
+            Edit(Part.TRIM, *differences({"trim": self._trim(scan_id)}, {"trim": bits}), scan_id, info.geometry_key)
+        )
+        encoding.write_bytes(self._group(scan_id), "trim", bits)
+        self._put(replace(info, trim_key=digest(bits) if bits else ""))
 
     def _points(self, scan_id: int, rater: tuple[str, str]) -> dict[str, Landmark]:
         """In the units of the scan's file."""

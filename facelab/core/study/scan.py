@@ -52,11 +52,35 @@ class Scan:
 
     @property
     def mesh(self) -> Mesh:
-        return self.held("mesh", partial(self._project.mesh, self.id))
+        """The surface without what is trimmed away: what every job sees."""
+        return self.held("mesh", self._read_mesh)
 
     @property
     def appearance(self) -> Appearance:
-        return self.held("appearance", partial(self._project.appearance, self.id))
+        return self.held("appearance", self._read_appearance)
+
+    @property
+    def thumbnail(self) -> bytes:
+        """A small PNG of the face."""
+
+        def draw() -> Arrays:
+            from facelab.core.geometry.thumbnails import thumbnail
+
+            # Read aside, so that scrolling through a list does not push the scan on show out of memory.
+            return {"png": np.frombuffer(thumbnail(self._read_mesh(), self._read_appearance(), self.frame), np.uint8)}
+
+        return self.stored("thumbnail", self.info.found_frame, draw)["png"].tobytes()
+
+    def _read_mesh(self) -> Mesh:
+        whole = self._project.mesh(self.id)
+        return whole.select(~self._project.trimmed(self.id))[0] if self.info.trim_key else whole
+
+    def _read_appearance(self) -> Appearance:
+        whole = self._project.appearance(self.id)
+        if not self.info.trim_key:
+            return whole
+        kept = ~self._project.trimmed(self.id)
+        return whole.select(kept, self._project.mesh(self.id).select(kept)[1])
 
     @property
     def landmarks(self) -> LandmarkSet:

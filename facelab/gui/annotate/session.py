@@ -57,7 +57,7 @@ class Session(QObject):
         self.dragged: dict[str, Landmark] = {}
         self.wants_curvature = False
         self.problem = ""  # why the current scan cannot be shown
-        self._open_key: tuple[int, float] | None = None
+        self._open_key: tuple[int, str] | None = None
         self._requested: tuple[int, str] | None = None
         self._active = self._deriving = self._derived_is_stale = False
         # Not at once: a worker that started in mid-click would slow the click by competing for the interpreter.
@@ -72,7 +72,7 @@ class Session(QObject):
     def info(self) -> ScanInfo | None:
         """Of the scan that is ready to be edited."""
         current = self.document.current
-        return current if self.display and current and self._open_key == (current.id, current.mm_per_unit) else None
+        return current if self.display and current and self._open_key == (current.id, current.surface_key) else None
 
     @property
     def shown(self) -> LandmarkSet:
@@ -146,7 +146,7 @@ class Session(QObject):
 
     def _follow(self) -> None:
         current = self.document.current
-        key = (current.id, current.mm_per_unit) if current else None
+        key = (current.id, current.surface_key) if current else None
         if not self._active or key == self._open_key:
             return
         self._open_key, self.problem = key, ""

@@ -13,7 +13,8 @@ from facelab.gui.document import Document
 from facelab.gui.widgets import tooltip
 
 Index = QModelIndex | QPersistentModelIndex
-_KEPT_THUMBNAILS = 400
+_PictureKey = tuple[int, str, object]
+_KEPT_THUMBNAILS, _ON_SCREEN, _AT_ONCE = 120, 40, 4
 
 
 def natural(text: str) -> list[str | int]:
@@ -25,8 +26,8 @@ class ScanList(QAbstractListModel):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._document = document
-        self._thumbnails: OrderedDict[int, QPixmap] = OrderedDict()
-        self._wanted: dict[int, None] = {}
+        self._thumbnails: OrderedDict[_PictureKey, QPixmap] = OrderedDict()
+        self._wanted: dict[_PictureKey, None] = {}
         self._fetching = False
         self.ids: list[int] = []
         self.rows: dict[int, int] = {}
@@ -40,6 +41,7 @@ class ScanList(QAbstractListModel):
             "Gallery": lambda scan: scan.role == Role.GALLERY,
             "Probes": lambda scan: scan.role == Role.PROBE,
             "No role": lambda scan: scan.role == Role.NONE,
+            "Trimmed": lambda scan: bool(scan.trim_key),
             "No face found": lambda scan: scan.found_frame is None,
         }
         self.sortings: dict[str, Callable[[ScanInfo], Any]] = {
@@ -86,34 +88,35 @@ class ScanList(QAbstractListModel):
             return tooltip(self._describe(scan))
         return None
 
-    def thumbnail(self, scan_id: int) -> QPixmap | None:
-        """None until it has been read, which happens off the GUI thread: a job may be holding the file."""
-        if scan_id not in self._thumbnails:
-            self._wanted[scan_id] = None
+    def thumbnail(self, scan: ScanInfo) -> QPixmap | None:
+        """None until it has been drawn or read, which happens off the GUI thread."""
+        key = _picture_key(scan)
+        if key not in self._thumbnails:
+            self._wanted[key] = None
             self._fetch()
             return None
-        self._thumbnails.move_to_end(scan_id)
-        return self._thumbnails[scan_id]
+        self._thumbnails.move_to_end(key)
+        return self._thumbnails[key]
 
     def _fetch(self) -> None:
+        """A few at a time, so that the first show soon. The last asked for are those on screen now."""
         if self._fetching or not self._wanted:
             return
-        # The last asked for are those on screen now.
-        ids, project = list(self._wanted)[-40:], self._document.project
-        self._wanted, self._fetching = {}, True
+        wanted, study = list(self._wanted)[-_ON_SCREEN:], self._document.study
+        keys, self._wanted, self._fetching = wanted[:_AT_ONCE], dict.fromkeys(wanted[_AT_ONCE:]), True
         self._document.tasks.run(
-            lambda progress: {scan_id: project.thumbnail(scan_id) for scan_id in ids if scan_id in project},
+            lambda progress: {key: study.scan(key[0]).thumbnail for key in keys if key[0] in study.project},
             self._keep,
-            failed=lambda error: self._keep(dict.fromkeys(ids, b"")),  # opening the scan will say what is wrong
+            failed=lambda error: self._keep(dict.fromkeys(keys, b"")),  # opening the scan will say what is wrong
         )
 
-    def _keep(self, pictures: dict[int, bytes]) -> None:
-        for scan_id, encoded in pictures.items():
-            self._thumbnails[scan_id] = QPixmap()
-            self._thumbnails[scan_id].loadFromData(encoded)
-            self._wanted.pop(scan_id, None)
-            if scan_id in self.rows:
-                self.dataChanged.emit(self.index(self.rows[scan_id]), self.index(self.rows[scan_id]))
+    def _keep(self, pictures: dict[_PictureKey, bytes]) -> None:
+        for key, encoded in pictures.items():
+            self._thumbnails[key] = QPixmap()
+            self._thumbnails[key].loadFromData(encoded)
+            self._wanted.pop(key, None)
+            if (row := self.rows.get(key[0])) is not None:
+                self.dataChanged.emit(self.index(row), self.index(row))
         while len(self._thumbnails) > _KEPT_THUMBNAILS:
             self._thumbnails.popitem(last=False)
         self._fetching = False
@@ -126,6 +129,10 @@ class ScanList(QAbstractListModel):
         lines += [f"{name}: {value}" for name, value in scan.attributes.items()]
         lines.append(f"{settled} of {len(self.labels)} landmarks done, {proposed} to review")
         return "\n".join(lines if scan.found_frame else [*lines, "No face was found in it"])
+
+
+def _picture_key(scan: ScanInfo) -> _PictureKey:
+    return scan.id, scan.surface_key, scan.found_frame
 
 
 def _searched_text(scan: ScanInfo) -> str:

@@ -6,14 +6,18 @@ from PySide6.QtCore import QItemSelection, QItemSelectionModel, QModelIndex, QPo
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLineEdit, QListView, QMenu, QToolButton, QVBoxLayout, QWidget
 
 from facelab.core.project.records import Role, ScanInfo
+from facelab.core.workflows.annotation.trimming import trim
 from facelab.core.workflows.projects import erase, plan_erasure
 from facelab.gui.browser.labels_dialog import LabelsDialog
 from facelab.gui.browser.model import ScanList
 from facelab.gui.browser.row import ScanRow
 from facelab.gui.commands import Command
 from facelab.gui.document import Document
+from facelab.gui.files.shared import report
 from facelab.gui.rewriting import run_alone
 from facelab.gui.widgets import EmptyState, button, confirm, label, tooltip
+
+_TRIMS = {"Crop to the face": "to_face", "Keep the largest piece": "largest_piece", "Put all back": "reset"}
 
 
 class Browser(QWidget):
@@ -51,6 +55,7 @@ class Browser(QWidget):
         for command in (
             Command("Import scans", self.import_requested.emit, icon="mdi6.plus"),
             Command("Edit the selected scans' labels (F2)", self.edit_selected, icon="mdi6.pencil-outline"),
+            Command("Trim away hair, a body or fragments (Ctrl+T)", self.trim_current, icon="mdi6.content-cut"),
         ):
             tool = QToolButton()
             tool.setDefaultAction(command.action(self))
@@ -98,6 +103,19 @@ class Browser(QWidget):
         if confirm(self, question, consequence, "Erase"):
             run_alone(self._document, self, "Erasing", partial(erase, study, erasure))
 
+    def trim_current(self) -> None:
+        from facelab.gui.trim.dialog import trim_dialog
+
+        trim_dialog(self._document, self)
+
+    def _trim(self, text: str, scan_ids: list[int], how: str) -> None:
+        document = self._document
+        document.edit_in_background(
+            text,
+            lambda progress: trim(document.study, scan_ids, progress=progress, **{how: True}),
+            lambda batch: report(document, f"Scans done: {len(batch.done):,}.", batch.failures, batch.notes),
+        )
+
     def _selected(self) -> list[ScanInfo]:
         project = self._document.project
         return [project.info(scan_id) for scan_id in self._document.selection if scan_id in project]
@@ -115,6 +133,10 @@ class Browser(QWidget):
         subjects = {scan.subject for scan in scans} - {""}
         theirs = [scan.id for scan in self._document.project.scans if scan.subject in subjects]
         menu.addAction("Select the subject's listed scans", partial(self._select, theirs)).setEnabled(bool(theirs))
+        menu.addSeparator()
+        menu.addAction("Trim…", self.trim_current).setEnabled(len(scans) == 1)
+        for text, how in _TRIMS.items():
+            menu.addAction(text, partial(self._trim, text, [scan.id for scan in scans], how))
         menu.addSeparator()
         menu.addAction("Erase for good…", self.erase_selected)
         menu.popup(self.list.viewport().mapToGlobal(at))

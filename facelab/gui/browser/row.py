@@ -25,12 +25,15 @@ class ScanRow(QStyledItemDelegate):
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, QColor(colours.selected))
         inner = option.rect.adjusted(4, 3, -8, -3)
-        if picture := self._scans.thumbnail(scan.id):
+        if picture := self._scans.thumbnail(scan):
             painter.drawPixmap(QRect(inner.topLeft(), QSize(inner.height(), inner.height())), picture)
         inner.adjust(inner.height() + 6, 2, 0, 0)
 
         units = "" if scan.units == "mm" else f"file in {scan.units}" if scan.sized else "scale estimated"
-        labels = " · ".join(filter(None, (scan.subject, scan.expression, scan.role, units))) or "No subject or role yet"
+        labels = (
+            " · ".join(filter(None, (scan.subject, scan.expression, scan.role, units, "trimmed" * bool(scan.trim_key))))
+            or "No subject or role yet"
+        )
         for line, (text, colour) in enumerate(((scan.name, colours.text), (labels, colours.muted))):
             painter.setPen(QColor(colour))
             elided = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, inner.width())

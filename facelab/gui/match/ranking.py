@@ -87,6 +87,6 @@ def _ranking(
     listed = {
         rank: each for rank, each in ranked.items() if rank <= LISTED or rank == own_rank or each.scan_id == wanted_id
     }
-    thumbnails = {each.scan_id: study.project.thumbnail(each.scan_id) for each in listed.values()}
+    thumbnails = {each.scan_id: study.scan(each.scan_id).thumbnail for each in listed.values()}
     pair = lru_cache(maxsize=3)(lambda gallery_id: Pair(overlay(gallery_id)))
     return Ranking(listed, own_rank, thumbnails=thumbnails, pair=pair, **facts)

@@ -41,7 +41,6 @@ from facelab.core.workflows.exchange.landmarks import (
     store_placements,
 )
 from facelab.core.workflows.exchange.plan import Plan, plan_import
-from facelab.core.workflows.exchange.thumbnails import thumbnail
 
 _LABELS = ("subject", "expression", "role")
 # Scans are saved a few at a time: a save for each is slow, and a long one keeps the window waiting.
@@ -57,7 +56,6 @@ class _Prepared:
 
     info: ScanInfo
     scan: ScanFile | None = None
-    thumbnail: bytes = b""
     placements: list[Placement] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     inputs: tuple[str, ...] = ()  # fingerprints of the files that were read
@@ -141,6 +139,20 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Batch:
     if waiting:
         save()
     return batch
+
+
+def find_face_again(study: Study, scan_id: int) -> list[str]:
+    """Searches a scan as it is trimmed now, and stores what is found. Returns notes for the user."""
+    old, mesh = study.project.info(scan_id), study.scan(scan_id).mesh
+    mesh, units = mesh.with_vertices(mesh.vertices / old.mm_per_unit), old.units if old.sized else ""
+    if (frame := _find(mesh, units)) is None and units and old.frame is None:  # they may have been a guess
+        frame, units = _find(mesh, ""), ""
+    if frame is None:
+        study.project.update_scan(scan_id, found_frame=None)
+        return ["No face is found in what is left."] if old.frame else []
+    new = _framed(old, mesh, frame, units)
+    study.project.update_scan(scan_id, units=new.units, mm_per_unit=new.mm_per_unit, found_frame=new.found_frame)
+    return ["A face is now found in it." + f" From its size, its units are {new.units}." * (new.units != old.units)]
 
 
 def scan_names(study: Study, paths: Sequence[Path]) -> dict[Path, str]:
@@ -230,8 +242,7 @@ def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> 
         notes.append("Its size fits no unit, so it is scaled to an average face and its distances are estimates.")
     elif info.units != "mm" and not units:
         notes.append(f"From the size of its face, its units are {info.units}.")
-    frame = info.frame and info.frame @ Transform(scale=info.mm_per_unit)
-    return _Prepared(info, scan, thumbnail(scan.mesh, scan.appearance, frame), placements, notes)
+    return _Prepared(info, scan, placements, notes)
 
 
 def _prepare_again(study: Study, info: ScanInfo, entry: Entry, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
@@ -279,7 +290,7 @@ def _store(study: Study, prepared: _Prepared) -> ScanInfo:
     info = prepared.info
     if prepared.scan:
         info = study.project.add_scan(
-            replace(info, inputs=prepared.inputs), prepared.scan.mesh, prepared.scan.appearance, prepared.thumbnail
+            replace(info, inputs=prepared.inputs), prepared.scan.mesh, prepared.scan.appearance
         )
     else:
         changed = (*_LABELS, "attributes", "units", "mm_per_unit", "found_frame")

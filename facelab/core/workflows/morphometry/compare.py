@@ -156,7 +156,7 @@ def write_aligned(study: Study, comparison: ScanComparison, path: AnyPath) -> No
     motion = comparison.frame.inverse() @ comparison.overlay.fitted.pose
     moved = mesh.with_vertices(motion(mesh.vertices) / reference.mm_per_unit)
     with study.outputs.file(path) as target:
-        write_scan(target, moved, study.project.appearance(comparison.other.id), reference.space)
+        write_scan(target, moved, study.scan(comparison.other.id).appearance, reference.space)
 
 
 def _face(study: Study, info: ScanInfo) -> Face:

@@ -1,0 +1,1 @@
+"""Trimming a scan by hand."""
