@@ -38,9 +38,14 @@ def thin(mesh: Mesh, cell: float) -> Thinned:
 
 def cluster(mesh: Mesh, cell: float) -> Thinned:
     """Merges the vertices in each cube of side `cell` at their mean (Rossignac and Borrel 1993)."""
-    merged, count = _cubes(mesh.vertices, 1 / cell)
+    merged, count = cubes(mesh.vertices, cell)
     sums, faces = _merge(mesh.vertices, mesh.faces, merged, count)
     return Thinned(mesh, Mesh(sums[:, :3] / sums[:, 3:], faces), merged)
+
+
+def cubes(points: np.ndarray, cell: float) -> tuple[np.ndarray, int]:
+    """Bins (n, 3) points into voxels of side `cell`: each point's voxel, numbered as first met, and their count."""
+    return _cubes(np.ascontiguousarray(points, np.float64), 1 / cell)
 
 
 @compiled
