@@ -12,6 +12,7 @@ from facelab.api.expression import synthesize
 from facelab.api.morphometry import compare
 from facelab.api.projects import demo, info, remove
 from facelab.api.recognition import evaluate, identify, match, verify
+from facelab.api.registration import fitted_template, register
 from facelab.api.trimming import trim, trim_vertices
 from facelab.core.errors import BadFileError, FaceLabError, LandmarkError, NoFaceError, ProjectError, SaveError
 from facelab.core.evaluation.protocols import Protocol
@@ -40,6 +41,7 @@ __all__ = [
     "detect",
     "evaluate",
     "export",
+    "fitted_template",
     "identify",
     "import_landmarks",
     "import_scans",
@@ -47,6 +49,7 @@ __all__ = [
     "landmarks",
     "match",
     "measure",
+    "register",
     "remove",
     "setting",
     "synthesize",

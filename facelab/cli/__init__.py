@@ -17,6 +17,7 @@ AREAS = (
     "files",
     "trimming",
     "detection",
+    "registration",
     "landmarks",
     "expressions",
     "matching",

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from facelab.cli.console import ProjectPath, open_study, print_table, progress_bar, report_failures
+from facelab.cli.console import ProjectPath, note, open_study, print_table, progress_bar, report_failures
 
 commands = typer.Typer()
 
@@ -18,7 +18,10 @@ def detect(
     subject: Annotated[list[str] | None, typer.Option(help="Only this subject's scans; may be repeated.")] = None,
     missing_only: Annotated[bool, typer.Option("--missing-only", help="Keep earlier proposals.")] = False,
 ) -> None:
-    """Propose every landmark that was not placed by a person or imported."""
+    """Propose every point of the scheme that was not placed by a person or imported.
+
+    Points that people placed on some scans teach the proposals on the others.
+    """
     from facelab.core.workflows.annotation import detection
 
     with open_study(project_path, write=True) as study, progress_bar() as progress:
@@ -28,6 +31,8 @@ def detect(
     if batch.done:
         print(f"Proposed landmarks on {len(batch.done)} scan{'s' * (len(batch.done) != 1)}. The least certain:")
         print_table(("Scan", "Largest expected error"), ((info.name, f"{info.doubt:.1f} mm") for info in doubtful))
-    elif not batch.failures:
+    elif not (batch.failures or batch.notes):
         print("No scan has a landmark left to propose.")
+    for text in batch.notes:
+        note(text)
     report_failures(batch.failures)

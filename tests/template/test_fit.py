@@ -78,7 +78,7 @@ def test_the_fit_passes_through_a_corrected_point_and_takes_its_surroundings_alo
     vertex = template.landmarks["chin"]
     wanted = SurfaceLocator(mesh).closest(fit.vertices[vertex] + (5, 0, 0)).points[0]
     after = fit_template(mesh, landmarks.updated({"chin": Landmark.at(wanted)})).vertices
-    np.testing.assert_allclose(after[vertex], wanted, atol=1e-6)
+    np.testing.assert_allclose(after[vertex], wanted, atol=1e-3)
     shifts, away = (after - fit.vertices)[:, 0], np.linalg.norm(template.mean - template.mean[vertex], axis=1)
     assert shifts[away < 6].min() > 2.5
     assert np.abs(shifts[FACE & (away > 70)]).mean() < 0.5

@@ -4,8 +4,8 @@ Ten times as fast as `SurfaceLocator`, but a walk may stop at the near side of a
 """
 
 import numpy as np
-from numba import njit
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import Hits, to_triangle
 
@@ -41,7 +41,7 @@ class SurfaceWalker:
         return (x * self._starts.shape[1] + y) * self._starts.shape[2] + z
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _index(faces: np.ndarray, count: int, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Gives each empty cell of `grid` the vertex of the nearest full one. Returns the faces round each vertex."""
     cells, steps = grid.reshape(-1), (1, grid.shape[2], grid.shape[1] * grid.shape[2])
@@ -65,7 +65,7 @@ def _index(faces: np.ndarray, count: int, grid: np.ndarray) -> tuple[np.ndarray,
     return first, fans
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _walk(
     vertices: np.ndarray, faces: np.ndarray, first: np.ndarray, fans: np.ndarray, points: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

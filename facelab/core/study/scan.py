@@ -1,6 +1,6 @@
 """One scan, and every answer about it. Each is computed here alone, and goes through the cache."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # algorithms are imported where they are used: most jobs need
     from facelab.core.geometry.geodesics import GeodesicSurface
     from facelab.core.geometry.nearest import SurfaceLocator
     from facelab.core.matching.protocol import Face, Method
+    from facelab.core.template.fit import TemplateFit
 
 Value = TypeVar("Value")
 
@@ -154,6 +155,31 @@ class Scan:
 
         derived = _as_points(self.stored("derived", _positions_key(landmarks), compute))
         return landmarks.updated(derived | dict(landmarks.settled().points))
+
+    # The template
+
+    @property
+    def template(self) -> "TemplateFit":
+        """The template fitted to the scan, through the settled points of the set in use. Raises `NoFaceError`."""
+        return self.template_through(self.landmarks)
+
+    def template_through(self, known: LandmarkSet, own: Mapping[str, np.ndarray] | None = None) -> "TemplateFit":
+        """The template through the settled points of `known`; `own` gives the places of labels that it does not know.
+
+        Stored proposals play no part, as other scans may have taught them.
+        """
+        from facelab.core.template.fit import TemplateFit, fit_template, guiding
+
+        settled = guiding(known, own or {})
+
+        def compute() -> Arrays:
+            return fit_template(self.mesh, settled.updated(self.detected(settled)), own=own).to_arrays()
+
+        places = [place.round(2).tolist() for place in (own or {}).values()]
+        positions = digest(settled.positions(settled.points).round(6) + 0.0)
+        inputs = self.info.found_frame, list(settled.points), positions, places
+        name = "own-template" if own else "guided-template" if settled.points else "template"
+        return self.held(name, lambda: TemplateFit.from_arrays(self.stored(name, inputs, compute)), digest(inputs))
 
     # Matching
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import cdist
 
 from facelab.core.geometry.mesh import Mesh
@@ -15,7 +16,7 @@ _ALIKE = 0.5  # least cosine between the normals of a pair
 _NEAR, _FAR = 1.0, 15.0  # mm from the model: surely its skin, and surely not
 _STEEPEST = 0.9  # rise of the scan over the model, in mm a mm, beyond which it is another surface
 _REACH = 9.0  # mm around a settled point that follow it, besides its own move
-_SNAPS, _UNFOLDINGS = 3, 40
+_SNAPS, _UNFOLDINGS = 3, 30
 _FOLDED = -0.1  # cosine between neighbouring triangles
 
 
@@ -50,7 +51,9 @@ def on_to_skin(
     known = seen.copy()
     known[pinned] = True
     # Nearest points crowd into a ridge and leave a groove empty, so the moves are evened out and made again.
-    moved = unfold(template, vertices + _spread(template, moves, known, 1 + 4 * target.noise**2), pinned)
+    moves = _spread(template, moves, known, 1 + 4 * target.noise**2)
+    moves[pinned] = 0
+    moved = unfold(template, vertices + moves, pinned)
     if target.noise > CLEAN:
         return moved, seen, residuals
     loose = np.setdiff1d(np.arange(len(moved)), pinned, assume_unique=True)
@@ -60,7 +63,7 @@ def on_to_skin(
         seen[loose] = near & (dots(pairs.normals, normals[loose]) > 0)
         moved[loose[seen[loose]]] = pairs.points[seen[loose]]
         snapped, moved = moved, unfold(template, moved, pinned)
-        if not len(loose := np.flatnonzero((moved != snapped).any(1))):
+        if not len(loose := np.setdiff1d(np.flatnonzero((moved != snapped).any(1)), pinned)):
             break
     return moved, seen & (dots(moved - snapped, moved - snapped) < _NEAR**2), residuals
 
@@ -104,24 +107,25 @@ def folds(template: Template, vertices: np.ndarray, near: np.ndarray | None = No
 
 
 def unfold(template: Template, vertices: np.ndarray, pinned: np.ndarray) -> np.ndarray:
-    """The vertices, of a face in the face frame, with each fold eased towards the mean's shape there."""
-    vertices, moves, folded = vertices.copy(), vertices - template.mean, folds(template, vertices)
-    for attempt in range(_UNFOLDINGS):
+    """The vertices, of a face in the face frame, moved as little as undoes its folds.
+
+    Edges round a fold are drawn towards the mean's, harder each time it is still there, so the least is changed.
+    """
+    (a, b), count = template.edges.T, len(vertices)
+    unfolded, stiffness, hold, folded = vertices.copy(), np.zeros(count), np.ones(count), folds(template, vertices)
+    hold[pinned] = 1e7  # gives way in the end, when settled points are in each other's way
+    for _ in range(_UNFOLDINGS):
         if not len(folded):
             break
-        loose = np.zeros(len(vertices), bool)
-        loose[template.faces[folded]] = True
-        for _ in range(attempt // 4):
-            loose |= template.averaging @ loose > 0
-        if attempt < _UNFOLDINGS // 2:  # after that, it is the settled points that are in each other's way
-            loose[pinned] = False
-        rows = np.flatnonzero(loose)
-        easing = template.averaging[rows]
-        if attempt % 4 == 3:  # heeding only each other, they come to move as one, which undoes any shear
-            easing = easing * loose + 1e-6 * easing
-            easing = sparse.diags_array(1 / easing.sum(1)) @ easing
-        for _ in range(1 + attempt):
-            moves[rows] = (moves[rows] + easing @ moves) / 2
-        vertices[rows] = template.mean[rows] + moves[rows]
-        folded = folds(template, vertices, loose)
-    return vertices
+        corners = template.faces[folded]
+        stiffness[corners] = 2.5 * stiffness[corners] + 0.15
+        stiff = np.flatnonzero(stiffness[a] + stiffness[b])
+        ends = stiffness[template.edges[stiff]]
+        moving, columns = np.unique(template.edges[stiff], return_inverse=True)
+        signed = np.outer(np.sqrt(ends.min(1) + np.minimum(ends.max(1) / 4, 1)), (1, -1))
+        differences = sparse.csr_array((signed.ravel(), columns.ravel(), 2 * np.arange(len(stiff) + 1)))
+        system = differences.T @ differences + sparse.diags_array(hold[moving])
+        mean = template.mean[moving]
+        unfolded[moving] = mean + spsolve(system.tocsc(), hold[moving, None] * (vertices[moving] - mean))
+        folded = folds(template, unfolded, np.bincount(moving, minlength=count) > 0)
+    return unfolded

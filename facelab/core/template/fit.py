@@ -1,16 +1,17 @@
 """Fitting the template to a scan."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.labels import MANUAL, STABLE
-from facelab.core.landmarks.sets import Landmark, LandmarkSet
+from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.template.detail import follow, on_to_skin
 from facelab.core.template.model import Template, face_template
 from facelab.core.template.places import Places
@@ -19,7 +20,8 @@ from facelab.core.template.target import NotSkin, Target
 
 _SETTLED_ERROR = 0.7  # mm in each coordinate; what the model leaves of a settled point's offset is made up afterwards
 _PROPOSED_ERROR = 1.5  # times the uncertainty that a proposal states
-_STRAY = 15.0  # mm from where the surface puts a settled point, beyond which it is taken for a slip
+_STRAY = 20.0  # mm from where the surface puts a settled point, beyond which it is taken for a slip
+_OFF_TEMPLATE = 3.5  # mm from the nearest vertex
 _LEAST_SEEN = 0.5  # of the middle of the face
 _MOST_RESIDUAL = 0.8  # mm, the median over the middle of the face, besides half the noise
 
@@ -93,18 +95,18 @@ def fit_template(
     *,
     noise: float = 0.2,
     not_skin: NotSkin | None = None,
+    own: Mapping[str, np.ndarray] | None = None,
     template: Template | None = None,
 ) -> TemplateFit:
     """Fits the template to a scan in mm, guided by those of its `landmarks` that the template knows.
 
     Three of the manual landmarks are the least that will do. The fit passes through settled points, and weighs
-    proposals by their uncertainty. `noise` is the scan's, in mm. Only training passes a `template`.
+    proposals by their uncertainty. `own` has the places of further labels, as in `definitions`. `noise` is the scan's,
+    in mm. Only training passes a `template`.
     """
     template = template or face_template()
     frame = _starting_frame(template, landmarks)
-    labels = [label for label in template.landmarks if landmarks.placed(label)]
-    errors = np.array([_error(landmarks.points[label], frame.scale) for label in labels])
-    guides = Guides(np.array([template.landmarks[each] for each in labels]), frame(landmarks.positions(labels)), errors)
+    labels, guides = _guides(template, landmarks, frame, own or {})
     target = Target(mesh, frame, template.mesh, noise, not_skin)
     solution = solve(template, target, guides)
     vertices = solution.pose(solution.shape)
@@ -122,6 +124,18 @@ def fit_template(
     return TemplateFit(back(vertices), seen, residuals * back.scale, back @ solution.pose, *weights, problem)
 
 
+def guiding(landmarks: LandmarkSet, own: Container[str]) -> LandmarkSet:
+    """The settled points that a fit takes. Beyond the 20, a confirmed one came from the template, so is left out."""
+    known, placed = face_template().landmarks, (Source.MANUAL, Source.IMPORTED)
+    return LandmarkSet(
+        {
+            label: point
+            for label, point in sorted(landmarks.settled().points.items())
+            if point.position and (label in MANUAL or (point.source in placed and (label in known or label in own)))
+        }
+    )
+
+
 def _starting_frame(template: Template, landmarks: LandmarkSet) -> Transform:
     """From the scan to the template's place and size. Points far from the others' consensus count for little."""
     labels = [label for label in MANUAL if landmarks.placed(label)]
@@ -131,6 +145,21 @@ def _starting_frame(template: Template, landmarks: LandmarkSet) -> Transform:
     for _ in range(4):
         frame = fit_similarity(points, mean, weights / (1 + ((frame(points) - mean) ** 2).sum(1) / 100))
     return frame
+
+
+def _guides(
+    template: Template, landmarks: LandmarkSet, frame: Transform, own: Mapping[str, np.ndarray]
+) -> tuple[list[str], Guides]:
+    """A place between vertices guides the nearest, unless that has a guide already or the place is off the template."""
+    places = {label: template.parted[vertex] for label, vertex in template.landmarks.items()} | dict(own)
+    labels = [label for label in places if landmarks.placed(label)]
+    wanted = np.array([places[label] for label in labels])
+    vertices = cdist(wanted, template.parted).argmin(1)
+    offsets = template.parted[vertices] - wanted
+    kept = [row for row in np.unique(vertices, return_index=True)[1] if np.linalg.norm(offsets[row]) < _OFF_TEMPLATE]
+    labels = [labels[row] for row in kept]
+    errors = np.array([_error(landmarks.points[label], frame.scale) for label in labels])
+    return labels, Guides(vertices[kept], frame(landmarks.positions(labels)) + offsets[kept], errors)
 
 
 def _error(point: Landmark, scale: float) -> float:

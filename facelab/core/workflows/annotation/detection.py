@@ -10,23 +10,30 @@ from facelab.core.matching.methods import DEFAULT_METHOD, make_method
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.proposals import Proposer, proposed_labels
 from facelab.core.workflows.batch import Batch
 
 _SCANS_PER_SAVE = 50
 
 
 def proposals(study: Study, scan_id: int, known: LandmarkSet) -> dict[str, Landmark]:
-    """The landmarks that are not settled in `known`, as `detect` would propose them. Changes nothing."""
-    return study.scan(scan_id).detected(known)
+    """The points that are not settled in `known`, as `detect` would propose them. Changes nothing."""
+    return Proposer(study, proposed_labels(study), known.observer, known.sitting)(study.scan(scan_id), known)[0]
 
 
 def detect(
-    study: Study, scan_ids: Iterable[int] | None = None, *, missing_only: bool = False, progress: Progress = silent
+    study: Study,
+    scan_ids: Iterable[int] | None = None,
+    *,
+    labels: Iterable[str] | None = None,
+    missing_only: bool = False,
+    progress: Progress = silent,
 ) -> Batch:
-    """Proposes and stores every landmark that no person or import has settled, on some scans or on all.
+    """Proposes and stores the scheme's points, or these `labels`, wherever no person or import has settled them.
 
     With `missing_only`, earlier proposals stay too. Scans with nothing to propose are not counted as done. What was
-    finished before a cancel is kept. On all scans, it also prepares the probes for the default method.
+    finished before a cancel is kept. On all scans, it also prepares the probes for the default method. The notes name
+    poor fits of the template, and points that need an example.
     """
     project = study.project
     if study.blind:
@@ -36,18 +43,20 @@ def detect(
         )
     method = make_method(DEFAULT_METHOD) if scan_ids is None and study.in_role(Role.PROBE) else None
 
-    def is_wanting(info: ScanInfo) -> bool:
-        return not {*info.settled, *(info.proposed if missing_only else ())}.issuperset(MANUAL)
+    labels = proposed_labels(study) if labels is None else tuple(labels)
 
-    def work(info: ScanInfo) -> dict[str, Landmark] | FaceLabError:
+    def wanted(info: ScanInfo) -> set[str]:
+        return set(labels).difference(info.settled, info.proposed if missing_only else ())
+
+    def work(info: ScanInfo) -> tuple[dict[str, Landmark], str] | FaceLabError:
+        scan, rater = study.scan(info.id), (info.observer, info.sitting)
         try:
-            known = project.landmarks(info.id, info.observer, info.sitting)
-            found = proposals(study, info.id, known) if is_wanting(info) else {}
+            found = proposers[rater](scan, project.landmarks(info.id, *rater)) if wanted(info) else ({}, "")
         except FaceLabError as error:
             return error
         if method and info.role == Role.PROBE:
             with suppress(FaceLabError):  # it fails again, by name, when it is matched
-                study.scan(info.id).prepared(method, keep=True)
+                scan.prepared(method, keep=True)
         return found
 
     def save() -> None:
@@ -59,23 +68,25 @@ def detect(
                 # Read again: a person may have placed points meanwhile, and theirs win.
                 current = project.landmarks(info.id, info.observer, info.sitting)
                 staying = (current if missing_only else current.settled()).points
-                changes = {label: point for label, point in found.items() if label not in staying}
+                changes = {label: found.get(label) for label in labels if label not in staying}
                 project.save_landmarks(info.id, current.updated(changes), use=False)
                 batch.done.append(info.id)
 
-    scans = [
-        scan.info
-        for scan in study.scans(scan_ids)
-        if is_wanting(scan.info) or (method and scan.info.role == Role.PROBE)
-    ]
+    scans = [scan.info for scan in study.scans(scan_ids)]
+    raters = sorted({(info.observer, info.sitting) for info in scans if wanted(info)})
+    proposers = {rater: Proposer(study, labels, *rater, progress) for rater in raters}
+    scans = [info for info in scans if wanted(info) or (method and info.role == Role.PROBE)]
     batch = Batch()
+    if unknown := list(dict.fromkeys(label for each in proposers.values() for label in each.unknown)):
+        batch.notes.append(f"Place these on one scan, and they will be proposed on the others: {', '.join(unknown)}.")
     unsaved: list[tuple[ScanInfo, dict[str, Landmark]]] = []
     try:
-        for info, found in zip(scans, parallel_map(work, scans, progress, "Detecting landmarks"), strict=True):
-            if isinstance(found, FaceLabError):
-                batch.failures.append(f"{info.name}: {found}")
-            elif found:
-                unsaved.append((info, found))
+        for info, outcome in zip(scans, parallel_map(work, scans, progress, "Detecting landmarks"), strict=True):
+            if isinstance(outcome, FaceLabError):
+                batch.failures.append(f"{info.name}: {outcome}")
+            elif not wanted(info).isdisjoint(outcome[0]):
+                unsaved.append((info, outcome[0]))
+                batch.notes.extend([f"{info.name}: {outcome[1]}"] * bool(outcome[1]))
             if len(unsaved) >= _SCANS_PER_SAVE:
                 save()
     finally:
@@ -91,4 +102,4 @@ def detect_missing(study: Study, scan_ids: Iterable[int], progress: Progress) ->
     """
     lacking = [scan.id for scan in study.scans(scan_ids) if not scan.info.landmarked]
     if lacking and not (study.project.read_only or study.blind):
-        detect(study, lacking, missing_only=True, progress=progress)
+        detect(study, lacking, labels=MANUAL, missing_only=True, progress=progress)

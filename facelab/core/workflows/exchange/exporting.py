@@ -232,13 +232,18 @@ def _report(specimens: Sequence[Specimen], files: list[Path], kind: str) -> Expo
     return Export(files, len({each.scan for each in specimens}), len(points), unreviewed, notes)
 
 
-def _file_stems(specimens: Sequence[Specimen]) -> list[str]:
-    several_sets = len({each.scan for each in specimens}) < len(specimens)
+def file_stems(names: Iterable[str]) -> list[str]:
+    """As `file_stem` for each name, numbered where two would be one file."""
     stems: dict[str, str] = {}
-    for number, each in enumerate(specimens, 1):
-        parts = [each.scan, each.observer, each.sitting] if several_sets else [each.scan]
-        stem = file_stem("_".join(filter(None, parts)))
+    for number, name in enumerate(names, 1):
+        stem = file_stem(name)
         while stem.casefold() in stems:
             stem += f"_{number}"
         stems[stem.casefold()] = stem
     return list(stems.values())
+
+
+def _file_stems(specimens: Sequence[Specimen]) -> list[str]:
+    several_sets = len({each.scan for each in specimens}) < len(specimens)
+    parts = ([each.scan, each.observer, each.sitting] if several_sets else [each.scan] for each in specimens)
+    return file_stems("_".join(filter(None, each)) for each in parts)
