@@ -49,7 +49,7 @@ def test_a_cloud_covers_the_same_share_at_any_size(red):
 def test_the_scale_bar_is_true_and_no_name_is_burnt_in(red):
     plain = pixels(red, width=800, scale_bar=True)
     side = ((plain[300, :, 1] < 50) & (plain[300, :, 0] > 200)).sum()
-    assert (plain[624, :, 0] < 50).sum() == pytest.approx(side * 50 / 120, abs=2)
+    assert (plain[624, 24:, 0] > 50).argmax() == pytest.approx(side * 50 / 120, abs=2)
     red.set_caption("Jane Doe")
     assert (pixels(red, width=800, scale_bar=True) == plain).all()
     assert (pixels(red, width=800, scale_bar=True, titles=True) != plain).any()
