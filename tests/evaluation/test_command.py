@@ -102,7 +102,7 @@ def test_methods_and_other_programs_side_by_side(figures, path, tmp_path):
     with Project.open(path) as project:
         theirs = studies.write_perfect_similarities(project, tmp_path / "theirs.csv")
     warp, other = figures("--method", "warp", "--set", "landmarks=15", "--other", theirs)["compared"]
-    assert (warp["method"], warp["normalised_by_gallery"]) == ("warp (landmarks=15)", True)
+    assert (warp["method"], warp["normalised_by_gallery"]) == ("warp (landmarks=15)", False)
     assert (other["method"], other["normalised_by_gallery"], other["rank1"], other["eer"]) == ("theirs.csv", None, 1, 0)
 
 

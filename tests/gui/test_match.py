@@ -72,7 +72,7 @@ def test_a_stored_run_opens_with_its_decisions_and_overlays(window, match, tmp_p
     assert results.decision.text() == "Identified as person01"
     assert results.candidates.count() == 3
     assert not results.candidates.item(0).icon().isNull()
-    neutral, fitted = (side.sight.stage for side in panel.sides)
+    neutral, fitted = (side.measured.stage for side in panel.sides)
     assert fitted.distance < neutral.distance
     assert panel.right.overlay("probe").wireframe
     assert panel.histogram.shares.sum() == pytest.approx(1)
@@ -89,14 +89,14 @@ def test_a_stored_run_opens_with_its_decisions_and_overlays(window, match, tmp_p
     assert panel.section.curves[-1].segments[..., 0].max() < midline[..., 0].max()
     QTest.keyClick(results.steps, Qt.Key.Key_Home)
     settle(window)
-    assert panel.sides[1].sight.stage is neutral
+    assert panel.sides[1].measured.stage is neutral
     on_dialog(QDialog, lambda dialog: (answer_file_dialog(tmp_path / "overlay.png"), click(dialog, "Save…")))
     click(panel, "Save picture")
     settle(window)
     assert QImage(str(tmp_path / "overlay.png")).width() == 2400
 
     click_row(window, results.candidates, 1)
-    assert panel.sides[1].sight.stage.distance > fitted.distance
+    assert panel.sides[1].measured.stage.distance > fitted.distance
     click(page, "Verify this candidate")
     settle(window)
     assert "is rejected as" in window.banner.text.text()
@@ -138,7 +138,7 @@ def test_a_method_is_set_and_run_and_runs_are_compared_exported_and_deleted(wind
     settle(window)
     assert (project.runs[-1].settings["landmarks"], project.runs[-1].settings["icp"]) == (15, False)
     assert page.results.decision.text().startswith("Closest")
-    assert [side.name for side in page.results.panel.sides] == ["Generic face", "Warped"]
+    assert [side.name for side in page.results.panel.sides] == ["Probe's signature", "Gallery's signature"]
     assert len(page.results.panel.right.overlay("arrows").starts) == 140
 
     runs = open_page(window, match, match.runs)

@@ -215,7 +215,7 @@ def test_wrong_requests_are_explained(study, project):
     with pytest.raises(FaceLabError, match="between 0 and 1"):
         identify(Study(study), probe, false_accept_rate=5)
     with pytest.raises(FaceLabError, match="cannot verify"):
-        verify(Study(study), probe, "ann", "warp")
+        verify(Study(study), probe, "ann", "warp", settings={"normalise": True})
 
 
 def test_probes_prepared_by_detect_score_the_same_and_follow_edits(study, monkeypatch):

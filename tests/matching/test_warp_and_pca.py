@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.interpolate import RBFInterpolator
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cosine, euclidean, pdist
 from scipy.stats import trim_mean
 from sklearn.decomposition import PCA
@@ -13,9 +14,12 @@ from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.matching.pca import Pca, Subspace
 from facelab.core.matching.protocol import Face
+from facelab.core.matching.rigid import Rigid
 from facelab.core.matching.warp import Warp, bilateral, generic_face
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import Scanner, head_pose, range_scan
+
+PUBLISHED = Warp(weights=True, normalise=True)
 
 
 def scanned(seed, sitting, yaw):
@@ -42,9 +46,7 @@ def scores(method, probes, gallery):
     return np.array([method.compare(method.prepare(face), index).scores for face in probes])
 
 
-@pytest.mark.parametrize(
-    "method", [Warp(), Warp(landmarks=15, icp=False), Warp(weights=False, normalise=False), Pca(), Pca(intensity=False)]
-)
+@pytest.mark.parametrize("method", [Warp(), Warp(landmarks=15, icp=False), PUBLISHED, Pca(), Pca(intensity=False)])
 def test_each_probe_finds_its_own_person(method, probes, gallery):
     assert scores(method, probes, gallery).argmin(1).tolist() == list(range(6))
 
@@ -78,9 +80,29 @@ def test_the_warp_is_scipys_spline_and_ends_on_the_scan(gallery):
     assert warping.surface.closest(warping.alignment(targets)).distances.max() < 1e-4
     expected = RBFInterpolator(generic.controls, targets, kernel="linear", degree=1)(generic.mesh.vertices)
     np.testing.assert_allclose(warping.spline(generic.mesh.vertices), expected, atol=1e-6)
-    overlay = Warp().explain(gallery[0], gallery[1], {})
-    assert overlay.neutral.distance > 0.5 > 1e-4 > overlay.fitted.distance
-    assert overlay.arrows.shape == (140, 2, 3)
+
+
+def test_the_overlay_shows_where_two_signatures_differ(probes, gallery):
+    own, other = (Warp().explain(probes[0], face, {}) for face in gallery[:2])
+    found = scores(Warp(), probes[:1], gallery[:2])[0]
+    assert [sum(each.terms.values()) for each in (own, other)] == pytest.approx(found, rel=1e-4)
+    assert np.nanmean(own.fitted.scores.values) < 0.7 * np.nanmean(other.fitted.scores.values)
+    assert own.fitted.arrows.shape == (140, 3)
+
+
+@pytest.mark.parametrize("method", [Warp(), Pca(), Rigid()])
+def test_an_overlay_is_drawn_on_the_gallery_scans_own_vertices(method, probes, gallery):
+    overlay = method.explain(probes[0], gallery[0], {})
+    drawn = gallery[0].frame.inverse()(overlay.fitted.model.vertices)
+    assert KDTree(gallery[0].mesh.vertices).query(drawn)[0].max() < 1e-6
+    assert overlay.neutral.name != overlay.fitted.name
+
+
+@pytest.mark.parametrize("method", [Warp()])
+def test_by_default_a_pair_scores_as_it_would_in_a_single_claim(method, probes, gallery):
+    alone = [scores(method, probes[:1], [face])[0, 0] for face in gallery[:2]]
+    np.testing.assert_allclose(scores(method, probes[:1], gallery)[0, :2], alone, rtol=1e-5)
+    assert not method.normalised
 
 
 def test_scores_follow_the_papers_formula():
@@ -92,11 +114,10 @@ def test_scores_follow_the_papers_formula():
         weighted = means / (1 + np.bincount(distances.argsort(0)[:2].ravel(), minlength=10))
         floor = 0.99 * weighted.min()
         plain, fused = plain + means, fused + (weighted - floor) / (weighted.max() - floor)
-    for method, expected in ((Warp(weights=False, normalise=False), plain), (Warp(), fused)):
+    for method, expected in ((Warp(), plain), (PUBLISHED, fused)):
         found = method.compare({"signature": probe}, method.index({"signature": np.array(others)})).scores
         np.testing.assert_allclose(found, expected, atol=1e-9)
-    assert Warp().normalised
-    assert not Warp(weights=False, normalise=False).normalised
+    assert PUBLISHED.normalised
 
 
 def test_the_bilateral_filter_removes_noise_and_keeps_an_edge():

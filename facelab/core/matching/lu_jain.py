@@ -27,7 +27,8 @@ from facelab.core.geometry.registration import (
     state_for,
 )
 from facelab.core.geometry.transform import Transform
-from facelab.core.matching.protocol import Arrays, Comparison, Face, Overlay, setting
+from facelab.core.matching.overlay import Overlay, own_surface
+from facelab.core.matching.protocol import Arrays, Comparison, Face, setting
 from facelab.core.matching.rigid import (
     UPPER_FACE,
     WIDTH,
@@ -80,14 +81,18 @@ class LuJain(Rigid):
         ]
         if fit:
             steps[-1] = pose_in_frames(probe, fit["pose"], gallery), fit["weights"]
-        neutral = gallery.depth.mesh()
-        basis = np.concatenate(list(self._bases(gallery, neutral.vertices).values()))
+        neutral = own_surface(gallery.mesh, gallery.frame)
+        basis = list(self._bases(gallery, neutral.vertices).values())[best]
+        own = slice(first := enrolled["sizes"][0, :best].sum(), first + len(basis))
         stages = []
         for pose, weights in steps:
             shifts = self._shifts(points, pose, weights, enrolled["field"][0])
-            model = neutral.with_vertices(neutral.vertices + np.tensordot(weights, basis, 1))
+            model = neutral.with_vertices(neutral.vertices + np.tensordot(weights[own], basis, 1))
             stages.append(stage(points.shape, pose, enrolled["planes"][0], model, probe, shifts))
-        return Overlay(probe.mesh, stages[0], tuple(stages), str(enrolled["expressions"][0, best]))
+        kind, expression = "Mode" if self.modes else "Control", str(enrolled["expressions"][0, best])
+        named = {f"{kind} {number}": weight for number, weight in enumerate(steps[-1][1][own].tolist(), 1)}
+        note = f"Each weight is how much of one {kind.lower()}'s motion the fit adds to the gallery scan."
+        return Overlay(probe.mesh, stages[0], tuple(stages), expression, weights=named, note=note)
 
     def _bases(self, face: Face, points: np.ndarray) -> Arrays:
         """Each model's (m, n, 3) displacements of (n, 3) points, both in the face frame."""

@@ -9,6 +9,7 @@ from facelab.core.errors import FaceLabError
 from facelab.core.geometry.colour import face_colours
 from facelab.core.geometry.depth import Grid
 from facelab.core.geometry.raster import rasterize
+from facelab.core.matching.overlay import Overlay, Stage, own_surface
 from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, setting
 
 _GRID = Grid(left=-60, bottom=-70, spacing=2, rows=71, columns=61)
@@ -78,6 +79,17 @@ class Pca(Method):
     def compare(self, probe: Arrays, gallery: dict[str, Subspace]) -> Comparison:
         usable = [name for name in gallery if np.isfinite(probe[name]).any()]
         return Comparison(np.mean([gallery[name].distances(probe[name]) for name in usable], axis=0))
+
+    def explain(self, probe: Face, gallery: Face, fit: Arrays) -> Overlay:
+        """The two range images as they are compared: posed by their landmarks, with no fit."""
+        ours, theirs = (face.depth.sample(_GRID.points()[_OVAL], filled=True) for face in (probe, gallery))
+        shown, gaps = np.isfinite(theirs[:, 2]), ours[:, 2] - theirs[:, 2]
+        distance = float(np.sqrt(np.nanmean(gaps**2))) if np.isfinite(gaps).any() else np.nan
+        own = Stage(own_surface(probe.mesh, probe.frame), probe.frame, ours[:0], gaps[:0], np.nan, "Probe")
+        model = own_surface(gallery.mesh, gallery.frame)
+        posed = Stage(model, probe.frame, theirs[shown], gaps[shown], distance, "Posed by landmarks")
+        note = "pca fits nothing: it compares the two range images as they lie here, by their principal components."
+        return Overlay(probe.mesh, own, (posed,), note=note)
 
     def _brightness(self, face: Face) -> np.ndarray:
         """The oval's pixels with mean 0 and spread 1; all NaN for a scan of no colour or of one."""

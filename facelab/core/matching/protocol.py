@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
@@ -13,6 +13,7 @@ from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.frame import checked_face_frame
 from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.matching.overlay import Overlay
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -70,39 +71,6 @@ class Comparison:
     scores: np.ndarray
     fits: Arrays = field(default_factory=dict)
     expressions: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class Stage:
-    """One moment of a fit, in the overlay's frame, which is a face frame.
-
-    `pose` brings the probe's mesh there. `points` (n, 3) are the control points and `residuals` (n,) how far the
-    probe lies in front of the model at each, in mm (NaN where unseen). `distance` is their root mean square.
-    """
-
-    model: Mesh
-    pose: Transform
-    points: np.ndarray
-    residuals: np.ndarray
-    distance: float
-
-
-@dataclass(frozen=True, eq=False)
-class Overlay:
-    """Why a pair got its score: the probe on the model before it deforms, and at each iteration of the fit.
-
-    `probe` is in its own coordinates. `arrows` (n, 2, 3) are starts and vectors in the overlay's frame.
-    """
-
-    probe: Mesh
-    neutral: Stage
-    iterations: tuple[Stage, ...]
-    expression: str = ""
-    arrows: np.ndarray | None = None
-
-    @property
-    def fitted(self) -> Stage:
-        return self.iterations[-1]
 
 
 def setting(default: Any, description: str, *, choices: tuple[str, ...] = (), limits: tuple[float, ...] = ()) -> Any:
@@ -173,4 +141,5 @@ class Method(ABC):
         # Imported here because that method is itself written to this protocol.
         from facelab.core.matching.rigid import Rigid
 
-        return Rigid().explain(probe, gallery, {})
+        note = "This method has no overlay of its own. Shown is the fit of rigid, which does not explain the score."
+        return replace(Rigid().explain(probe, gallery, {}), note=note)

@@ -1,6 +1,6 @@
 """Lu & Jain's rigid baselines: ICP from control points on the probe to the gallery's surface."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -11,7 +11,8 @@ from facelab.core.geometry.depth import DepthMap, Grid, face_depth
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.registration import Shape, State, Surface, descend, floats, measure, shape_of, state_for
 from facelab.core.geometry.transform import Transform
-from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, Overlay, Stage, poses_between, setting
+from facelab.core.matching.overlay import Overlay, Stage, own_surface
+from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, poses_between, setting
 
 UPPER_FACE = Grid(left=-64, bottom=-28, spacing=1, rows=93, columns=129)
 """What is kept of a gallery scan: the region of the control points, with room for them to move."""
@@ -59,9 +60,9 @@ class Rigid(Method):
         poses = [self.align(points, enrolled, steps)[1][0] for steps in range(self.steps + 1)]
         if "pose" in fit:
             poses[-1] = pose_in_frames(probe, fit["pose"], gallery)
-        model = gallery.depth.mesh()
-        stages = tuple(stage(points.shape, pose, enrolled["planes"][0], model, probe) for pose in poses)
-        return Overlay(probe.mesh, stages[-1], stages)
+        model = own_surface(gallery.mesh, gallery.frame)
+        first, *steps, last = (stage(points.shape, pose, enrolled["planes"][0], model, probe) for pose in poses)
+        return Overlay(probe.mesh, replace(first, name="Before ICP"), (*steps, replace(last, name="After ICP")))
 
     def align(self, probe: ControlPoints, gallery: Arrays, steps: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances (g,) and poses (g, 3, 4) from the probe's face frame to each gallery scan's."""

@@ -34,7 +34,8 @@ from facelab.core.geometry.registration import (
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.matching.knowledge import Knowledge, built_in_knowledge
-from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, Overlay, Stage, poses_between, setting
+from facelab.core.matching.overlay import Overlay, Stage
+from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, poses_between, setting
 from facelab.core.progress import parallel_map
 
 

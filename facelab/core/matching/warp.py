@@ -5,6 +5,7 @@ from functools import cache
 from typing import ClassVar
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from facelab.core.errors import FaceLabError
 from facelab.core.geometry.depth import DepthMap, face_depth
@@ -12,9 +13,10 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.registration import register, shape_of
 from facelab.core.geometry.spline import ThinPlateSpline
-from facelab.core.geometry.transform import Transform, fit_similarity
+from facelab.core.geometry.transform import Transform, fit_rigid, fit_similarity
 from facelab.core.landmarks.labels import ANCHORS, MANUAL
-from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, Overlay, Stage, setting
+from facelab.core.matching.overlay import Overlay, ScoreMap, Stage, own_surface
+from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, setting
 from facelab.core.resources import resource
 
 CONTROL_POINTS = 140
@@ -29,7 +31,9 @@ ALIGNMENT_ORDER = (
 _ICP_WIDTHS = (10.0,) * 10  # wide, because the generic face is nobody's and lies millimetres from everyone's
 _SMOOTHING, _EDGE = 1.3, 2.0  # the bilateral filter's widths across the face and in depth, mm
 _FLOOR = 0.99
-_PREVIEW_STEPS = 5
+_PREVIEW_STEPS = 4
+_LATTICE = 9.0  # mm between control points
+_UNLIKE = {"Cosine": 1.0, "Euclidean": 0.15}  # where the colours end: about the distances of unrelated weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +60,30 @@ class Warping:
     alignment: Transform
     spline: ThinPlateSpline
 
+    def __call__(self, points: np.ndarray, share: float = 1.0) -> np.ndarray:
+        """(n, 3) points of the generic face, that share of the way to the scan, in the scan's face frame."""
+        return self.alignment(points + share * (self.spline(points) - points))
+
+    @property
+    def arrows(self) -> np.ndarray:
+        """(140, 3): the weights, turned round to point the way the skin is pulled, as a bump's are negative."""
+        return -self.spline.weights @ self.alignment.rotation.T
+
 
 @dataclass(frozen=True)
 class Warp(Method):
-    """The defaults are the paper's m2; `landmarks=15, icp=False` is its m1."""
+    """The defaults are the paper's m2, and `landmarks=15, icp=False` its m1, scoring each pair by itself.
+
+    The paper's best rates are with `weights` and `normalise`, which use the rest of the gallery.
+    """
 
     landmarks: int = setting(3, "Landmarks that scale and align the generic face (m2: 3, m1: 15)", limits=(3, 15))
     icp: bool = setting(True, "Refine the alignment by ICP (m2: on, m1: off)")
     distance: str = setting("both", "How warping vectors are compared", choices=("both", "cosine", "euclidean"))
     trim: float = setting(0.1, "Share of the points that the trimmed mean leaves out", limits=(0.0, 0.9))
-    weights: bool = setting(True, "Favour the people who are among the nearest at many control points")
+    weights: bool = setting(False, "Favour whoever is among the gallery's nearest at many points (the paper: on)")
     neighbours: float = setting(0.2, "Share of the gallery that counts as nearest", limits=(0.01, 1.0))
-    normalise: bool = setting(True, "Scale each distance from 0 to 1 over the gallery before adding them")
+    normalise: bool = setting(False, "Scale each distance from 0 to 1 over the gallery (the paper: on)")
 
     packed: ClassVar[bool] = True
 
@@ -83,20 +99,23 @@ class Warp(Method):
         return signatures, np.linalg.norm(signatures, axis=0)
 
     def compare(self, probe: Arrays, gallery: tuple[np.ndarray, np.ndarray]) -> Comparison:
+        return Comparison(np.sum([self._pooled(each) for each in self._distances(probe, gallery).values()], axis=0))
+
+    def _distances(self, probe: Arrays, gallery: tuple[np.ndarray, np.ndarray]) -> dict[str, np.ndarray]:
+        """Each kind of distance (g, 140) between the probe's weights and the gallery's."""
         (signatures, lengths), own = gallery, probe["signature"].astype(float)
         own_lengths = np.linalg.norm(own, axis=1)
         products = np.einsum("kgn,nk->gn", signatures, own)
-        distances = []
+        distances = {}
         if self.distance != "euclidean":
-            distances.append(np.maximum(1 - products / np.maximum(lengths * own_lengths, 1e-30), 0))
+            distances["Cosine"] = np.maximum(1 - products / np.maximum(lengths * own_lengths, 1e-30), 0)
         if self.distance != "cosine":
-            distances.append(np.sqrt(np.maximum(lengths**2 + own_lengths**2 - 2 * products, 0)))
-        return Comparison(np.sum([self._pooled(each) for each in distances], axis=0))
+            distances["Euclidean"] = np.sqrt(np.maximum(lengths**2 + own_lengths**2 - 2 * products, 0))
+        return distances
 
     def _pooled(self, distances: np.ndarray) -> np.ndarray:
         """One score for each gallery scan, from its distances (g, 140) at the control points."""
-        cut = round(self.trim / 2 * CONTROL_POINTS)
-        scores = np.sort(distances, axis=1)[:, cut : CONTROL_POINTS - cut].mean(1)
+        scores = self._trimmed(distances)
         if self.weights:
             last = max(round(self.neighbours * len(distances)), 1) - 1
             occurrences = (distances <= np.partition(distances, last, axis=0)[last]).sum(1)
@@ -106,6 +125,10 @@ class Warp(Method):
             scores -= _FLOOR * scores.min()
             scores /= max(scores.max(), 1e-30)
         return scores
+
+    def _trimmed(self, distances: np.ndarray) -> np.ndarray:
+        cut = round(self.trim / 2 * CONTROL_POINTS)
+        return np.sort(distances, axis=1)[:, cut : CONTROL_POINTS - cut].mean(1)
 
     def warping(self, face: Face) -> Warping:
         """The generic face aligned with a scan and warped on to it, in that scan's face frame."""
@@ -122,23 +145,42 @@ class Warp(Method):
         return Warping(surface, alignment, ThinPlateSpline.fit(generic.controls, targets))
 
     def explain(self, probe: Face, gallery: Face, fit: Arrays) -> Overlay:
-        """The generic face on its way to the probe. The gallery scan plays no part in a signature."""
-        generic, warping = generic_face(), self.warping(probe)
+        """The probe with its signature; the generic face on its way there; and where the gallery scan's differs."""
+        generic, ours, theirs = generic_face(), self.warping(probe), self.warping(gallery)
 
-        def stage(share: float) -> Stage:
-            def warped(points: np.ndarray) -> np.ndarray:
-                return warping.alignment(points + share * (warping.spline(points) - points))
-
-            points = warped(generic.controls)
-            hits = warping.surface.closest(points)
+        def generic_stage(share: float) -> Stage:
+            hits = ours.surface.closest(points := ours(generic.controls, share))
             residuals = np.copysign(hits.distances, hits.points[:, 2] - points[:, 2])
-            model = generic.mesh.with_vertices(warped(generic.mesh.vertices))
-            return Stage(model, probe.frame, points, residuals, float(np.sqrt(np.mean(residuals**2))))
+            model = generic.mesh.with_vertices(ours(generic.mesh.vertices, share))
+            # A warp passes through its control points, so their residuals do not tell how close it comes.
+            return Stage(model, probe.frame, points, residuals, np.nan, f"Generic face, {share:.0%} warped")
 
-        neutral, *iterations = map(stage, np.linspace(0, 1, _PREVIEW_STEPS + 1))
-        # With the kernel |r| a bump has a negative weight; turned round, an arrow points the way the skin is pulled.
-        arrows = np.stack([iterations[-1].points, -warping.spline.weights @ warping.alignment.rotation.T], axis=1)
-        return Overlay(probe.mesh, neutral, tuple(iterations), arrows=arrows)
+        enrolled = self.index({"signature": theirs.spline.weights[None]})
+        kinds = self._distances({"signature": ours.spline.weights}, enrolled)
+        terms = {kind: float(self._trimmed(distances)[0]) for kind, distances in kinds.items()}
+        local = np.sum(list(kinds.values()), axis=0)[0]
+
+        def signature(face: Face, warping: Warping, pose: Transform, name: str) -> Stage:
+            model, points = own_surface(face.mesh, face.frame), warping(generic.controls)
+            scores = ScoreMap(
+                _spread(local, points, model.vertices), sum(_UNLIKE[kind] for kind in kinds), "Difference"
+            )
+            return Stage(model, pose, points, local, sum(terms.values()), name, warping.arrows, scores)
+
+        across = fit_rigid(ours.alignment(generic.controls), theirs.alignment(generic.controls))
+        steps = map(generic_stage, np.linspace(0, 1, _PREVIEW_STEPS + 1))
+        last = signature(gallery, theirs, across @ probe.frame, "Gallery's signature")
+        note = "Arrows are each scan's warping weights. The colours show where the two signatures differ."
+        note += " The score is these terms normalised by the gallery." * self.normalised
+        first = signature(probe, ours, probe.frame, "Probe's signature")
+        return Overlay(probe.mesh, first, (*steps, last), terms=terms, note=note)
+
+
+def _spread(values: np.ndarray, points: np.ndarray, vertices: np.ndarray) -> np.ndarray:
+    """(v,): the `values` of the nearest control points, blended; NaN at a vertex that is beyond them all."""
+    squares = cdist(vertices, points, "sqeuclidean") / _LATTICE**2
+    shares = np.exp(-6 * np.minimum(squares, 9))
+    return np.where(squares.min(1) < 1, shares @ values / shares.sum(1), np.nan)
 
 
 def preprocess(face: Face, nose_tip: np.ndarray) -> DepthMap:

@@ -1,6 +1,5 @@
 """The probes that were not ranked first, each shown on the wrong person and on the right one."""
 
-from functools import partial
 from math import isnan
 
 from PySide6.QtCore import Qt
@@ -12,16 +11,15 @@ from facelab.core.evaluation.results import Evaluation, Outcome
 from facelab.core.evaluation.scores import Sample
 from facelab.core.progress import Progress
 from facelab.core.workflows.recognition.matching import overlay
+from facelab.core.workflows.recognition.overlays import MeasuredOverlay
 from facelab.gui.document import Document
 from facelab.gui.evaluate.pages import Page, offer
 from facelab.gui.evaluate.table import TextTable
-from facelab.gui.match.overlay_panel import MAP_COLOURS
-from facelab.gui.match.sights import Pair, Sight
-from facelab.gui.view.overlays import ScalarMap
+from facelab.gui.match.overlay_panel import Side
 from facelab.gui.view.scan_view import ScanView
 from facelab.gui.widgets import EmptyState, button, label, splitter
 
-_COLOUR_LIMITS = (-3.0, 3.0)  # mm
+_COLOUR_LIMIT = 3.0  # mm
 
 
 class PairView(QWidget):
@@ -34,6 +32,7 @@ class PairView(QWidget):
         self.view = ScanView()
         self.view.setToolTip("The fitted gallery scan: red where the probe lies further out, blue where further in")
         self.open = button("Open in Match", self._open, "This pair with its wireframe, profile and iterations")
+        self.note = label("", "muted", wrap=True)
         top = QHBoxLayout()
         top.addWidget(label(heading, "heading"), 1)
         top.addWidget(self.open)
@@ -41,12 +40,15 @@ class PairView(QWidget):
         column.setContentsMargins(0, 4, 0, 0)
         column.addLayout(top)
         column.addWidget(self.view, 1)
+        column.addWidget(self.note)
 
     def show_pair(self, evaluation: Evaluation, probe: Sample, scan: Sample | None, score: float) -> None:
         run_id, study = evaluation.origin.run_id, self._document.study
         self._document.tasks.cancel(self)
         self.view.set_scan(None)
         self.view.set_caption("")
+        self.view.clear_overlays()
+        self.note.hide()
         self._pair = None
         if run_id is None:
             self.view.set_placeholder("A score file holds no fits to show.")
@@ -57,18 +59,24 @@ class PairView(QWidget):
         else:
             self._pair = run_id, probe.id, scan.id
 
-            def fit(progress: Progress) -> Sight:
-                return Pair(overlay(study, study.project.run(run_id), probe.id, scan.id)).sight(-1)
+            def fit(progress: Progress) -> tuple[Side, str]:
+                found = overlay(study, study.project.run(run_id), probe.id, scan.id)
+                caption = f"{evaluation.name} {tables.score_text(score)} · {scan.name}"
+                # Only a note that does not speak of bars, which this view lacks.
+                note = "" if found.terms or found.weights else found.note
+                return Side.of(caption, MeasuredOverlay(found).stage(-1)), note
 
             self.view.set_placeholder("Fitting…")
-            caption = f"{evaluation.name} {tables.score_text(score)} · {scan.name}"
-            self._document.tasks.run(fit, partial(self._show, caption), key=self, failed=self._failed)
+            self._document.tasks.run(fit, lambda shown: self._show(*shown), key=self, failed=self._failed)
         self.open.setEnabled(self._pair is not None)
 
-    def _show(self, caption: str, sight: Sight) -> None:
-        self.view.set_scan(sight.model)
-        self.view.set_scalars(ScalarMap(sight.distances, _COLOUR_LIMITS, "mm", MAP_COLOURS))
-        self.view.set_caption(caption)
+    def _show(self, side: Side, note: str) -> None:
+        self.view.set_scan(side.model)
+        self.view.set_scalars(side.colours(_COLOUR_LIMIT, distances=False))
+        self.view.set_overlay("covered", side.cover)
+        self.view.set_caption(side.name)
+        self.note.setText(note)
+        self.note.setVisible(bool(note))
 
     def _failed(self, error: Exception) -> None:
         self.view.set_placeholder(str(error))

@@ -1,6 +1,6 @@
-"""The histogram and the profile section beside the overlays. Painted directly, so that they follow a slider."""
+"""The charts beside the overlays. Painted directly, so that they follow a slider."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,11 @@ from PySide6.QtWidgets import QWidget
 
 from facelab.gui import theme
 from facelab.gui.view.overlays import ScalarMap
+from facelab.gui.widgets import tooltip
 
 _BINS = 31
 _GRID_STEP = 10  # mm
+_BAR_LINES = 6
 
 
 class _Chart(QWidget):
@@ -60,6 +62,42 @@ class Histogram(_Chart):
             (f"+{high:g} mm", align.AlignRight),
         ):
             painter.drawText(axis, side, text)
+
+
+class Bars(_Chart):
+    """Signed values under a title: a named row each or, if they are too many for that, a column each."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.title = ""
+        self.values: Mapping[str, float] = {}
+        self._reach = 1.0
+
+    def show_values(self, title: str, values: Mapping[str, float], reach: float) -> None:
+        """A value of `reach` takes all the room, so that two charts can share a scale."""
+        self.title, self.values, self._reach = title, values, reach or 1.0
+        self.setFixedHeight((min(len(values), _BAR_LINES) + 1) * self.fontMetrics().height() + 10)
+        self.setToolTip(tooltip("\n".join(f"{name}: {value:+z.3g}" for name, value in values.items())))
+        self.update()
+
+    def paint(self, painter: QPainter, line: int) -> None:
+        area, align = QRectF(self.rect()).adjusted(8, 4, -8, -6), Qt.AlignmentFlag
+        painter.setPen(QColor(theme.colours().muted))
+        painter.drawText(area, align.AlignLeft, self.title)
+        area.setTop(area.top() + line)
+        painter.setPen(QColor(theme.colours().text))
+        for place, (name, value) in enumerate(self.values.items()):
+            share = value / self._reach
+            if len(self.values) <= _BAR_LINES:
+                cell = QRectF(area.left(), area.top() + place * line, 0.62 * area.width(), line)
+                painter.drawText(cell, align.AlignLeft, name)
+                painter.drawText(cell, align.AlignRight, f"{value:z.3g}")
+                half = (area.right() - cell.right()) / 2 - 4
+                bar = QRectF(area.right() - half, cell.top() + 3, share * half, line - 6)
+            else:
+                width = area.width() / len(self.values)
+                bar = QRectF(area.left() + place * width, area.center().y(), 0.75 * width, -share * area.height() / 2)
+            painter.fillRect(bar.normalized(), QColor(theme.SKY if value > 0 else theme.VERMILION))
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,12 +25,12 @@ from facelab.core.matching.superimposition import PATCH_RADIUS, REGIONS, Region
 from facelab.core.progress import Progress
 from facelab.core.study.study import Study
 from facelab.core.workflows.morphometry import compare as job
+from facelab.core.workflows.recognition.overlays import MeasuredOverlay
 from facelab.gui import theme
 from facelab.gui.document import Document
 from facelab.gui.match.overlay_panel import OverlayPanel, Side
 from facelab.gui.match.page import Content, Page
 from facelab.gui.match.pickers import ScanPicker
-from facelab.gui.match.sights import Pair
 from facelab.gui.tasks import Task
 from facelab.gui.view.display import DisplayScan
 from facelab.gui.view.loading import load_display
@@ -170,11 +170,11 @@ class ComparePage(Page):
 
     def _compute(self, reference_id: int, other_id: int, region: Region, progress: Progress) -> _Outcome:
         result = job.compare(self.study, reference_id, other_id, region=region, progress=progress)
-        sight = Pair(result.overlay, result.distances).sight(-1)
+        measured = MeasuredOverlay(result.overlay, result.distances).stage(-1)
         starts = np.reshape([moved.start for moved in result.displacements], (-1, 3))
         shifts = np.reshape([moved.shift for moved in result.displacements], (-1, 3))
         side = Side(
-            "Reference", sight, f"{result.face.rms:.2f} mm RMS", Arrows(starts, starts + shifts, theme.GREEN, 2)
+            "Reference", measured, f"{result.face.rms:.2f} mm RMS", Arrows(starts, starts + shifts, theme.GREEN, 2)
         )
         return _Outcome(result, replace(load_display(self.document, reference_id), frame=result.frame), side)
 
@@ -183,7 +183,7 @@ class ComparePage(Page):
         if before is None or (before.reference.id, before.other.id) != (result.reference.id, result.other.id):
             self.panel.limit.setValue(max(np.ceil(result.face.percentile_95), 1))
         self.comparison = result
-        points = result.frame.inverse()(outcome.side.sight.stage.points + _LIFT)
+        points = result.frame.inverse()(outcome.side.measured.stage.points + _LIFT)
         self.panel.left.set_scan(outcome.reference)
         self.panel.left.set_caption(result.reference.name)
         self.panel.left.set_overlay("region", Cloud(points, theme.SKY) if len(points) else None)

@@ -11,10 +11,10 @@ from facelab.core.project.records import Role, Run, RunInfo, ScanInfo
 from facelab.core.workflows.recognition import matching
 from facelab.core.workflows.recognition.gallery import scans_in_role
 from facelab.core.workflows.recognition.identification import Identification, verify
+from facelab.core.workflows.recognition.ranking import Ranking, searched_ranking, stored_ranking
 from facelab.gui.document import Document
 from facelab.gui.match.page import Content, Page
 from facelab.gui.match.pickers import MethodPicker, ScanPicker
-from facelab.gui.match.ranking import Ranking, searched_ranking, stored_ranking
 from facelab.gui.match.results import Results
 from facelab.gui.tasks import Task
 from facelab.gui.widgets import ask_open_paths, button, label, row, tooltip

@@ -1,52 +1,79 @@
 """Two linked 3D views of a fit, with its histogram, a profile section and a slider through its iterations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QSlider, QToolBar, QVBoxLayout, QWidget
 
-from facelab.core.geometry.deviation import Deviation, section
+from facelab.core.geometry.transform import Transform
+from facelab.core.workflows.recognition.overlays import MeasuredStage
 from facelab.gui import theme
 from facelab.gui.commands import Command
 from facelab.gui.document import Document
 from facelab.gui.match.charts import Curve, Histogram, SectionChart
-from facelab.gui.match.sights import Pair, Sight
 from facelab.gui.view.camera import VIEWPOINTS, Camera
+from facelab.gui.view.display import DisplayScan, prepare_scan
 from facelab.gui.view.overlays import Arrows, Lines, Markers, ScalarMap, Surface
 from facelab.gui.view.saving import save_picture
 from facelab.gui.view.scan_view import ScanView
 from facelab.gui.widgets import label, row, tooltip
 
-MAP_COLOURS = "RdBu_r"
+MAP_COLOURS, _SCORE_COLOURS = "RdBu_r", "YlOrBr"
 _LAYERS = {
     "Wireframe": "The probe as a net over the model",
     "Distances": "Colour the model by its signed distance: red where the other surface lies further out",
     "Points": "The control points, coloured by their residuals; hollow where the other surface is missing",
     "Arrows": "The warping weights, or the landmarks' displacements",
+    "Covered": "In purple, what was left out because something other than skin lies there in either scan",
     "Section": "Show on the face where the profile is cut",
 }
 _LONGEST_WEIGHT = 14.0  # mm on screen for the 95th percentile of the warping weights, which have no length
+_LIFT = np.array([0, 0, 0.4])  # mm: keeps the mark of a cover in front of the skin
 _VIEW_RADIUS = 86.0  # mm; the views are tall, so it is the face's width that must fit
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """What one view shows. `name` says what the model is, and `figure` how far it lies from the probe."""
+    """What one view shows. `name` says what the model is, and `figure` how far it lies from the probe.
+
+    Making one prepares the model for drawing, which belongs on a worker thread.
+    """
 
     name: str
-    sight: Sight
+    measured: MeasuredStage
     figure: str
     arrows: Arrows | None = None
+    model: DisplayScan = field(init=False)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", prepare_scan(self.measured.stage.model, frame=Transform()))
 
-def weight_arrows(pair: Pair) -> Arrows | None:
-    if pair.overlay.arrows is None:
-        return None
-    starts, weights = pair.overlay.arrows.transpose(1, 0, 2)
-    typical = max(np.percentile(np.linalg.norm(weights, axis=1), 95), 1e-12)
-    return Arrows(starts, starts + weights * (_LONGEST_WEIGHT / typical))
+    @classmethod
+    def of(cls, name: str, measured: MeasuredStage) -> "Side":
+        """With the stage's own distance and arrows."""
+        stage, arrows = measured.stage, None
+        if stage.arrows is not None:
+            typical = max(np.percentile(np.linalg.norm(stage.arrows, axis=1), 95), 1e-12)
+            arrows = Arrows(stage.points, stage.points + stage.arrows * (_LONGEST_WEIGHT / typical), theme.BLUE)
+        if stage.scores:
+            return cls(name, measured, f"{stage.distance:.3f} apart", arrows)
+        distance = measured.deviation.rms if np.isnan(stage.distance) and measured.deviation else stage.distance
+        return cls(name, measured, f"{distance:.2f} mm" if distance >= 0.005 else "", arrows)
+
+    def colours(self, limit: float, *, distances: bool) -> ScalarMap:
+        """The signed distances up to `limit` mm; or, unless they are asked for, the method's own scores if any."""
+        if (scores := self.measured.stage.scores) and not distances:
+            return ScalarMap(scores.values, (0, scores.limit), scores.title, _SCORE_COLOURS)
+        return ScalarMap(self.measured.distances, (-limit, limit), "mm", MAP_COLOURS)
+
+    @property
+    def cover(self) -> Surface | None:
+        """The part of the model that was left out."""
+        model = self.measured.stage.model
+        part = model.select(self.measured.covered[model.faces].all(1))[0]
+        return Surface(part.with_vertices(part.vertices + _LIFT), theme.PURPLE) if len(part.faces) else None
 
 
 class OverlayPanel(QWidget):
@@ -113,28 +140,33 @@ class OverlayPanel(QWidget):
     def show_sides(self, left: Side | None, right: Side) -> None:
         self.sides = left, right
         self.layers["Arrows"].setVisible(right.arrows is not None)
+        self.layers["Covered"].setVisible(bool(right.measured.covered.any()))
         self._draw()
 
     def _look_from(self, viewpoint: str) -> None:
         self.left.set_camera(Camera(radius=_VIEW_RADIUS).facing(viewpoint))
 
     def _draw(self, *_: object) -> None:
-        limits = -self.limit.value(), self.limit.value()
+        limit = self.limit.value()
         on = {name for name, action in self.layers.items() if action.isChecked()}
         for view, side in zip((self.left, self.right), self.sides, strict=True):
             if side is None:
                 continue
-            sight = side.sight
-            scale = ScalarMap(sight.distances, limits, "mm" if view is self.right else "", MAP_COLOURS)
-            view.set_scan(sight.model)
-            view.set_caption(f"{side.name}: {side.figure}")
-            view.set_scalars(scale if "Distances" in on else None)
-            view.set_overlay("probe", Surface(sight.wire, theme.BLUE, wireframe=True) if "Wireframe" in on else None)
-            view.set_overlay("points", _control_points(sight, limits) if "Points" in on else None)
+            measured, scored = side.measured, side.measured.stage.scores is not None
+            colours = side.colours(limit, distances="Distances" in on)
+            view.set_scan(side.model)
+            view.set_caption(": ".join(filter(None, (side.name, side.figure))))
+            titled = colours if view is self.right else replace(colours, title="")
+            view.set_scalars(titled if "Distances" in on or scored else None)
+            # A net would hide a map of scores, and the probe itself needs none.
+            wired = "Wireframe" in on and side.figure and (not scored or "Distances" in on)
+            view.set_overlay("probe", Surface(measured.wire, theme.BLUE, wireframe=True) if wired else None)
+            view.set_overlay("points", _control_points(side, limit) if "Points" in on else None)
             view.set_overlay("arrows", side.arrows if "Arrows" in on else None)
+            view.set_overlay("covered", side.cover if "Covered" in on else None)
             if view is self.right:
-                self.histogram.show_map(scale, sight.areas)
-                self.figures.setText(_figures(sight.deviation))
+                self.histogram.show_map(side.colours(limit, distances=True), measured.areas)
+                self.figures.setText(_figures(measured))
         self._cut()
 
     def _cut(self) -> None:
@@ -143,39 +175,37 @@ class OverlayPanel(QWidget):
             return
         axis, level = self.direction.currentIndex(), self.level.value()
         self._level_text.setText(f"{level:+d} mm")
-        surfaces = [
-            (right.name, theme.ORANGE, right.sight.stage.model),
-            (self._probe_name, theme.SKY, right.sight.probe),
-        ]
-        if left is not None and left.sight.stage is not right.sight.stage:
-            # Each stage places the probe in its own way; the probe is what the two have in common.
-            across, model = right.sight.stage.pose @ left.sight.stage.pose.inverse(), left.sight.stage.model
-            surfaces.insert(0, (left.name, "#8b949e", model.with_vertices(across(model.vertices))))
+        other = left.measured if left and left.measured is not right.measured else None
+        curves = [(left.name, "#8b949e")] if left and other else []
+        curves += [(right.name, theme.ORANGE), (self._probe_name, theme.SKY)]
         seen, area = ([0, 2], QRectF(-78, -95, 156, 105)) if axis else ([2, 1], QRectF(-100, -102, 105, 205))
 
         def show(cuts: list[np.ndarray]) -> None:
-            named = zip(surfaces, cuts, strict=True)
-            self.section.show_curves([Curve(name, colour, cut[..., seen]) for (name, colour, _), cut in named], area)
+            named = zip(curves, cuts, strict=True)
+            self.section.show_curves([Curve(name, colour, cut[..., seen]) for (name, colour), cut in named], area)
             marked = self.layers["Section"].isChecked()
             self.right.set_overlay("section", Lines(list(cuts[-2]), theme.ORANGE, 2) if marked else None)
 
-        self._document.tasks.run(lambda progress: [section(mesh, axis, level) for *_, mesh in surfaces], show, key=self)
+        self._document.tasks.run(lambda progress: right.measured.sections(axis, level, other), show, key=self)
 
     def _save_picture(self) -> None:
         save_picture(self._document, self.left, self.right, name="overlay")
 
 
-def _control_points(sight: Sight, limits: tuple[float, float]) -> Markers:
-    residuals = sight.stage.residuals
-    colours = ["#{:02x}{:02x}{:02x}".format(*rgb) for rgb in ScalarMap(residuals, limits, colours=MAP_COLOURS).rgb]
-    radius = 4.0 if len(residuals) <= 200 else 2.2
-    return Markers(sight.stage.points, colours, radius, hollow=np.isnan(residuals).tolist())
+def _control_points(side: Side, limit: float) -> Markers:
+    stage = side.measured.stage
+    scale = replace(side.colours(limit, distances=False), values=stage.residuals)
+    colours = ["#{:02x}{:02x}{:02x}".format(*rgb) for rgb in scale.rgb]
+    return Markers(
+        stage.points, colours, 4.0 if len(colours) <= 200 else 2.2, hollow=np.isnan(stage.residuals).tolist()
+    )
 
 
-def _figures(deviation: Deviation | None) -> str:
-    if deviation is None:
+def _figures(measured: MeasuredStage) -> str:
+    if (deviation := measured.deviation) is None:
         return "The surfaces do not overlap."
+    covered = measured.areas @ measured.covered / measured.areas.sum()
     return (
         f"Mean {deviation.mean:+z.2f}, RMS {deviation.rms:.2f} mm\n95% within {deviation.percentile_95:.2f} mm\n"
-        f"{deviation.covered:.0%} of the face covered"
+        f"{deviation.covered:.0%} of the face compared" + (f"\n{covered:.0%} left out as covered" if covered else "")
     )

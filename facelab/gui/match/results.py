@@ -4,13 +4,15 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon, QPixmap
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QListWidget, QListWidgetItem, QSlider, QVBoxLayout, QWidget
 
+from facelab.core.matching.overlay import Overlay
 from facelab.core.progress import Progress
 from facelab.core.workflows.recognition.gallery import Candidate
+from facelab.core.workflows.recognition.overlays import MeasuredOverlay
+from facelab.core.workflows.recognition.ranking import Ranking
 from facelab.gui.document import Document
-from facelab.gui.match.overlay_panel import OverlayPanel, Side, weight_arrows
+from facelab.gui.match.charts import Bars
+from facelab.gui.match.overlay_panel import OverlayPanel, Side
 from facelab.gui.match.page import Content
-from facelab.gui.match.ranking import Ranking
-from facelab.gui.match.sights import Pair
 from facelab.gui.widgets import label, row, set_kind, tooltip
 
 _RANK = Qt.ItemDataRole.UserRole
@@ -30,7 +32,7 @@ class Results(QWidget):
         self.candidates.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.candidates.currentRowChanged.connect(self._choose)
 
-        self.panel = OverlayPanel(document, probe_name="Probe", layers_on=("Wireframe", "Arrows"))
+        self.panel = OverlayPanel(document, probe_name="Probe", layers_on=("Wireframe", "Arrows", "Covered"))
         self.overlays = Content(document, self.panel)
         self.steps = QSlider(Qt.Orientation.Horizontal)
         self.steps.setPageStep(1)
@@ -44,6 +46,12 @@ class Results(QWidget):
         footer = row(self.beside_own, self.steps, self._step_text)
         footer.setSpacing(12)
         self.panel.views.addLayout(footer)
+        self.bars, self.own_bars = Bars(), Bars()
+        self.note, self.caution = label("", "muted", wrap=True), label("", "warning", wrap=True)
+        self.panel.views.addLayout(explanation := QHBoxLayout())
+        for part in self.note, self.own_bars, self.bars:
+            explanation.addWidget(part, 1)
+        self.panel.views.addWidget(self.caution)
 
         left = QWidget(minimumWidth=200, maximumWidth=240)
         self.column = QVBoxLayout(left)
@@ -73,7 +81,7 @@ class Results(QWidget):
         kind, verdict, reason = _decision(ranking)
         set_kind(self.decision, kind)
         self.decision.setText(verdict)
-        self.reason.setText(reason)
+        self.reason.setText(f"{reason} {ranking.measured or ''}".strip())
         outdated = ". Outdated: the project has changed since. Match again for current scores."
         self.origin.setText(ranking.origin + outdated * ranking.outdated)
         set_kind(self.origin, "warning" if ranking.outdated else "muted")
@@ -96,47 +104,62 @@ class Results(QWidget):
         self.beside_own.setEnabled(own not in (None, chosen))
         beside = own if self.beside_own.isEnabled() and self.beside_own.isChecked() else None
 
-        def work(progress: Progress) -> tuple[Side, Side, int, int]:
-            pair = ranking.pair(chosen.scan_id)
-            last = len(pair.stages) - 1
-            step = last if wanted is None else wanted
+        def work(progress: Progress) -> tuple[Side, Side, MeasuredOverlay, Overlay | None, int]:
+            shown = ranking.overlay(chosen.scan_id)
+            step = len(shown.stages) - 1 if wanted is None else wanted
             if beside is None:
-                before, after = _model_names(pair)
-                return _side(before, pair, 0), _side(after if step == last else f"Step {step}", pair, step), step, last
-            theirs = _side(f"Own, {_name(beside)}", ranking.pair(beside.scan_id), -1)
-            return theirs, _side(_name(chosen), pair, step), step, last
+                left, right = (Side.of(_stage_name(shown, each), shown.stage(each)) for each in (0, step))
+                return left, right, shown, None, step
+            theirs = ranking.overlay(beside.scan_id)
+            left = Side.of(f"Own, {_name(beside)}", theirs.stage(-1))
+            return left, Side.of(_name(chosen), shown.stage(step)), shown, theirs.overlay, step
+
+        cautions = [
+            f"The gallery scan {each.scan} is not neutral ({ranking.not_neutral[each.scan_id]})."
+            for each in (beside, chosen)
+            if each and each.scan_id in ranking.not_neutral
+        ]
+        self.caution.setText(" ".join([*cautions, "A neutral one would match better."]))
+        self.caution.setVisible(bool(cautions))
 
         def failed(error: Exception) -> None:
             self.overlays.fail("The overlay cannot be drawn", error)
 
         self._document.tasks.run(work, lambda shown: self._show(*shown), key=self, failed=failed)
 
-    def _show(self, left: Side, right: Side, step: int, last: int) -> None:
+    def _show(self, left: Side, right: Side, shown: MeasuredOverlay, own: Overlay | None, step: int) -> None:
+        last = len(shown.stages) - 1
         self.steps.blockSignals(True)
         self.steps.setRange(0, last)
         self.steps.setValue(step)
         self.steps.blockSignals(False)
         self._step_text.setText(f"Step {step} of {last}")
         self.panel.show_sides(left, right)
+        self._explain(shown.overlay, own)
         self.overlays.show_result()
+
+    def _explain(self, overlay: Overlay, own: Overlay | None) -> None:
+        """The score's terms or else the fitted weights; on the left, the own subject's or else what they mean."""
+        parts = [(each.terms or each.weights) if each else {} for each in (overlay, own)]
+        reach = max((abs(value) for part in parts for value in part.values()), default=0)
+        for bars, values in zip((self.bars, self.own_bars), parts, strict=True):
+            title = f"Fitted weights, up to {max(map(abs, values.values()), default=0):.2f}"
+            bars.show_values("Terms of the score" if overlay.terms else title, values, reach)
+            bars.setVisible(bool(values))
+        self.note.setText(overlay.note)
+        self.note.setVisible(bool(overlay.note) and not parts[1])
 
 
 def _name(candidate: Candidate) -> str:
     return candidate.subject or candidate.scan
 
 
-def _model_names(pair: Pair) -> tuple[str, str]:
-    if pair.overlay.arrows is not None:
-        return "Generic face", "Warped"
-    return "Neutral model", f"Fitted, {pair.overlay.expression}" if pair.overlay.expression else "Fitted model"
-
-
-def _side(name: str, pair: Pair, step: int) -> Side:
-    sight = pair.sight(step)
-    arrows = weight_arrows(pair) if sight.stage is pair.overlay.fitted else None
-    # A warp passes through its control points, so only the surface between them tells how close it comes.
-    distance = sight.deviation.rms if pair.overlay.arrows is not None and sight.deviation else sight.stage.distance
-    return Side(name, sight, f"{distance:.2f} mm", arrows)
+def _stage_name(shown: MeasuredOverlay, step: int) -> str:
+    if name := shown.stages[step].name:
+        return name
+    if step == len(shown.stages) - 1:
+        return f"Fitted, {shown.overlay.expression}" if shown.overlay.expression else "Fitted"
+    return f"Step {step}" if step else "Gallery scan"
 
 
 def _item(ranking: Ranking, rank: int, candidate: Candidate) -> QListWidgetItem:
@@ -145,8 +168,10 @@ def _item(ranking: Ranking, rank: int, candidate: Candidate) -> QListWidgetItem:
     for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
         icon.addPixmap(picture, mode)
     details = " · ".join(filter(None, [ranking.distance_text(candidate.distance), candidate.expression]))
-    own = "\nOwn subject" if rank == ranking.own_rank else ""
-    item = QListWidgetItem(icon, f"{rank}. {_name(candidate)}\n{details}{own}")
+    remarks = ["Own subject"] * (rank == ranking.own_rank) + ["Not neutral"] * (
+        candidate.scan_id in ranking.not_neutral
+    )
+    item = QListWidgetItem(icon, f"{rank}. {_name(candidate)}\n{details}\n{' · '.join(remarks)}".strip())
     item.setData(_RANK, rank)
     item.setToolTip(tooltip(f"Gallery scan {candidate.scan}. A lower distance is more alike."))
     return item
@@ -156,7 +181,7 @@ def _decision(ranking: Ranking) -> tuple[str, str, str]:
     """The style, the verdict and its reason."""
     best = ranking.candidates[1]
     if ranking.threshold is None:
-        reason = "As it is set, this method only ranks: it cannot tell a stranger. Use robust for a decision."
+        reason = "As it is set, this method only ranks. To decide, measure a threshold in Evaluate, or use robust."
         return "heading", f"Closest: {_name(best)}", reason
     distance, threshold = map(ranking.distance_text, (best.distance, ranking.threshold))
     if best.distance <= ranking.threshold:

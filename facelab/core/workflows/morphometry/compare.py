@@ -15,7 +15,8 @@ from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.labels import MANUAL, STABLE
 from facelab.core.landmarks.sets import Source
-from facelab.core.matching.protocol import Face, Overlay, Stage
+from facelab.core.matching.overlay import Overlay, Stage
+from facelab.core.matching.protocol import Face
 from facelab.core.matching.superimposition import DEFAULT_REGION, PATCH_RADIUS, Region, superimpose
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo

@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 
 from facelab.core.errors import FaceLabError, ProjectError
-from facelab.core.matching.methods import DEFAULT_METHOD, MethodSpec, make_method, method_name
-from facelab.core.matching.protocol import Comparison, Face, Method, Overlay
+from facelab.core.matching.methods import DEFAULT_METHOD, METHODS, MethodSpec, make_method, method_name
+from facelab.core.matching.overlay import Overlay
+from facelab.core.matching.protocol import Comparison, Face, Method
 from facelab.core.progress import Progress, silent
 from facelab.core.project.records import Role, Run
 from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.exchange.scans import load_scan
+from facelab.core.workflows.recognition import thresholds
 from facelab.core.workflows.recognition.gallery import Candidate, Gallery, controls_for, enrol, rank, require_scans
 from facelab.core.workflows.recognition.matching import NOTHING_IN_COMMON, checked, run_method
 
+UNCALIBRATED = "Measure a threshold on your scans (`facelab threshold`), give one, or use robust."
 _SMALL_GALLERY = 10  # a smaller one keeps this one's threshold: it would gain few true accepts by a looser one
 _STRANGERS = 30  # other gallery scans that a verification looks at, to see how alike this population is
 
@@ -98,8 +101,8 @@ def verify(
     if method.normalised:
         raise FaceLabError(f"{method_name(method)} scores a pair against the whole gallery, so it cannot verify.")
     _check_limits(false_accept_rate, threshold)
-    if threshold is None and method.threshold(false_accept_rate) is None:
-        raise FaceLabError(f"{method_name(method)} is not calibrated as it is set. Give a threshold, or use robust.")
+    if threshold is None and thresholds.threshold(study, method, false_accept_rate) is None:
+        raise FaceLabError(f"{method_name(method)} is not calibrated as it is set. {UNCALIBRATED}")
     face, prepared = _prepare(study, probe, method, units)
     sample = [scan.id for scan in scans if scan.id not in ids][: _STRANGERS if threshold is None else 0]
     gallery = _enrol(study, method, ids + sample, progress, keep=False)
@@ -109,7 +112,7 @@ def verify(
         raise FaceLabError(failures[0] if failures else NOTHING_IN_COMMON)
     if threshold is None:
         others = comparison.scores[~claimed & np.isfinite(comparison.scores)]
-        threshold = method.threshold(false_accept_rate / len(ids), others.tolist())
+        threshold = thresholds.threshold(study, method, false_accept_rate / len(ids), others.tolist())
     return Identification(ranked, threshold, face, method, failures)
 
 
@@ -126,7 +129,7 @@ def acceptance_threshold(
     _check_limits(false_accept_rate, None)
     rows = run.scores if probe_id is None else run.scores[[run.info.probes.index(probe_id)]]
     rows = rows[np.isfinite(rows).any(1)]
-    if not len(rows):
+    if not len(rows) or run.info.method not in METHODS:
         return None
     scores = rows[np.argsort(np.nanmedian(rows, axis=1))[len(rows) // 2]]
     return _search_threshold(study, run_method(run.info), false_accept_rate, run.info.gallery, scores)
@@ -146,7 +149,7 @@ def _search_threshold(
     people = [study.project.info(scan_id).subject or scan_id for scan_id in ids]
     best = people[np.nanargmin(scores)]
     others = scores[np.isfinite(scores) & [person != best for person in people]]
-    return method.threshold(false_accept_rate / max(len(ids), _SMALL_GALLERY), others.tolist())
+    return thresholds.threshold(study, method, false_accept_rate / max(len(ids), _SMALL_GALLERY), others.tolist())
 
 
 def _prepare(study: Study, probe: int | AnyPath, method: Method, units: str | None) -> tuple[Face, Any]:

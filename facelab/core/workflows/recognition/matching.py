@@ -11,7 +11,8 @@ from facelab.core.errors import FaceLabError
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.matching.methods import DEFAULT_METHOD, METHODS, MethodSpec, make_method, method_name
-from facelab.core.matching.protocol import Comparison, Method, Overlay
+from facelab.core.matching.overlay import Overlay
+from facelab.core.matching.protocol import Comparison, Method
 from facelab.core.matching.rigid import Rigid
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role, Run, RunInfo, ScanInfo
@@ -197,7 +198,8 @@ def overlay(study: Study, run: Run, probe_id: int, gallery_id: int) -> Overlay:
         for kept in np.flatnonzero(run.fits["columns"][row] == column):
             fit = {name: values[row, kept] for name, values in run.fits.items() if name != "columns"}
     model = study.scan(gallery_id).face(controls_for(study, method, silent))
-    return method.explain(study.scan(probe_id).face(given=run.info.notes.get("probe_landmarks", True)), model, fit)
+    probe = study.scan(probe_id).face(given=run.info.notes.get("probe_landmarks", True))
+    return method.explain(probe, model, fit) if run.info.method in METHODS else Method.explain(method, probe, model, {})
 
 
 def failures(study: Study, run: RunInfo) -> list[str]:

@@ -1,4 +1,4 @@
-"""One probe's candidates, from a stored run or from a search of its own. Made on a worker thread."""
+"""One probe's candidates, from a stored run or from a search of its own."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from facelab.core.errors import FaceLabError
-from facelab.core.matching.protocol import Method, Overlay
+from facelab.core.matching.methods import METHODS
+from facelab.core.matching.overlay import Overlay
+from facelab.core.matching.protocol import Method
 from facelab.core.progress import Progress
+from facelab.core.project.records import NEUTRAL
 from facelab.core.study.study import Study
 from facelab.core.workflows.recognition import identification, matching
 from facelab.core.workflows.recognition.evaluation import method_label
 from facelab.core.workflows.recognition.gallery import Candidate
-from facelab.gui.match.sights import Pair
+from facelab.core.workflows.recognition.overlays import MeasuredOverlay
+from facelab.core.workflows.recognition.thresholds import MeasuredThreshold, measured_threshold
 
 LISTED = 25
 
@@ -22,7 +26,8 @@ LISTED = 25
 class Ranking:
     """`candidates` are by rank from 1: the best `LISTED`, and the probe's own subject however far down it is.
 
-    `pair` gives the overlay with a gallery scan, which takes time unless it was asked for lately.
+    `overlay` gives that with a gallery scan, which takes time unless it was asked for lately. `not_neutral` holds
+    the expressions of the listed gallery scans that have one, by id.
     """
 
     candidates: Mapping[int, Candidate]
@@ -32,7 +37,9 @@ class Ranking:
     origin: str
     outdated: bool
     thumbnails: Mapping[int, bytes]  # by scan id
-    pair: Callable[[int], Pair]
+    overlay: Callable[[int], MeasuredOverlay]
+    not_neutral: Mapping[int, str]
+    measured: MeasuredThreshold | None  # the threshold kept in the project, if there is one
     failures: tuple[str, ...] = ()
 
     def distance_text(self, distance: float) -> str:
@@ -52,6 +59,7 @@ def stored_ranking(study: Study, run_id: int, probe_id: int, wanted_id: int | No
         wanted_id,
         partial(matching.overlay, study, run, probe_id),
         threshold=identification.acceptance_threshold(study, run, far, probe_id),
+        measured=measured_threshold(study, matching.run_method(run.info)) if run.info.method in METHODS else None,
         unit=run.info.notes.get("unit", ""),
         origin=f"Run {run_id}: {method_label(run.info.method, run.info.settings)}",
         outdated=not matching.is_current(study, run.info),
@@ -67,6 +75,7 @@ def searched_ranking(study: Study, probe: int | Path, method: Method, far: float
         None,
         partial(identification.explain, study, found),
         threshold=found.threshold,
+        measured=measured_threshold(study, method),
         unit=method.unit,
         origin="A single search, not stored",
         outdated=False,
@@ -88,5 +97,7 @@ def _ranking(
         rank: each for rank, each in ranked.items() if rank <= LISTED or rank == own_rank or each.scan_id == wanted_id
     }
     thumbnails = {each.scan_id: study.scan(each.scan_id).thumbnail for each in listed.values()}
-    pair = lru_cache(maxsize=3)(lambda gallery_id: Pair(overlay(gallery_id)))
-    return Ranking(listed, own_rank, thumbnails=thumbnails, pair=pair, **facts)
+    scans = (study.project.info(each.scan_id) for each in listed.values())
+    not_neutral = {scan.id: scan.expression for scan in scans if scan.expression not in ("", NEUTRAL)}
+    shown = lru_cache(maxsize=3)(lambda gallery_id: MeasuredOverlay(overlay(gallery_id)))
+    return Ranking(listed, own_rank, thumbnails=thumbnails, overlay=shown, not_neutral=not_neutral, **facts)
