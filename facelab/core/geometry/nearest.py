@@ -7,7 +7,7 @@ import numpy as np
 from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 
-_LEAF = 8
+_LEAF = 12  # triangles at most; of 8, 12 and 24, the best in benchmarks/geometry.py
 
 
 class Hits(NamedTuple):
@@ -24,11 +24,11 @@ class SurfaceLocator:
 
     def __init__(self, mesh: Mesh) -> None:
         self.mesh = mesh
-        low = mesh.vertices.min(0)
-        keys = _z_order_keys(mesh.vertices, mesh.faces, low, 1023 / max(float((mesh.vertices - low).max()), 1e-30))
+        keys = _z_order_keys(mesh.vertices, mesh.faces)
         keys.sort()
         self._order = (keys & 0xFFFFFFFF).astype(np.int32)
-        self._boxes = _boxes(mesh.vertices, mesh.faces, self._order)
+        self._nodes = _split(keys)
+        self._boxes = _boxes(mesh.vertices, mesh.faces, self._order, self._nodes)
 
     def closest(self, points: np.ndarray) -> Hits:
         """The nearest place on the surface to each of (n, 3) points."""
@@ -43,48 +43,74 @@ class SurfaceLocator:
 
     def _search(self, points: np.ndarray, directions: np.ndarray, *, along_rays: bool) -> Hits:
         vertices, faces = self.mesh.vertices, self.mesh.faces
-        found, weights, distances = _search(vertices, faces, self._order, self._boxes, points, directions, along_rays)
+        tree = self._order, self._nodes, self._boxes
+        found, weights, distances = _search(vertices, faces, *tree, points, directions, along_rays)
         return Hits(np.einsum("nc,ncx->nx", weights, vertices[faces[found]]), found, weights, distances)
 
 
 @compiled
-def _z_order_keys(vertices: np.ndarray, faces: np.ndarray, low: np.ndarray, density: float) -> np.ndarray:
+def _z_order_keys(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Sorting these puts neighbouring faces together; the low half of each is the face's index."""
-    keys = np.empty(len(faces), np.int64)
-    for face in range(len(faces)):
-        code = 0
+    low = high = _row(vertices, 0)
+    for vertex in range(len(vertices)):
+        low, high = _least(low, _row(vertices, vertex)), _most(high, _row(vertices, vertex))
+    density = 1023 / max(max(_minus(high, low)), 1e-30)
+    codes, keys = np.zeros(len(vertices), np.int64), np.empty(len(faces), np.int64)
+    for vertex in range(len(vertices)):
         for axis in range(3):
-            centre = (
-                vertices[faces[face, 0], axis] + vertices[faces[face, 1], axis] + vertices[faces[face, 2], axis]
-            ) / 3
-            bits = int((centre - low[axis]) * density)
+            bits = int((vertices[vertex, axis] - low[axis]) * density)
             bits = (bits | bits << 16) & 0x030000FF
             bits = (bits | bits << 8) & 0x0300F00F
             bits = (bits | bits << 4) & 0x030C30C3
-            code |= ((bits | bits << 2) & 0x09249249) << axis
-        keys[face] = code << 32 | face
+            codes[vertex] |= ((bits | bits << 2) & 0x09249249) << axis
+    for face in range(len(faces)):
+        keys[face] = min(codes[faces[face, 0]], codes[faces[face, 1]], codes[faces[face, 2]]) << 32 | face
     return keys
 
 
 @compiled
-def _boxes(vertices: np.ndarray, faces: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """A full binary tree: node k has children 2k and 2k + 1, and holds its low corner then its high corner."""
-    leaves = 1
-    while leaves * _LEAF < len(order):
-        leaves *= 2
-    boxes = np.empty((2 * leaves, 6))
-    for node in range(2 * leaves - 1, 0, -1):
+def _split(keys: np.ndarray) -> np.ndarray:
+    """A tree over sorted keys, each node halved at the highest bit in which its keys differ (Lauterbach et al. 2009).
+
+    A row holds a node's first and last key, and its first child, which the second follows; 0 for a leaf.
+    """
+    nodes, count, node = np.empty((2 * len(keys) + 1, 3), np.int32), 1, 0
+    nodes[0, 0], nodes[0, 1] = 0, len(keys) - 1
+    while node < count:
+        first, last = nodes[node, 0], nodes[node, 1]
+        nodes[node, 2] = 0
+        if last - first >= _LEAF:
+            low, high = first, last
+            while high - low > 1:
+                middle = (low + high) // 2
+                if keys[middle] ^ keys[first] < keys[middle] ^ keys[last]:
+                    low = middle
+                else:
+                    high = middle
+            nodes[count, 0], nodes[count, 1], nodes[count + 1, 0], nodes[count + 1, 1] = first, low, high, last
+            nodes[node, 2] = count
+            count += 2
+        node += 1
+    return nodes[:count].copy()
+
+
+@compiled
+def _boxes(vertices: np.ndarray, faces: np.ndarray, order: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """Each node's low corner, then its high corner."""
+    boxes = np.empty((len(nodes), 6))
+    corners = boxes.reshape(-1, 3)
+    for node in range(len(nodes) - 1, -1, -1):
+        low, high, child = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf), nodes[node, 2]
+        if child:
+            low = _least(_row(corners, 2 * child), _row(corners, 2 * child + 2))
+            high = _most(_row(corners, 2 * child + 1), _row(corners, 2 * child + 3))
+        else:
+            for slot in range(nodes[node, 0], nodes[node, 1] + 1):
+                for corner in range(3):
+                    point = _row(vertices, faces[order[slot], corner])
+                    low, high = _least(low, point), _most(high, point)
         for axis in range(3):
-            low, high = np.inf, -np.inf
-            if node < leaves:
-                low = min(boxes[2 * node, axis], boxes[2 * node + 1, axis])
-                high = max(boxes[2 * node, axis + 3], boxes[2 * node + 1, axis + 3])
-            else:
-                for slot in range((node - leaves) * _LEAF, min((node - leaves + 1) * _LEAF, len(order))):
-                    for corner in range(3):
-                        value = vertices[faces[order[slot], corner], axis]
-                        low, high = min(low, value), max(high, value)
-            boxes[node, axis], boxes[node, axis + 3] = low, high
+            boxes[node, axis], boxes[node, axis + 3] = low[axis], high[axis]
     return boxes
 
 
@@ -93,32 +119,35 @@ def _search(
     vertices: np.ndarray,
     faces: np.ndarray,
     order: np.ndarray,
+    tree: np.ndarray,
     boxes: np.ndarray,
     points: np.ndarray,
     directions: np.ndarray,
     along_rays: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     found, weights, distances = np.empty(len(points), np.int32), np.empty((len(points), 3)), np.empty(len(points))
-    leaves = len(boxes) // 2
-    nodes, bounds = np.empty(64, np.int64), np.empty(64)
+    nodes, bounds = np.empty(66, np.int64), np.empty(66)  # a key has 62 bits, and each level takes one
     for query in range(len(points)):
         p = (points[query, 0], points[query, 1], points[query, 2])
         d = (directions[query, 0], directions[query, 1], directions[query, 2])
         best, best_face, best_u, best_v = np.inf, -1, np.nan, np.nan
-        nodes[0], bounds[0], depth = 1, 0.0, 1 if np.isfinite(p[0] + p[1] + p[2]) else 0
+        nodes[0], bounds[0], depth = 0, 0.0, 1 if np.isfinite(p[0] + p[1] + p[2]) else 0
         while depth:
             depth -= 1
             node = nodes[depth]
             if bounds[depth] >= best:
                 continue
-            if node < leaves:
-                left, right = _to_box(boxes, 2 * node, p, d, along_rays), _to_box(boxes, 2 * node + 1, p, d, along_rays)
-                nearer = 2 * node + (right < left)
-                nodes[depth], bounds[depth] = nearer ^ 1, max(left, right)
-                nodes[depth + 1], bounds[depth + 1] = nearer, min(left, right)
+            child = tree[node, 2]
+            if child:
+                if along_rays:
+                    left, right = _along_to_box(boxes, child, p, d), _along_to_box(boxes, child + 1, p, d)
+                else:
+                    left, right = _to_box(boxes, child, p), _to_box(boxes, child + 1, p)
+                nodes[depth], bounds[depth] = child + (right >= left), max(left, right)
+                nodes[depth + 1], bounds[depth + 1] = child + (right < left), min(left, right)
                 depth += 2
                 continue
-            for slot in range((node - leaves) * _LEAF, min((node - leaves + 1) * _LEAF, len(order))):
+            for slot in range(tree[node, 0], tree[node, 1] + 1):
                 face = order[slot]
                 a = _row(vertices, faces[face, 0])
                 ab, ac = _minus(_row(vertices, faces[face, 1]), a), _minus(_row(vertices, faces[face, 2]), a)
@@ -135,25 +164,26 @@ Vector = tuple[float, float, float]
 
 
 @compiled
-def _to_box(boxes: np.ndarray, node: int, p: Vector, d: Vector, along_rays: bool) -> float:
-    """The distance along the ray to the box, or else the squared distance to it."""
-    if boxes[node, 0] > boxes[node, 3]:
-        return np.inf
-    enter, leave, squared = 0.0, np.inf, 0.0
+def _to_box(boxes: np.ndarray, node: int, p: Vector) -> float:
+    """The squared distance to a node's box."""
+    x = max(boxes[node, 0] - p[0], p[0] - boxes[node, 3], 0.0)
+    y = max(boxes[node, 1] - p[1], p[1] - boxes[node, 4], 0.0)
+    z = max(boxes[node, 2] - p[2], p[2] - boxes[node, 5], 0.0)
+    return x * x + y * y + z * z
+
+
+@compiled
+def _along_to_box(boxes: np.ndarray, node: int, p: Vector, d: Vector) -> float:
+    """The distance along a ray to a node's box."""
+    enter, leave = 0.0, np.inf
     for axis in range(3):
         low, high = boxes[node, axis] - p[axis], boxes[node, axis + 3] - p[axis]
-        if not along_rays:
-            squared += max(low, -high, 0.0) ** 2
-        elif d[axis] != 0:
-            enter, leave = (
-                max(enter, min(low / d[axis], high / d[axis])),
-                min(leave, max(low / d[axis], high / d[axis])),
-            )
+        if d[axis] != 0:
+            enter = max(enter, min(low / d[axis], high / d[axis]))
+            leave = min(leave, max(low / d[axis], high / d[axis]))
         elif low > 0 or high < 0:
             return np.inf
-    if along_rays:
-        return enter if enter <= leave * (1 + 1e-12) else np.inf
-    return squared
+    return enter if enter <= leave * (1 + 1e-12) else np.inf
 
 
 @compiled
@@ -196,6 +226,16 @@ def _row(vertices: np.ndarray, index: int) -> Vector:
 @compiled
 def _minus(a: Vector, b: Vector) -> Vector:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@compiled
+def _least(a: Vector, b: Vector) -> Vector:
+    return min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2])
+
+
+@compiled
+def _most(a: Vector, b: Vector) -> Vector:
+    return max(a[0], b[0]), max(a[1], b[1]), max(a[2], b[2])
 
 
 @compiled
