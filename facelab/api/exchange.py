@@ -1,6 +1,6 @@
 """Scans and landmarks in, and landmarks out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from facelab.api.arguments import AnyProject, Names, Paths, opened, scan_ids, several, warn
 from facelab.core.progress import Progress, silent
@@ -24,9 +24,11 @@ def import_scans(
     units: str | None = None,
     landmarks: AnyPath | None = None,
     sidecars: bool = True,
+    intrinsics: AnyPath | Sequence[float] | None = None,
+    depth_scale: float | None = None,
     progress: Progress = silent,
 ) -> Batch:
-    """Imports scans, folders or manifests, and makes the project if it is new.
+    """Imports scans, depth images, folders or manifests, and makes the project if it is new.
 
     A scan that the project has already, even from another folder, only has its labels updated.
 
@@ -36,6 +38,8 @@ def import_scans(
         units: "mm", "cm", "m", "in" or "um". By default they are told from the size of the face.
         landmarks: A file that holds these scans' landmarks.
         sidecars: Whether to import a landmark file that is named like its scan.
+        intrinsics: For depth images: (fx, fy, cx, cy) in pixels, or a JSON file. By default, one that lies beside them.
+        depth_scale: A depth image's values per metre, such as 1000. By default the JSON's, or else millimetres.
 
     Returns:
         The ids of the scans that were `done`, the `failures`, and `notes` on what was assumed.
@@ -50,6 +54,8 @@ def import_scans(
             units=units,
             landmarks=landmarks,
             sidecars=sidecars,
+            intrinsics=intrinsics,
+            depth_scale=depth_scale,
             progress=progress,
         )
     warn(batch.failures)

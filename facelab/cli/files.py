@@ -23,13 +23,17 @@ Format = Annotated[
 @commands.command("import")
 def import_scans(
     path: ProjectPath,
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Scans, folders or manifests.")],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Scans, depth images, folders or manifests.")],
     subject: Annotated[str | None, Option(help="Whose scans they are.")] = None,
     expression: Annotated[str | None, Option(help="Such as neutral or smile.")] = None,
     role: Annotated[str | None, Option(help="control, gallery, probe or none.")] = None,
     units: Annotated[str | None, Option(help="mm, cm, m, in or um. By default, told from the face's size.")] = None,
     landmarks: Annotated[Path | None, Option(metavar="FILE", help="Their landmarks.")] = None,
     sidecars: Annotated[bool, Option(help="Import a landmark file that is named like its scan.")] = True,
+    intrinsics: Annotated[
+        str | None, Option(metavar="FX,FY,CX,CY", help="For depth images; or a JSON file. By default, one beside them.")
+    ] = None,
+    depth_scale: Annotated[float | None, Option(help="A depth image's values per metre, such as 1000.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only list the scans with their labels.")] = False,
 ) -> None:
     """Import scans, and make the project if it is new. A file imported before has its labels updated."""
@@ -37,13 +41,22 @@ def import_scans(
     from facelab.core.workflows.exchange.scans import import_plan
 
     plan = plan_import(
-        paths, subject=subject, expression=expression, role=role, units=units, landmarks=landmarks, sidecars=sidecars
+        paths,
+        subject=subject,
+        expression=expression,
+        role=role,
+        units=units,
+        landmarks=landmarks,
+        sidecars=sidecars,
+        intrinsics=intrinsics,
+        depth_scale=depth_scale,
     )
     if dry_run:
         labels = ("subject", "expression", "role", "units")
         rows = ([entry.path, *map(entry.label, labels), entry.landmarks or ""] for entry in plan.entries)
         print_table(("file", *labels, "landmarks"), rows)
     if dry_run or not plan.entries:
+        _show_notes(plan.notes)
         report_failures(plan.failures)
         return
     with open_study(path, write=True, create=True) as study, progress_bar() as progress:

@@ -33,5 +33,11 @@ FILES = {
     "v1.ljson": json.dumps({"version": 1, "groups": [{"label": "a", "landmarks": [{"point": p} for p in _NULLS]}]}),
     "v2.ljson": json.dumps({"version": 2, **_GROUP}),
     "v3.ljson": json.dumps({"version": 3, "groups": {"LJSON": _GROUP}}),
+    "returns.fcsv": "# Markups fiducial file version = 4.13\n1,1.5,-2.25,-1300,0,0,0,1,1,1,1,a,,\r,2,0\n"
+    "2,0,0,0,0,0,0,1,1,1,1,b,,\r,0,0\n3,-1,-1,0.125,0,0,0,1,1,1,1,c,,\r,2,0\n",
+    "spaces.dta": "1 1L 9 1 9999 Dim=3\n\nSubject 01\n\n1.5 -2.25 -1300\n9999 9999 9999\n-1 -1 0.125\n",
+    "end.nts": "1 1E 9 0 dim = 3\n1.5 -2.25 -1300 NA NA NA -1 -1 0.125 s\n",
+    "a_landmarks.vtk": "# vtk DataFile Version 4.2\nvtk output\nASCII\nDATASET POLYDATA\nPOINTS 3 float\n"
+    "1.5 -2.25 -1300 nan nan nan\n-1 -1 0.125 \nVERTICES 3 6\n1 0 \n1 1 \n1 2 \n",
     "plain.json": json.dumps(dict(zip(("nasion", "b", "c"), POINTS, strict=True))),
 }

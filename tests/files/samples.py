@@ -6,6 +6,8 @@ import struct
 import numpy as np
 from PIL import Image
 
+from facelab.core.formats.scans import read_scan
+
 ROWS, COLUMNS = 6, 7
 _row, _column = np.indices((ROWS, COLUMNS))
 GRID = np.dstack([_column * 1.5 - 4, 10 - _row * 1.25, (_row * _column) / 16 - 900])  # top row first
@@ -19,6 +21,25 @@ COLOURS = np.dstack([_row * 40, _column * 40, _row * _column + 9]).reshape(-1, 3
 
 def lines(pattern, rows):
     return "".join(pattern.format(*row) + "\n" for row in np.asarray(rows).tolist())
+
+
+def original_indices(mesh):
+    gaps = np.linalg.norm(mesh.vertices[:, None] - VERTICES, axis=2)
+    assert gaps.min(axis=1).max() < 1e-3
+    return gaps.argmin(axis=1)
+
+
+def wound(faces):
+    return sorted(tuple(np.roll(face, -face.argmin())) for face in faces)
+
+
+def is_the_sample(mesh):
+    return len(mesh.vertices) == len(VERTICES) and wound(original_indices(mesh)[mesh.faces]) == wound(FACES)
+
+
+def read_text(folder, name, text, encoding="utf-8"):
+    (folder / name).write_bytes(text.encode(encoding))
+    return read_scan(folder / name)
 
 
 def picture(path, colour="red"):
@@ -85,6 +106,7 @@ def write_all(folder):
     turned = trimesh.transform_points(VERTICES, np.linalg.inv(turn))
     scene.add_geometry(trimesh.Trimesh(turned, FACES, visual=visual, process=False), transform=turn)
     scene.export(folder / "texture.glb")
+    scene.export(folder / "texture_webp.glb", extension_webp=True)
     for name, content in trimesh.exchange.gltf.export_gltf(scene).items():
         (folder / name.replace("model", "texture")).write_bytes(content)
 

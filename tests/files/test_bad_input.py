@@ -75,7 +75,7 @@ def check(path):
                 assert looks.corner_uv.shape == (len(mesh.faces), 3, 2)
                 assert -1 <= looks.face_texture.min() <= looks.face_texture.max() < len(looks.textures)
     except BadFileError as error:
-        assert str(error).startswith(f"{path.name}: ")
+        assert str(error).startswith((f"{path.name}: ", "intrinsics.json: "))
         return False
     return True
 
@@ -153,7 +153,7 @@ def glb(document):
         ("a.abs", "100000 rows\n100000 columns\npixels (flag X Y Z):\n", "claims"),
         ("a.xyz", samples.lines("{0} {0} {0}", np.arange(100)[:, None]), "not lie on a surface"),
         ("a.glb", glb({"nodes": [{"children": [0, 0]}], "scenes": [{"nodes": [0]}]}), "nodes"),
-        ("a.glb", glb({"extensionsRequired": ["KHR_draco_mesh_compression"]}), "compressed"),
+        ("a.glb", glb({"extensionsRequired": ["EXT_meshopt_compression"]}), "needs .* EXT_meshopt_compression"),
         ("a.wrl", "#VRML V2.0\nDEF a Group {}" + " DEF a Group {children [USE a USE a]}" * 60, "nodes"),
         ("a.wrl", "#VRML V2.0\n" + "Group { children [" * 5000, "damaged"),
         ("a.vtp", ENTITIES.format("VTKFile"), "XML entities"),
@@ -165,7 +165,11 @@ def glb(document):
         ("a.nts", "1 4000000000 3000 0 DIM=3\n1 2 3\n", "cut short"),
         ("a.csv", "label,x,y\na,1,2\n", "2D"),
         ("a.csv", "label,x,y,z\na,1,,3\n", "line 2 lacks a coordinate"),
-        ("a.csv", "label,x,y,z\na,1,inf,3\n", "line 2: 'inf' is not a coordinate"),
+        ("a.csv", "label,x,y,z\na,1,two,3\n", "line 2: 'two' is not a coordinate"),
+        ("a.csv", '"","V1","V2","V3","V4","V5","V6"\n"ann",1,2,3,4,5,6\n', "columns are only numbered"),
+        ("a.txt", "1.5 2.5 3.5 1\n4.5 5.5 6.5 0\n", "more than three columns"),
+        ("a.off", "OFF BINARY\n", "binary OFF"),
+        ("a.gltf", '{"asset": {"version": "1.0"}}', "glTF 1.0"),
         ("a.csv", "label,x,y,z\na,1,5,2,5,3,5\n", "line 2 has more cells"),
         ("a.csv", 'label,x,y,z\na,1.5,2.5,"1,234"\n', "could be a decimal or thousands"),
         ("a.csv", "label,x,y,z\na,1,2,3\na,4,5,6\n", "'a' is on line 2 and again on line 3"),

@@ -1,6 +1,7 @@
 import csv
 import json
 import xml.etree.ElementTree as xml
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from facelab.core.formats.label_mapping import label_for
 from facelab.core.formats.landmark_files import WRITERS, read_landmarks
 from facelab.core.formats.points.specimen import Specimen
 from facelab.core.formats.tables import read_table, write_table
+from facelab.core.landmarks.labels import mirrored, side_of
 from facelab.core.landmarks.sets import Landmark, Source
 from tests.files.landmark_samples import FILES, POINTS
 
@@ -57,6 +59,17 @@ def test_every_format_gives_the_same_points(tmp_path, name):
         CLEAN.replace("-1300", '"-1,300.0"'),
         CLEAN.replace("z\n", "z\n,mm,mm,mm\n") + "Total,0.5,-3.25,-1299.875\n",
         CLEAN.partition("\n")[2],
+        CLEAN.replace("label,x,y,z", '"","V1","V2","V3"'),
+        CLEAN.replace("label,x,y,z", '"V1";"V2";"V3";"V4"').replace(",", ";").replace(".", ","),
+        CLEAN.replace("label,x,y,z", ",0,1,2"),
+        '"x" "y" "z"\n"nasion" 1.5 -2.25 -1300\n"b" NA NA NA\n"c" -1 -1 0.125\n',
+        "V1\tV2\tV3\nnasion\t1.5\t-2.25\t-1300\nb\tNA\tNA\tNA\nc\t-1\t-1\t0.125\n",
+        "label x y z\nnasion 1.5 -2.25 -1300\nb -nan(ind) 1.#QNAN 3\nc -1 -1 0.125\n",
+        "1,nasion,1.5,-2.25,-1300\n2,b,NA,NA,NA\n3,c,-1,-1,0.125\n",
+        '"","X.ann","Y.ann","Z.ann"' + CLEAN.removeprefix("label,x,y,z"),
+        CLEAN.replace(",,,", ",inf,#NUM!,3.4028235e+38"),
+        CLEAN.replace("\n", "\r,1\n"),
+        CLEAN + "Mean,0,0,0\nSD,1,1,1\n",
     ],
 )
 def test_csv_as_people_save_it(tmp_path, content):
@@ -176,3 +189,68 @@ def test_other_programs_files(shared, tmp_path, cli):
 def test_a_row_with_no_name_and_no_numbers_is_not_a_landmark(tmp_path, filler):
     (tmp_path / "points.csv").write_text(f"label,x,y,z\n{filler}\nchin,1,2,3\n")
     assert read_landmarks(tmp_path / "points.csv")[0].labels == ("chin",)
+
+
+def test_a_label_that_looks_like_a_statistic_is_a_label(tmp_path):
+    (specimen,) = read(tmp_path, "a.csv", "label,x,y,z\nsd,1,2,3\nse,4,5,6\nMean,2.5,3.5,4.5\nSD,2,2,2\n")
+    assert (specimen.labels, specimen.notes) == (("sd", "se"), ("Rows that sum up the table were left out: Mean, SD.",))
+
+
+@settings(max_examples=20)
+@given(st.lists(st.from_regex(r"[A-Za-z]{1,4}( [A-Za-z0-9]{1,3}){0,2}", fullmatch=True), min_size=1, max_size=4))
+def test_names_with_spaces_in_a_dta(tmp_path, names):
+    points = np.arange(6.0 * len(names)).reshape(-1, 2, 3)
+    text = "\n".join([f"1 {len(names)}L 6 1 9999 Dim=3", "", *names, "", *map(str, points.ravel())])
+    assert [(each.scan, positions(each)) for each in read(tmp_path, "a.dta", text)] == [
+        *zip(names, points.tolist(), strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "names"),
+    [
+        ("IMAGE=C:\\scans\\7.ply\nID=0", ("7", "7.ply")),
+        ("IMAGE=photo.jpg\nID=ann", ("ann", "photo", "photo.jpg")),
+        ("IMAGE=visit 1.2\nID=1047", ("visit 1.2", "1047")),
+    ],
+)
+def test_what_names_the_scan_in_a_tps_file(tmp_path, fields, names):
+    (specimen,) = read(tmp_path, "a.tps", f"LM3=1\n1 2 3\n{fields}\n")
+    assert (specimen.scan, *specimen.aliases) == names
+
+
+@pytest.mark.parametrize("units", ["mm", "cm", "m", "in", "um", "arbitrary"])
+def test_slicer_is_told_no_units_but_its_own(units):
+    (markup,) = json.loads(WRITERS["mrk.json"].write([replace(SAMPLE, units=units)]))["markups"]
+    assert markup.get("coordinateUnits") == ("mm" if units == "mm" else None)
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ("Cheek_Left", "Cheek_Right"),
+        ("LEFT CHEEK", "RIGHT CHEEK"),
+        ("leftCheek2", "rightCheek2"),
+        ("ZygomaticLeft", "ZygomaticRight"),
+        ("cheekleft", "cheekright"),
+        ("cleft_peak_L", "cleft_peak_R"),
+        ("Brow (lt)", "Brow (rt)"),
+    ],
+)
+def test_sides_in_any_letter_case(left, right):
+    assert (mirrored(left), mirrored(right), side_of(left), side_of(right)) == (right, left, "left", "right")
+
+
+@pytest.mark.parametrize("label", ["L1", "L-2", "r", "lipCleft", "bright_spot", "glabella"])
+def test_labels_with_no_side(label):
+    assert (mirrored(label), side_of(label)) == (label, "")
+
+
+@pytest.mark.parametrize(
+    ("code", "centre", "missing"),
+    [("9999", 9990, True), ("-999", 0, True), ("-1", 500, True), ("0", 500, True), ("0", 0, False), ("-1", 0, False)],
+)
+def test_convert_leaves_out_a_code_that_shows_as_one(tmp_path, cli, code, centre, missing):
+    np.savetxt(tmp_path / "a.txt", [*(centre + 30 * np.eye(3)), [float(code)] * 3])
+    outcome = cli("convert", tmp_path / "a.txt", tmp_path / "out.json")
+    assert ("4" not in read_landmarks(tmp_path / "out.json")[0].points, "missing" in outcome.err) == (missing, missing)

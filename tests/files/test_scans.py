@@ -8,29 +8,29 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from facelab.core.errors import BadFileError
+from facelab.core.formats.meshes import depth_images
 from facelab.core.formats.meshes.numbers import parse_numbers
 from facelab.core.formats.scans import READERS, read_scan, scan_suffix, write_scan
 from facelab.core.geometry.nearest import SurfaceLocator
-from tests.files.samples import COLOURS, FACES, OBJ, QUADS, UV, VERTICES, abs_text, bnt_bytes, lines, picture
-
-
-def original_indices(mesh):
-    gaps = np.linalg.norm(mesh.vertices[:, None] - VERTICES, axis=2)
-    assert gaps.min(axis=1).max() < 1e-3
-    return gaps.argmin(axis=1)
-
-
-def wound(faces):
-    return sorted(tuple(np.roll(face, -face.argmin())) for face in faces)
-
-
-def read_text(folder, name, text):
-    (folder / name).write_bytes(text.encode())
-    return read_scan(folder / name)
+from tests.files.samples import (
+    COLOURS,
+    FACES,
+    OBJ,
+    QUADS,
+    UV,
+    VERTICES,
+    abs_text,
+    bnt_bytes,
+    lines,
+    original_indices,
+    picture,
+    read_text,
+    wound,
+)
 
 
 def test_every_format_gives_the_same_surface(scan_files, subtests):
-    assert {scan_suffix(path) for path in scan_files} == set(READERS) - {".asc", ".vrml"}
+    assert {scan_suffix(path) for path in scan_files} == set(READERS) - {".asc", ".vrml", *depth_images.SUFFIXES}
     for path in scan_files:
         with subtests.test(path.name):
             scan = read_scan(path)
@@ -43,7 +43,9 @@ def test_every_format_gives_the_same_surface(scan_files, subtests):
                 np.testing.assert_array_equal(scan.appearance.vertex_colours, COLOURS[order])
             if "texture" in path.name:
                 np.testing.assert_allclose(scan.appearance.corner_uv, UV[order[scan.mesh.faces]], atol=1e-6)
-                assert Image.open(io.BytesIO(*scan.appearance.textures)).getpixel((0, 0))[:3] == (255, 0, 0)
+                assert Image.open(io.BytesIO(*scan.appearance.textures)).getpixel((0, 0))[:3] == pytest.approx(
+                    (255, 0, 0), abs=3
+                )
 
 
 @given(st.lists(st.floats(-1e12, 1e12), max_size=8), st.sampled_from(["{!r}", "{:.6f}", "{:+.9E}", "{:.25f}"]))

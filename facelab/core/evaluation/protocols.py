@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,8 @@ import numpy as np
 from facelab.core.errors import FaceLabError
 from facelab.core.evaluation.pair_files import PairTable, ScanNames, read_pair_table, read_scan_list
 from facelab.core.evaluation.scores import NameKey, Pairs, Sample, listed, natural_order, same
+from facelab.core.formats.dates import date_heading, read_dates
+from facelab.core.formats.naming import capture_of
 
 PROTOCOLS = {
     "roles": "Gallery and probes as their roles give them",
@@ -58,25 +59,26 @@ class Protocol:
 
 def choose_pairs(protocol: Protocol, samples: Sequence[Sample]) -> Pairs:
     """The protocol's pairs among a project's scans, less those that would flatter the figures."""
-    probes, gallery = _sides(protocol, samples)
+    warnings: list[str] = []
+    probes, gallery = _sides(protocol, samples, warnings)
     if not probes or not gallery:
         raise FaceLabError(
             f"There {'are no probes' if gallery else 'is no gallery'} to evaluate. Give the scans their subjects and "
             "roles, or choose a protocol that needs no roles: first-neutral or all-against-all."
         )
     _refuse_lookalike_subjects([*probes, *gallery])
-    pairs = Pairs(tuple(probes), tuple(gallery), np.ones((len(probes), len(gallery)), bool))
+    pairs = Pairs(tuple(probes), tuple(gallery), np.ones((len(probes), len(gallery)), bool), tuple(warnings))
     if protocol.mask is not None:
         counted = np.nan_to_num(protocol.mask.aligned(pairs, ScanNames(samples))) != 0
-        pairs = replace(pairs, counted=counted, warnings=("Ranks are among the pairs in the mask only.",))
+        pairs = _warned(replace(pairs, counted=counted), "Ranks are among the pairs in the mask only.")
         pairs = _without(pairs, ~counted.any(1), "they are in no pair of the mask")
     pairs = _without(pairs, [not probe.subject for probe in pairs.probes], "they have no subject")
     pairs = _without_controls(pairs, [sample for sample in samples if sample.role == "control"])
     pairs = _without_copies(pairs, expect_self_pairs=protocol.name == "all-against-all")
-    return _checked(pairs)
+    return _checked(_without_one_capture(pairs))
 
 
-def _sides(protocol: Protocol, samples: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:
+def _sides(protocol: Protocol, samples: Sequence[Sample], warnings: list[str]) -> tuple[list[Sample], list[Sample]]:
     names = ScanNames(samples)
     pool = [sample for sample in samples if sample.role != "control"]
     has_roles = any(sample.role == "gallery" for sample in pool)
@@ -88,7 +90,9 @@ def _sides(protocol: Protocol, samples: Sequence[Sample]) -> tuple[list[Sample],
     elif protocol.name == "all-against-all":
         gallery = [sample for sample in pool if sample.subject]  # an unlabelled scan could be anybody's
     else:
-        gallery = [sample for sample in pool if sample.role == "gallery"] if by_roles else _first_neutral(pool)
+        gallery = (
+            [sample for sample in pool if sample.role == "gallery"] if by_roles else _first_neutral(pool, warnings)
+        )
 
     if protocol.probes is not None:
         probes = names.find_all(protocol.probes, "the probe list")
@@ -108,20 +112,31 @@ def _sides(protocol: Protocol, samples: Sequence[Sample]) -> tuple[list[Sample],
     return probes, gallery
 
 
-def _first_neutral(samples: Sequence[Sample]) -> list[Sample]:
-    neutral = defaultdict(list)
-    for sample in samples:
-        if sample.subject and sample.expression == "neutral":
-            neutral[sample.subject].append(sample)
-    return [_earliest(scans) for scans in neutral.values()]
+def _first_neutral(samples: Sequence[Sample], warnings: list[str]) -> list[Sample]:
+    """Each subject's earliest neutral scan; the first by name if their dates do not tell. Adds to `warnings`."""
+    samples = sorted((sample for sample in samples if sample.subject), key=lambda sample: natural_order(sample.name))
+    neutral = [sample for sample in samples if sample.expression.casefold() == "neutral"]
+    if not neutral and (neutral := [sample for sample in samples if not sample.expression]):
+        warnings.append("No scan is labelled neutral, so the gallery has each subject's first scan with no expression.")
+    texts = {sample.name: sample.attributes.get(date_heading(sample.attributes) or "", "") for sample in samples}
+    dates, by_subject = read_dates(texts.values()), defaultdict(list)
+    for sample in neutral:
+        by_subject[sample.subject].append(sample)
 
-
-def _earliest(scans: list[Sample]) -> Sample:
-    by_name = sorted(scans, key=lambda scan: natural_order(scan.name))
-    try:
-        return min(by_name, key=lambda scan: datetime.fromisoformat(scan.attributes.get("date", "")).isoformat())
-    except ValueError:
-        return by_name[0]
+    gallery, doubtful = [], []
+    for subject, scans in by_subject.items():
+        readings = zip(*(dates[texts[scan.name]] for scan in scans), strict=True)
+        earliest = {reading.index(min(reading)) if all(reading) else None for reading in readings}
+        first = earliest.pop() if len(earliest) == 1 else None
+        gallery.append(scans[first or 0])
+        if first is None and len(scans) > 1 and any(texts[scan.name] for scan in scans):
+            doubtful.append(subject)
+    if doubtful:
+        warnings.append(
+            f"The dates of {listed(doubtful)} are missing, unreadable, or could have the day or the month first, so "
+            "their gallery scans are the first by name. Write each date as 2024-06-03."
+        )
+    return gallery
 
 
 def _refuse_lookalike_subjects(samples: Sequence[Sample]) -> None:
@@ -180,6 +195,18 @@ def _without_copies(pairs: Pairs, expect_self_pairs: bool) -> Pairs:
         return pairs
     reason = "their subjects' only gallery scan is the same file as the probe; use a second scan of each person"
     return _without(pairs, genuine.any(1) & ~(genuine & ~copies).any(1), reason)
+
+
+def _without_one_capture(pairs: Pairs) -> Pairs:
+    """Two files that were made from one capture would match whatever the method, so they are no genuine pair."""
+    probes, gallery = ([capture_of(s.file_name or s.name) for s in side] for side in (pairs.probes, pairs.gallery))
+    if not (twins := pairs.genuine & same(probes, gallery)).any():
+        return pairs
+    names = [f"{pairs.probes[row].name} and {pairs.gallery[column].name}" for row, column in np.argwhere(twins)]
+    pairs = replace(pairs, counted=pairs.counted & ~twins)
+    pairs = _warned(pairs, f"These are the same capture, so they are not counted as a pair: {listed(names)}.")
+    reason = "their subjects' only gallery scan is of the same capture"
+    return _without(pairs, twins.any(1) & ~pairs.genuine.any(1), reason)
 
 
 def _checked(pairs: Pairs) -> Pairs:

@@ -1,14 +1,14 @@
-"""From other people's names and numberings of landmarks to FaceLab's labels."""
+"""From other people's names of landmarks to FaceLab's labels."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from facelab.core.formats.placing import fits_a_face, swap_sides
+from facelab.core.errors import BadFileError
+from facelab.core.formats.numberings import Detected, names_by_order
 from facelab.core.formats.points.specimen import Specimen
 from facelab.core.formats.reading import some
 from facelab.core.formats.tables import name_key
-from facelab.core.landmarks.labels import FIDUCIALS, LOWER_LIP, UPPER_LIP
 
 # A label that ends in "_" takes a side. The words of a name may come in any order.
 _NAMES = {
@@ -39,15 +39,6 @@ _SIDES = dict.fromkeys(("right", "r", "rt", "dx", "dexter"), "right")
 _SIDES |= dict.fromkeys(("left", "l", "lt", "sx", "sin", "sinister"), "left")
 _FILLERS = {"corner", "of", "the", "soft", "tissue", "point"}
 
-# The numbers, from 1, of FaceLab's points in schemes that are known by their count.
-_IBUG = dict(zip((37, 40, 43, 46, 28, 31, 34, 49, 55, 9), (*FIDUCIALS, "chin"), strict=True))
-_IBUG |= dict(zip((50, 51, 52, 53, 54, 60, 59, 58, 57, 56), (*UPPER_LIP, *LOWER_LIP), strict=True))
-_BU_3DFE = dict(zip((5, 1, 9, 13, 49, 55), (*FIDUCIALS[:4], *FIDUCIALS[7:]), strict=True))
-_BU_3DFE |= dict(zip((50, 51, 52, 53, 54, 60, 59, 58, 57, 56), (*UPPER_LIP, *LOWER_LIP), strict=True))
-_MENPO_GROUPS = {"leyebrow": 1, "reyebrow": 2, "nose": 3, "leye": 4, "reye": 5, "mouth": 6}
-_MENPO_GROUPS |= {"lefteyebrow": 1, "righteyebrow": 2, "lefteye": 4, "righteye": 5}
-_NUMBERINGS = {68: ("iBUG-68", _IBUG), 83: ("BU-3DFE", _BU_3DFE), 84: ("BU-3DFE", _BU_3DFE | {84: "nose_tip"})}
-
 
 def label_for(name: str) -> str | None:
     """FaceLab's label for a name such as "Exocanthion (R)", "ex_r" or "leftMouthCorner"."""
@@ -63,46 +54,52 @@ def label_for(name: str) -> str | None:
     return None
 
 
-def propose_mapping(found: Specimen, known: Sequence[str]) -> tuple[dict[str, str], str]:
-    """For each label in the file, the one to store it under (empty to leave it out), and a remark if one is due.
+@dataclass(frozen=True)
+class Vocabulary:
+    """A project's `labels`, and the user's own `mapping` from a file's names to them (empty leaves a point out).
 
-    `known` are the project's labels, in the order it exports them. Unknown names are kept as they are.
+    `orders` are those in which FaceLab exports the labels, and so in which it may meet them without their names.
     """
-    by_key = {name_key(label): label for label in known}
-    exact = {name: name if name in known else by_key.get(name_key(name)) for name in found.labels}
-    mapping = {name: label for name, label in exact.items() if label}
-    for name in found.labels:
-        if name not in mapping and (label := label_for(name)):
-            mapping[name] = label
-    if not mapping and (numbered := _by_number(found, known)):
-        return numbered
 
-    # Of two names for one point, such as nasion and sellion, the one that is its label or else the first has it.
-    holders: dict[str, str] = {}
-    for name in sorted(mapping, key=lambda name: mapping[name] != name):
-        holders.setdefault(mapping[name], name)
-    mapping = {name: label for label, name in holders.items()}
-    unknown = [name for name in found.labels if name not in mapping]
-    remark = f"Names that FaceLab does not know are kept as extra landmarks: {some(unknown)}." if unknown else ""
-    return {name: mapping.get(name, name) for name in found.labels}, remark
+    labels: Sequence[str]
+    orders: Sequence[Sequence[str]] = ()
+    mapping: Mapping[str, str] = field(default_factory=dict)
+
+    def mapping_for(self, found: Specimen, detected: Detected | None = None) -> tuple[dict[str, str], list[str]]:
+        """For each name in a file the label to store it under, and remarks. A name that is not known stays as it is."""
+        mapping, order = self._by_name(found), ""
+        if not mapping:
+            mapping, order = names_by_order(found, self.orders, detected)
+        chosen = {name: label for name, label in self.mapping.items() if name in found.labels}
+        if len(labels := list(filter(None, chosen.values()))) != len(set(labels)):
+            raise BadFileError("two of its points are mapped to one label. Give each its own.")
+        mapping = {name: label for name, label in mapping.items() if name not in chosen and label not in labels}
+        remarks = [f"Points named by their places in {order} order: {len(mapping)}."] if order and mapping else []
+        mapping |= chosen
+        if unknown := [name for name in found.labels if name not in mapping]:
+            remarks.append(
+                f"Kept as extra landmarks under their own names or numbers: {some(unknown)}. "
+                "To name them, map them in the import dialog or with --map."
+            )
+        taken = set(mapping.values())
+        mapping |= {name: f"{name}_2" if name in taken else name for name in unknown}
+        return {name: mapping[name] for name in found.labels}, remarks
+
+    def _by_name(self, found: Specimen) -> dict[str, str]:
+        by_key = {name_key(label): label for label in self.labels if not label.isdigit()}
+        exact = {name: by_key.get(name_key(name)) for name in found.labels}
+        mapping = {name: name if name in self.labels else label for name, label in exact.items() if label}
+        for name in found.labels:
+            if name not in mapping and (label := label_for(name)):
+                mapping[name] = label
+        # Of two names for one point, such as nasion and sellion, the one that is its label or else the first has it.
+        holders: dict[str, str] = {}
+        for name in sorted(mapping, key=lambda name: mapping[name] != name):
+            holders.setdefault(mapping[name], name)
+        return {name: label for label, name in holders.items()}
 
 
-def _by_number(found: Specimen, order: Sequence[str]) -> tuple[dict[str, str], str] | None:
-    """A numbering is believed only if the points, so named, have the shape of a face."""
-    count = len(found.labels)
-    choices = [_NUMBERINGS[count]] if count in _NUMBERINGS else []
-    choices += [("FaceLab", dict(enumerate(order, 1)))] if count <= len(order) else []
-    # menpo's files may list iBUG's groups in any order.
-    names = sorted(found.labels, key=lambda name: _MENPO_GROUPS.get(name.rpartition("_")[0].replace("_", ""), 0))
-    for title, numbers in choices:
-        mapping = {name: numbers.get(number, "") for number, name in enumerate(names, 1)}
-        landmarks = relabelled(found, mapping).landmarks
-        if count >= len(FIDUCIALS) and (fits_a_face(landmarks) or fits_a_face(swap_sides(landmarks))):
-            return mapping, f"The points have no names that FaceLab knows, and were taken to be in {title} order."
-    return None
-
-
-def relabelled(found: Specimen, mapping: dict[str, str]) -> Specimen:
+def relabelled(found: Specimen, mapping: Mapping[str, str]) -> Specimen:
     """Labels that are mapped to nothing are left out, and those not mentioned stay."""
     new = {name: label for name in found.labels if (label := mapping.get(name, name))}
     return replace(
@@ -110,4 +107,5 @@ def relabelled(found: Specimen, mapping: dict[str, str]) -> Specimen:
         labels=tuple(new.values()),
         points={new[name]: point for name, point in found.points.items() if name in new},
         semi=frozenset(new[name] for name in found.semi if name in new),
+        coded=frozenset(new[name] for name in found.coded if name in new),
     )

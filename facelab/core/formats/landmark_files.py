@@ -8,7 +8,7 @@ from facelab.core.errors import BadFileError
 from facelab.core.formats.points import databases, documents, idav, menpo, meshlab, morphometric, slicer, table, tps
 from facelab.core.formats.points.specimen import Specimen
 from facelab.core.formats.reading import read_text, reading
-from facelab.core.formats.scans import scan_stem
+from facelab.core.formats.scans import LANDMARKS_AS_VTK, scan_stem
 
 
 def _read_plain_text(text: str) -> list[Specimen]:
@@ -31,6 +31,7 @@ READERS: dict[str, Callable[[str], list[Specimen]]] = {
     ".dta": morphometric.read_nts,
     ".json": documents.read,
     ".txt": _read_plain_text,
+    LANDMARKS_AS_VTK: databases.read_vtk_points,
 }
 _SIDECAR_ENDINGS = ("", "_landmarks", "_picked_points")
 
@@ -43,6 +44,7 @@ class Writer:
     write: Callable[[Sequence[Specimen]], str]
     ending: str | None = None
     marks_estimates: bool = False
+    marks_unreviewed: bool = True
     tables: Callable[[Sequence[Specimen]], dict[str, str]] | None = None
 
 
@@ -52,7 +54,7 @@ WRITERS = {
     "tps": Writer("TPS, for geomorph", tps.write, tables=tps.tables),
     "mrk.json": Writer("3D Slicer markups", slicer.write_markups, ".mrk.json"),
     "pp": Writer("MeshLab picked points", meshlab.write, "_picked_points.pp"),  # MeshLab loads that name by itself
-    "pts": Writer("IDAV points, for Morpho", idav.write, ".pts"),
+    "pts": Writer("IDAV points, for Morpho", idav.write, ".pts", marks_unreviewed=False),
     "ljson": Writer("menpo and landmarker.io", menpo.write, ".ljson"),
     "json": Writer("JSON", documents.write, marks_estimates=True),
 }
@@ -91,7 +93,8 @@ def read_landmarks(path: Path | str) -> list[Specimen]:
         if (suffix := landmark_suffix(path)) is None:
             path.stat()  # a mistyped name is better reported as missing
             raise BadFileError(f"FaceLab reads landmarks in {', '.join(READERS)}. Save it as CSV.")
-        specimens = [each for each in READERS[suffix](read_text(path)) if each.labels]
+        notes: list[str] = []
+        specimens = [each.noting(*notes) for each in READERS[suffix](read_text(path, notes)) if each.labels]
         if not specimens:
             raise BadFileError("it holds no landmarks.")
     return specimens

@@ -1,13 +1,14 @@
 """Manifests: CSV files that list scans with their labels."""
 
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from facelab.core.errors import BadFileError
-from facelab.core.formats.reading import reading
-from facelab.core.formats.tables import is_missing, read_table
+from facelab.core.formats.cameras import Calibration
+from facelab.core.formats.dates import date_heading, iso_text, read_dates
+from facelab.core.formats.reading import file_key, reading, some
+from facelab.core.formats.tables import Table, is_missing, read_table
 from facelab.core.formats.units import parse_units
 
 MANIFEST_SUFFIXES = (".csv", ".tsv")
@@ -38,6 +39,7 @@ class Entry:
     sidecar: bool = False
     wants_sidecar: bool = True  # not if a manifest has left its landmarks blank
     drops_role: bool = False  # the role was given as none, which unlike a blank takes one away
+    calibration: Calibration | None = None  # for a depth image
 
     def label(self, name: str) -> str:
         return self.labels.get(name, self.guesses.get(name, ""))
@@ -50,14 +52,24 @@ def parse_role(text: str) -> str:
     return role if role in _ROLES else ""
 
 
-def read_manifest(path: Path) -> tuple[list[Entry], list[str]]:
-    """The entries, and a message for each row that cannot be used."""
+@dataclass
+class Listing:
+    """The `entries` to import, a message for each row or file that cannot be used, and `notes` for the user."""
+
+    entries: list[Entry] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def read_manifest(path: Path) -> Listing:
+    """A manifest's scans with their labels. Dates that can be read in one way only are rewritten as 2024-06-03."""
     table = read_table(path, _FILE)
     with reading(path):
         file_column = table.column(*_FILE) or 0
         columns = {name: column for name, names in _COLUMNS.items() if (column := table.column(*names)) is not None}
         if not table.rows:
             raise BadFileError("it lists no scans.")
+    notes = [f"{path.name}: {note}" for note in (*table.notes, *_rewrite_dates(table))]
     further = [n for n, heading in enumerate(table.header) if heading and n not in (file_column, *columns.values())]
     entries: dict[Path, tuple[int, Entry]] = {}
     failures = []
@@ -83,7 +95,24 @@ def read_manifest(path: Path) -> tuple[list[Entry], list[str]]:
                 raise BadFileError(f"{entry.path.name} is also on line {first_line}, with other labels. Remove one.")
         except (BadFileError, OSError) as error:
             failures.append(f"{path.name}, line {line} ({cells[file_column][:80]}): {error}")
-    return [entry for _, entry in entries.values()], failures
+    return Listing([entry for _, entry in entries.values()], failures, notes)
+
+
+def _rewrite_dates(table: Table) -> list[str]:
+    """Changes the table's dates in place, and returns a remark on those that had to stay as they are."""
+    if (heading := date_heading(table.header)) is None:
+        return []
+    column = table.header.index(heading)
+    dates = read_dates(cells[column] for _, cells in table.rows)
+    doubtful: dict[str, dict[str, None]] = {"could have the day or the month first": {}, "cannot be read": {}}
+    ambiguous, unreadable = doubtful.values()
+    for _, cells in table.rows:
+        by_day, by_month = dates[text := cells[column]]
+        if by_day and by_day == by_month:
+            cells[column] = text if text[:4].isdigit() and text[4:5] in ("", "-") else iso_text(by_day)
+        elif not is_missing(text):
+            (ambiguous if by_day else unreadable)[text[:40]] = None
+    return [f"These dates {why}: {some(texts)}. Write them as 2024-06-03." for why, texts in doubtful.items() if texts]
 
 
 def _locate(cell: str, folder: Path) -> Path:
@@ -106,7 +135,6 @@ def _locate(cell: str, folder: Path) -> Path:
 def _child(folder: Path, name: str) -> Path | None:
     if (folder / name).exists():
         return folder / name
-    wanted = unicodedata.normalize("NFC", name).casefold()
     files = folder.iterdir() if folder.is_dir() else ()
-    alike = [file for file in files if unicodedata.normalize("NFC", file.name).casefold() == wanted]
+    alike = [file for file in files if file_key(file.name) == file_key(name)]
     return alike[0] if len(alike) == 1 else None

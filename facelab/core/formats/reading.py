@@ -1,13 +1,17 @@
 """What all readers share: the size limits, and errors that name the file."""
 
+import json
+import re
 import stat
 import struct
+import unicodedata
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element
 
 from facelab.core.errors import BadFileError, FaceLabError
@@ -21,7 +25,11 @@ MAX_TRIANGLES = 40_000_000
 MAX_LANDMARKS = 100_000  # in one set
 MAX_COORDINATE = 1e12
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Not-a-number and infinity as C libraries (MSVC's old and new among them), Fortran, R and .NET print them.
+NOT_A_NUMBER = r"[-+]?(?:[qs]?nan[qs]?(?:\(\w*\))?|1[.,]#[a-z]\w*(?:\+\d+)?|inf(?:inity)?|na|∞|\*{3,})"
+
+_ENCODINGS = {"utf_8": "", "utf_16": "UTF-16", "cp1252": "Windows-1252", "latin_1": "Latin-1"}
+_STRAY_RETURNS = re.compile(r"\r(?=[,;\t ])|(?<=[,;\t])\r")
 # What parsing raises when bytes are not what their format promises.
 _DAMAGE = (
     ValueError, LookupError, TypeError, AttributeError, ArithmeticError, SyntaxError, EOFError, RecursionError,
@@ -67,16 +75,32 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return path.read_bytes()
 
 
-def read_text(path: Path) -> str:
-    """The text of a file as editors and spreadsheets save it, with every line ending made a line feed."""
+def decode(data: bytes, notes: list[str] | None = None) -> str:
+    """Bytes as text. If they are not UTF-8, `notes` is told which encoding was taken."""
     from charset_normalizer import from_bytes
 
-    data = read_bytes(path, MAX_TEXT_BYTES)
     # With a sample of one byte and no threshold, the look of the text does not count: the first that decodes it wins.
-    text = str(from_bytes(data, steps=1, chunk_size=1, threshold=99, cp_isolation=_ENCODINGS).best() or "\0")
-    if "\0" in text:
+    found = from_bytes(data, steps=1, chunk_size=1, threshold=99, cp_isolation=list(_ENCODINGS)).best()
+    if found is None or "\0" in str(found):
         raise BadFileError("it is not a text file. Save it as UTF-8 text, or as CSV from a spreadsheet.")
-    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
+    if notes is not None and (name := _ENCODINGS.get(found.encoding)):
+        notes.append(f"Its text is not UTF-8, and was read as {name}. If names look wrong, save it as UTF-8.")
+    return str(found).lstrip("\ufeff")
+
+
+def read_text(path: Path, notes: list[str] | None = None) -> str:
+    """The text of a file, as `decode` gives it, with every line ending made a line feed."""
+    text = decode(read_bytes(path, MAX_TEXT_BYTES), notes).replace("\r\n", "\n")
+    if 0 < text.count("\r") <= 2 * text.count("\n"):  # what is left of a line's end, once a script has added columns
+        text = _STRAY_RETURNS.sub("", text)
+    return text.replace("\r", "\n")
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise BadFileError(f"it is not valid JSON, or is cut short: {error.msg} (line {error.lineno}).") from None
 
 
 def parse_xml(text: str | bytes) -> Element:
@@ -99,6 +123,11 @@ def inflate(data: bytes, limit: int = MAX_UNPACKED_BYTES) -> bytes:
     return unpacked
 
 
+def unzipped(data: bytes) -> bytes:
+    """The contents of a gzip file; any other data as it is."""
+    return inflate(data) if data.startswith(b"\x1f\x8b") else data
+
+
 def within_limit(count: int, limit: int, things: str) -> int:
     if not 0 <= count <= limit:
         raise BadFileError(f"it claims {count:,} {things}; FaceLab reads up to {limit:,}.")
@@ -108,6 +137,11 @@ def within_limit(count: int, limit: int, things: str) -> int:
 def some(names: Collection[str]) -> str:
     """A few of many names, for a message."""
     return ", ".join(islice(names, 5)) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+
+
+def file_key(name: str) -> str:
+    """Equal for file names that Windows and macOS take for one."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def merged_notes(notes: Iterable[str]) -> list[str]:

@@ -1,25 +1,32 @@
 """Reading and writing scans: the table of formats, and the checks that every scan passes."""
 
+import codecs
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from facelab.core.errors import BadFileError
-from facelab.core.formats.meshes import gltf, obj, off, ply, range_images, stl, vrml, vtk_legacy, vtk_xml, xyz
-from facelab.core.formats.meshes.companions import Companions
-from facelab.core.formats.meshes.raw import RawScan, indices
-from facelab.core.formats.reading import (
-    MAX_COORDINATE,
-    MAX_SCAN_BYTES,
-    MAX_TRIANGLES,
-    MAX_VERTICES,
-    read_bytes,
-    reading,
-    within_limit,
+from facelab.core.formats.cameras import Calibration
+from facelab.core.formats.meshes import (
+    depth_images,
+    gltf,
+    obj,
+    off,
+    ply,
+    range_images,
+    stl,
+    vrml,
+    vtk_legacy,
+    vtk_xml,
+    xyz,
 )
+from facelab.core.formats.meshes.companions import Companions
+from facelab.core.formats.meshes.raw import RawScan
+from facelab.core.formats.meshes.welding import welded
+from facelab.core.formats.reading import MAX_SCAN_BYTES, decode, read_bytes, reading
 from facelab.core.geometry.mesh import Appearance, Mesh
 
 READERS: dict[str, Callable[[bytes, Companions], RawScan]] = {
@@ -38,6 +45,10 @@ READERS: dict[str, Callable[[bytes, Companions], RawScan]] = {
     ".abs": range_images.read_abs,
     ".abs.gz": range_images.read_abs,
     ".bnt": range_images.read_bnt,
+    ".png": depth_images.read_image,
+    ".tif": depth_images.read_image,
+    ".tiff": depth_images.read_image,
+    ".npy": depth_images.read_array,
 }
 ENCODERS = {".ply": ply.encode, ".obj": obj.encode}
 CLOSED_FORMATS = {
@@ -54,16 +65,24 @@ CLOSED_FORMATS = {
     ".fbx": "Autodesk",
     ".usdz": "Apple",
 }
+LANDMARKS_AS_VTK = "_landmarks.vtk"  # the ending of Deep-MVLM's points, which are no scan
+_SPACE_TAG = re.compile(rb"SPACE=(RAS|LPS)")  # 3D Slicer's, in a header or a comment
 
 
 @dataclass(frozen=True, eq=False)
 class ScanFile:
-    """A scan in its file's units. `space` is RAS or LPS if the header says so; `notes` are for the user."""
+    """A scan in its file's units. `space` is RAS or LPS if the file says so; `notes` are for the user.
+
+    `units` are those that the kind of file makes likely, and empty for most. `companions` are the other files that
+    were read for it.
+    """
 
     mesh: Mesh
     appearance: Appearance
     space: str = ""
     notes: tuple[str, ...] = ()
+    units: str = ""
+    companions: tuple[Path, ...] = ()
 
 
 def scan_suffix(path: Path) -> str:
@@ -75,20 +94,36 @@ def scan_stem(path: Path) -> str:
     return path.name[: len(path.name) - len(scan_suffix(path))]
 
 
-def read_scan(path: Path | str) -> ScanFile:
-    """A welded surface, with the vertices that faces use in the file's order. Raises `BadFileError`."""
+def is_scan(path: Path) -> bool:
+    """Whether a file that was found in a folder is a scan that FaceLab reads, and not a texture or landmarks."""
+    if scan_suffix(path) in depth_images.SUFFIXES:
+        return depth_images.is_depth_image(path)
+    return scan_suffix(path) in READERS and not path.name.lower().endswith(LANDMARKS_AS_VTK)
+
+
+def read_scan(path: Path | str, calibration: Calibration | None = None) -> ScanFile:
+    """A welded surface, with the vertices that faces use in the file's order. Raises `BadFileError`.
+
+    A depth image takes what `calibration` lacks from the JSON files beside it.
+    """
     path = Path(path)
-    suffix, companions = scan_suffix(path), Companions(path)
-    with reading(path), np.errstate(all="ignore"):  # damaged numbers are refused below, not warned of
+    suffix, companions = scan_suffix(path), Companions(path, calibration)
+    with reading(path), np.errstate(all="ignore"):  # damaged numbers are left out, not warned of
         if suffix in CLOSED_FORMATS:
             raise BadFileError(f"this is {CLOSED_FORMATS[suffix]}'s own format. Export it as OBJ, and import that.")
         if suffix not in READERS:
             path.stat()  # a mistyped name is better reported as missing
             raise BadFileError(f"FaceLab reads scans in {', '.join(READERS)}. Export it as OBJ, and import that.")
-        data = read_bytes(path, MAX_SCAN_BYTES).removeprefix(b"\xef\xbb\xbf")
-        mesh, appearance = _finished(READERS[suffix](data, companions), companions.notes)
-    space = re.search(rb"SPACE=(RAS|LPS)", data[:2048])
-    return ScanFile(mesh, appearance, space[1].decode() if space else "", tuple(companions.notes))
+        data = read_bytes(path, MAX_SCAN_BYTES).removeprefix(codecs.BOM_UTF8)
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # the readers of text work on its bytes
+            data = decode(data, companions.notes).encode()
+        scan = READERS[suffix](data, companions)
+        mesh, appearance = welded(scan, companions.notes)
+    tag = _SPACE_TAG.search(data, 0, 1 << 16)
+    space = scan.space or (tag[1].decode() if tag else "")
+    return ScanFile(
+        mesh, appearance, space, tuple(dict.fromkeys(companions.notes)), scan.units, tuple(companions.files)
+    )
 
 
 def encode_scan(path: Path, mesh: Mesh, appearance: Appearance | None = None, space: str = "") -> dict[Path, bytes]:
@@ -102,68 +137,3 @@ def encode_scan(path: Path, mesh: Mesh, appearance: Appearance | None = None, sp
 def write_scan(path: Path | str, mesh: Mesh, appearance: Appearance | None = None, space: str = "") -> None:
     for file, content in encode_scan(Path(path), mesh, appearance, space).items():
         file.write_bytes(content)
-
-
-def _finished(scan: RawScan, notes: list[str]) -> tuple[Mesh, Appearance]:
-    if within_limit(len(scan.vertices), max(MAX_VERTICES, 3 * len(scan.faces)), "vertices") == 0:
-        raise BadFileError("it holds no vertices: it is empty, or not the format that its name says.")
-    within_limit(len(scan.faces), MAX_TRIANGLES, "triangles")
-    vertices = scan.vertices.astype(np.float64) + 0.0  # -0 becomes 0, so that the two weld
-    faces = indices(scan.faces, len(vertices))
-    used = np.any(~np.isnan(vertices), axis=1)  # how a depth camera marks a pixel that saw nothing
-    if len(faces):
-        used = np.zeros(len(vertices), bool)
-        used[faces] = True
-    if not (np.abs(vertices[used]) < MAX_COORDINATE).all():
-        raise BadFileError("some coordinates are NaN, infinite or absurdly large. Clean the scan, and export it again.")
-
-    first = _first_alike(vertices, used)
-    if len(faces) == 0:
-        from facelab.core.formats.meshes.clouds import surface_faces
-
-        points = np.flatnonzero(used & (first == np.arange(len(first))))
-        faces = points[surface_faces(vertices[points])]
-        scan = RawScan(vertices, faces, scan.colours)
-        notes.append("It is a point cloud, and has been given a surface through its points.")
-    faces = first[faces]
-    whole = (faces[:, 0] != faces[:, 1]) & (faces[:, 1] != faces[:, 2]) & (faces[:, 2] != faces[:, 0])
-    a, b, c = vertices[faces[whole][:: 1 + len(faces) // 10_000].T]
-    if not np.cross(b - a, c - a).any():
-        raise BadFileError("its faces have no area, so there is no surface.")
-    mesh, kept = Mesh(vertices, faces).select(whole)
-    return mesh, replace(_texturing(scan, whole), vertex_colours=_colours(scan, kept))
-
-
-def _first_alike(vertices: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """For each used vertex, the first at exactly its position. Sorting hashes is far quicker than sorting rows."""
-    first, order = np.arange(len(vertices)), np.flatnonzero(used)
-    hashes = np.zeros(len(order), np.uint64)
-    for bits in np.ascontiguousarray(vertices).view(np.uint64).T:
-        hashes = (hashes ^ bits[order]) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(31)
-    if np.diff(np.sort(hashes)).all():
-        return first
-    order = order[np.argsort(hashes)]
-    starts = np.flatnonzero(np.append(True, np.diff(vertices[order], axis=0).any(axis=1)))
-    first[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=len(order)))
-    return first
-
-
-def _colours(scan: RawScan, kept: np.ndarray) -> np.ndarray | None:
-    if scan.colours is None or scan.colours.shape != scan.vertices.shape:
-        return None
-    colours = np.nan_to_num(scan.colours[kept].astype(np.float32))
-    top = colours.max()
-    full = 1 if top <= 1 else 255 if top <= 255 else 65_535
-    return np.clip(np.round(colours * (255 / full)), 0, 255).astype(np.uint8)
-
-
-def _texturing(scan: RawScan, faces: np.ndarray) -> Appearance:
-    textures = tuple(filter(None, scan.textures))
-    if scan.corner_uv is None or not textures:
-        return Appearance()
-    present = np.array([texture is not None for texture in scan.textures])
-    renumbered = np.append(np.where(present, np.cumsum(present) - 1, -1), -1).astype(np.int16)
-    named = np.zeros(len(faces), int) if scan.face_texture is None else scan.face_texture.astype(int)
-    face_texture = renumbered[np.clip(named[faces], -1, len(present))]
-    return Appearance(None, np.nan_to_num(scan.corner_uv[faces].astype(np.float32)), face_texture, textures)

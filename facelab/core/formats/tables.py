@@ -5,19 +5,20 @@ import io
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from facelab.core.errors import BadFileError
-from facelab.core.formats.reading import MAX_COORDINATE, read_text, reading
+from facelab.core.formats.reading import MAX_COORDINATE, NOT_A_NUMBER, read_text, reading
 
 WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 50
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "missing", "-", "–", "—", "?", "."}
+_MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", "-", "–", "—", "?", "."}
+_FAILED = re.compile(rf"(?![-+]?(?:inf|∞)){NOT_A_NUMBER}|#(?:num|value|div/0|ref)!")  # a program's or a spreadsheet's
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[-+]?\d{1,3}([.,' ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+", re.ASCII)
 _TYPOGRAPHY = str.maketrans("−–’\u00a0\u202f", "--'  ")
@@ -30,10 +31,11 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """The `header` as written, and `rows` with a cell for each of its columns."""
+    """The `header` as written, and `rows` with a cell for each of its columns. `notes` are for the user."""
 
     header: list[str]
     rows: list[Row]
+    notes: list[str] = field(default_factory=list)
 
     def column(self, *names: str) -> int | None:
         """The column with the first of these names (as `name_key` gives them) that the table has."""
@@ -57,7 +59,7 @@ def parse_number(cell: str) -> float:
     """A coordinate with a decimal point or comma; NaN if it is marked as missing."""
     text = cell.strip().lower()
     if not _NUMBER.fullmatch(text := text[:64]):
-        if text in _MISSING:
+        if text in _MISSING or _FAILED.fullmatch(text):
             return math.nan
         text = text.translate(_TYPOGRAPHY).removeprefix("'")
         if grouped := _GROUPED.fullmatch(text):
@@ -82,7 +84,8 @@ def split_rows(text: str, delimiter: str) -> Iterator[Row]:
 def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
     """The table under the first row whose `name_key`s pass `is_header`, whatever its delimiter and title."""
     found, opening = [], text[: 1 << 22]
-    for delimiter in [each for each in _DELIMITERS if each in opening] or ",":
+    delimiters = [each for each in _DELIMITERS if each in opening] or [","]
+    for delimiter in delimiters + [" "] * ('" "' in opening):  # as R's write.table parts its quoted headings
         for number, row in enumerate(islice(split_rows(opening, delimiter), _MAX_TITLE_ROWS)):
             if is_header([name_key(cell[:200]) for cell in row.cells]):
                 width = 1 + sum(map(bool, row.cells[1:]))  # the corner of a matrix may be blank
@@ -93,6 +96,15 @@ def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | Non
         return None
     _, number, delimiter = min(found)
     (_, header), *rows = islice(split_rows(text, delimiter), number, None)
+    # R's write.table has no heading over the row names.
+    is_from_r = delimiter == "\t" or f'"{header[0]}"{delimiter}"' in opening
+    if (
+        is_from_r
+        and rows
+        and all(len(cells) == len(header) + 1 for _, cells in rows)
+        and any(row.cells[-1] for row in rows)
+    ):
+        header = ["", *header]
     table, unpaired_quote = Table(header, []), text.count('"') % 2
     for line, cells in rows:
         if cells == header or (cells[0].startswith(("#", "```")) and not any(cells[1:]) and len(header) > 1):
@@ -111,10 +123,12 @@ def read_table(path: Path | str, *required: str | Collection[str]) -> Table:
     """A CSV file whose header has each required column, given as a name or as the names that it may have."""
     choices = [(names,) if isinstance(names, str) else tuple(names) for names in required]
     with reading(Path(path)):
-        table = find_table(read_text(Path(path)), lambda keys: all(set(names) & set(keys) for names in choices))
+        notes: list[str] = []
+        table = find_table(read_text(Path(path), notes), lambda keys: all(set(names) & set(keys) for names in choices))
         if table is None:
             wanted = ", ".join(names[0] for names in choices)
             raise BadFileError(f"it has no header row with these columns: {wanted}.")
+    table.notes.extend(notes)
     return table
 
 

@@ -16,15 +16,18 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from facelab.core.errors import FaceLabError
 from facelab.core.formats.manifests import MANIFEST_SUFFIXES
+from facelab.core.formats.reading import merged_notes
 from facelab.core.formats.scans import READERS
 from facelab.core.formats.units import MM_PER_UNIT
 from facelab.core.progress import Progress
 from facelab.core.project.records import NEUTRAL, Role, ScanInfo
-from facelab.core.study.outputs import origin
 from facelab.core.workflows.batch import Batch
+from facelab.core.workflows.exchange.known import already_imported
 from facelab.core.workflows.exchange.plan import Plan, plan_import
 from facelab.gui.document import Document
+from facelab.gui.files.camera import CameraRow
 from facelab.gui.files.preview import COLUMNS, EDITABLE, PreviewModel
 from facelab.gui.files.shared import Choices, dialog_buttons, file_filter, report, style_table
 from facelab.gui.widgets import EmptyState, ask_folder, ask_open_paths, button, label, row, tooltip
@@ -36,7 +39,7 @@ _WIDTHS = {"subject": 130, "expression": 110, "role": 80, "units": 90, "landmark
 def import_dialog(document: Document, parent: QWidget, paths: Sequence[Path] | None = None) -> None:
     dialog = ImportDialog(document, parent)
     dialog.add(paths or ())
-    accepted, plan = dialog.exec(), Plan(dialog.model.chosen, dialog.failures)
+    accepted, plan = dialog.exec(), dialog.plan
     document.tasks.cancel(ImportDialog)
     dialog.deleteLater()
 
@@ -61,7 +64,7 @@ class ImportDialog(QDialog):
         self.setAcceptDrops(True)
         self._document = document
         self._unread: list[Path] = []
-        self.failures: list[str] = []
+        self.plan = Plan()  # its entries are filled in on accepting
         self.model = PreviewModel()
         self.model.setParent(self)
         self.table = self._make_table()
@@ -78,6 +81,7 @@ class ImportDialog(QDialog):
         self._remove = button("Leave out", self._leave_out, "Take the selected rows off the list (Del)")
         self.sidecars = QCheckBox("Import landmark files named like their scans")
         self.sidecars.setChecked(True)
+        self.camera = CameraRow()
         self._summary, self._problems = label(kind="muted", wrap=True), label(kind="warning", wrap=True)
         buttons, self._import = dialog_buttons(self, "Import")
 
@@ -91,6 +95,7 @@ class ImportDialog(QDialog):
         )
         layout.addWidget(self._pages, 1)
         layout.addWidget(self._summary)
+        layout.addWidget(self.camera)
         layout.addWidget(self._problems)
         layout.addLayout(row(self.sidecars, None, buttons))
         self.resize(940, 560)
@@ -110,11 +115,21 @@ class ImportDialog(QDialog):
         unread, project = list(self._unread), self._document.project
 
         def work(progress: Progress) -> tuple[Plan, dict[Path, ScanInfo]]:
-            plan, known = plan_import(unread), {scan.origin: scan for scan in project.scans}
-            return plan, {each.path: scan for each in plan.entries if (scan := known.get(origin(each.path)))}
+            plan = plan_import(unread)
+            return plan, already_imported(project.scans, plan.entries)
 
         self._document.tasks.run(work, self._added, key=ImportDialog)
         self._refresh()
+
+    def accept(self) -> None:
+        """Stays open, saying why, if the intrinsics cannot be used."""
+        self.plan.entries = self.model.chosen
+        try:
+            self.camera.calibrate(self.plan)
+        except FaceLabError as error:
+            self._show_problems([str(error)])
+        else:
+            super().accept()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
@@ -166,7 +181,9 @@ class ImportDialog(QDialog):
         entries = {entry.path: entry for entry in self.model.entries}
         entries |= {each.path: each for each in plan.entries if each.path not in entries or each.labels}
         self._unread.clear()
-        self.failures += plan.failures
+        self.plan.failures += plan.failures
+        self.plan.notes += plan.notes
+        self.plan.inputs += plan.inputs
         self.model.present |= present
         self.model.set_entries(list(entries.values()))
         self._refresh()
@@ -189,13 +206,19 @@ class ImportDialog(QDialog):
         self._apply.setText(f"Apply to {count:,} selected" if count else "Apply to all")
         self._remove.setEnabled(count > 0)
 
+    def _show_problems(self, problems: list[str]) -> None:
+        more = len(problems) - _SHOWN_FAILURES
+        self._problems.setText("\n".join(problems[:_SHOWN_FAILURES] + [f"…and {more:,} more."] * (more > 0)))
+        self._problems.setToolTip(tooltip("\n".join(problems[:30])))
+        self._problems.setVisible(bool(problems))
+
     def _refresh(self) -> None:
         entries = self.model.entries
         self._pages.setCurrentWidget(self.table if entries else self._empty)
         if self._unread:
             self._empty.say("Looking for scans…")
         else:
-            formats = "OBJ, PLY, STL, GLB, OFF, VTK, VRML, XYZ, FRGC and Bosphorus files"
+            formats = "OBJ, PLY, STL, GLB, OFF, VTK, VRML, XYZ, FRGC and Bosphorus files, and depth images"
             self._empty.say("Drop scans, folders or a manifest here", f"FaceLab reads {formats}.")
         subjects = len({self.model.label(entry, "subject") for entry in entries} - {""})
         again = sum(entry.path in self.model.present for entry in entries)
@@ -204,10 +227,8 @@ class ImportDialog(QDialog):
         )
         advice = "Double-click a label to change it. Any in italics were inferred from names."
         self._summary.setText(f"{counts} {advice}" if entries else "")
-        more = len(self.failures) - _SHOWN_FAILURES
-        self._problems.setText("\n".join(self.failures[:_SHOWN_FAILURES] + [f"…and {more:,} more."] * (more > 0)))
-        self._problems.setToolTip(tooltip("\n".join(self.failures[:30])))
-        self._problems.setVisible(bool(self.failures))
+        self._show_problems([*self.plan.failures, *merged_notes(self.plan.notes)])
+        self.camera.show_for([entry.path for entry in entries])
         self.sidecars.setEnabled(any(entry.sidecar for entry in entries))
         self._apply.setEnabled(bool(entries))
         self._import.setEnabled(bool(entries) and not self._unread)

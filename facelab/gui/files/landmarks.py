@@ -19,8 +19,7 @@ from PySide6.QtWidgets import (
 
 from facelab.core.errors import FaceLabError
 from facelab.core.formats.landmark_files import READERS
-from facelab.core.formats.placing import ON_SURFACE_MM, Placement
-from facelab.core.landmarks.labels import mirrored
+from facelab.core.formats.placing import ON_SURFACE_MM
 from facelab.core.workflows.exchange.landmarks import (
     Found,
     check_found,
@@ -28,6 +27,7 @@ from facelab.core.workflows.exchange.landmarks import (
     project_vocabulary,
     store_landmarks,
 )
+from facelab.core.workflows.exchange.placements import Placement
 from facelab.gui import theme
 from facelab.gui.document import Document
 from facelab.gui.files.shared import Choices, dialog_buttons, file_filter, report, style_table
@@ -116,56 +116,61 @@ class LandmarkDialog(QDialog):
         )
 
     def _fill(self) -> None:
-        study, mapping = self._document.study, {}
-        self._summary.setText("No landmarks were found for these scans.")
-        if self.found:
-            first, count = self.found[0], len({each.scan_id for each in self.found})
-            others = f" The same labels hold for all {count:,} scans." * (count > 1)
-            mapping = project_vocabulary(study, self.mapping).mapping_for(first.specimens[0])[0]
-            self._summary.setText(
-                f"{first.path.name}, on {study.scan(first.scan_id).name}: {sum(map(bool, mapping.values())):,} of "
-                f"{len(mapping):,} points. Double-click a label to change it, or clear it to leave a point out.{others}"
-            )
+        self._say([])
+        self._import.setEnabled(False)
+        if not self.found:
+            self._summary.setText("No landmarks were found for these scans.")
+            self.table.setRowCount(0)
+            return
+        study, first = self._document.study, self.found[0]
+        vocabulary = project_vocabulary(study, self.mapping)
+        self._document.tasks.run(
+            lambda progress: check_found(study, first, vocabulary)[0],
+            self._show_placement,
+            key=LandmarkDialog,
+            failed=self._show_refusal,
+        )
+
+    def _relabel(self, item: QTableWidgetItem) -> None:
+        name, chosen = self._item(item.row(), _NAME).text(), item.text().strip()
+        # A label has one point: whichever had it before goes back to its own name.
+        self.mapping = {other: held for other, held in self.mapping.items() if not held or held != chosen} | {
+            name: chosen
+        }
+        self._fill()
+
+    def _show_placement(self, placement: Placement) -> None:
+        first, count = self.found[0], len({each.scan_id for each in self.found})
+        labels, known = placement.labels, sum(label in self._labels for label in placement.labels.values())
+        self._summary.setText(
+            f"{first.path.name}, on {self._document.study.scan(first.scan_id).name}: {len(labels):,} points, {known:,} "
+            "with the project's labels. Double-click a label to change it, or clear it to leave a point out."
+            + f" Your changes hold for all {count:,} scans."
+            * (count > 1)
+        )
         self.table.blockSignals(True)
-        self.table.setRowCount(min(len(mapping), _MAX_ROWS))
-        for number, texts in zip(range(_MAX_ROWS), mapping.items(), strict=False):
-            for column, text in enumerate([*texts, ""]):
+        self.table.setRowCount(min(len(labels), _MAX_ROWS))
+        for number, (name, chosen) in zip(range(_MAX_ROWS), labels.items(), strict=False):
+            distance = placement.distances.get(name)
+            where = "left out" if not chosen else "not imported" if distance is None else f"{distance:.1f} mm"
+            for column, text in enumerate([name, chosen, where]):
                 item = self.table.item(number, column) or QTableWidgetItem()
                 item.setText(text)
                 if item.tableWidget() is None:
                     item.setFlags(item.flags() if column == _LABEL else Qt.ItemFlag.ItemIsEnabled)
                     self.table.setItem(number, column, item)
-        self.table.blockSignals(False)
-        self._say([])
-        if self.found:
-            first, vocabulary = self.found[0], project_vocabulary(study, self.mapping)
-            self._document.tasks.run(
-                lambda progress: check_found(study, first, vocabulary)[0],
-                lambda placement: self._show_check(placement, list(mapping.values())),
-                key=LandmarkDialog,
-                failed=self._show_refusal,
+            far = distance is not None and distance > ON_SURFACE_MM
+            self._item(number, _DISTANCE).setForeground(
+                QColor(theme.colours().warning if far else theme.colours().muted)
             )
-
-    def _relabel(self, item: QTableWidgetItem) -> None:
-        name, chosen = self._item(item.row(), _NAME).text(), item.text().strip()
-        # A label has one point: whichever had it before is left out.
-        self.mapping = {other: "" if held == chosen else held for other, held in self.mapping.items()} | {name: chosen}
-        self._fill()
-
-    def _show_check(self, placement: Placement, labels: list[str]) -> None:
-        self.table.blockSignals(True)
-        for number, name in enumerate(labels[:_MAX_ROWS]):
-            distance = placement.distances.get(mirrored(name) if placement.sides_swapped else name)
-            item, far = self._item(number, _DISTANCE), distance is not None and distance > ON_SURFACE_MM
-            item.setText("left out" if not name else "not imported" if distance is None else f"{distance:.1f} mm")
-            item.setForeground(QColor(theme.colours().warning if far else theme.colours().muted))
         self.table.blockSignals(False)
-        self._say(placement.notes)
+        self._say(list(placement.notes))
         self._import.setEnabled(True)
 
     def _show_refusal(self, error: Exception) -> None:
         if not isinstance(error, FaceLabError):
             raise error
+        self._summary.setText(f"{self.found[0].path.name} cannot be imported as it is.")
         self._say([str(error)], "bad")
         self._import.setEnabled(len(self.found) > 1)
 

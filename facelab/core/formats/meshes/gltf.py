@@ -1,120 +1,119 @@
-"""glTF 2, as one binary file (.glb) or as JSON with its buffers beside or inside it (.gltf)."""
+"""glTF 2 (.glb, .gltf): the scene as a viewer shows it at rest, with morph targets, skins and transforms."""
 
-import base64
-import json
-import struct
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
-from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 
 from facelab.core.errors import BadFileError
 from facelab.core.formats.meshes.companions import Companions
-from facelab.core.formats.meshes.raw import MAX_NODES, RawScan, indices, joined, triangulate
-from facelab.core.formats.reading import MAX_SCAN_BYTES, MAX_TRIANGLES, cut_short, read_bytes, within_limit
+from facelab.core.formats.meshes.gltf_data import DRACO, GltfData, Json, extension
+from facelab.core.formats.meshes.raw import MAX_NODES, RawScan, indices, joined, triangles
+from facelab.core.formats.reading import some, within_limit
 
-_COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
 _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
+_TRANSFORM, _GLOSSINESS, _WEBP = "KHR_texture_transform", "KHR_materials_pbrSpecularGlossiness", "EXT_texture_webp"
+_VISIBILITY = "KHR_node_visibility"
+_SHADING = ("unlit", "specular", "ior", "emissive_strength", "clearcoat", "sheen")  # no bearing on shape or colour
+_SUPPORTED = {DRACO, _TRANSFORM, _GLOSSINESS, _WEBP, _VISIBILITY, "KHR_mesh_quantization", "KHR_lights_punctual"}
+_SUPPORTED |= {f"KHR_materials_{name}" for name in _SHADING}
 
 
 def read(data: bytes, companions: Companions) -> RawScan:
-    if data[:4] == b"glTF":
-        version, length, json_length = struct.unpack_from("<III", data, 4)
-        if version != 2:
-            raise BadFileError(f"it is glTF {version}, and FaceLab reads glTF 2. Export it as OBJ.")
-        if length > len(data):
-            raise cut_short()
-        document, binary = json.loads(data[20 : 20 + json_length]), memoryview(data)[28 + json_length :]
-    else:
-        document, binary = json.loads(data), memoryview(b"")
-    if any("compression" in name for name in document.get("extensionsRequired", ())):
-        raise BadFileError("its mesh is compressed (Draco or meshopt). Export it without compression, or as OBJ.")
-    return joined(_Scene(document, binary, companions).parts())
+    file = GltfData(data, companions)
+    if lacking := [name[:60] for name in file.document.get("extensionsRequired", ()) if name not in _SUPPORTED]:
+        raise BadFileError(
+            f"it needs the glTF extension {some(lacking)}, which FaceLab does not read. Export it without that "
+            "(uncompressed or with Draco, and with PNG, JPEG or WebP textures), or as OBJ."
+        )
+    if file.document.get("animations"):
+        companions.notes.append("It is animated, and was read as it stands before any animation plays.")
+    return joined(_Scene(file, companions.notes).parts())
 
 
 class _Scene:
-    def __init__(self, document: dict[str, Any], binary: memoryview, companions: Companions) -> None:
-        self._document, self._binary, self._companions = document, binary, companions
-        self._buffer, self._image = cache(self._read_buffer), cache(self._read_image)
+    def __init__(self, file: GltfData, notes: list[str]) -> None:
+        self._file, self._document, self._notes = file, file.document, notes
+        self._nodes = self._document.get("nodes") or [{"mesh": n} for n in range(len(self._document["meshes"]))]
+        within_limit(len(self._nodes), MAX_NODES, "nodes")
+        children = {child for node in self._nodes for child in node.get("children", ())}
+        self._roots = sorted(set(range(len(self._nodes))) - children)
 
     def parts(self) -> Iterator[RawScan]:
-        document = self._document
-        nodes = document.get("nodes") or [{"mesh": mesh} for mesh in range(len(document["meshes"]))]
-        if document.get("scenes"):
-            roots = document["scenes"][document.get("scene", 0)]["nodes"]
-        else:
-            roots = sorted(set(range(len(nodes))) - {child for node in nodes for child in node.get("children", ())})
-        waiting = [(nodes[root], np.eye(4)) for root in roots]
-        for node, parent in waiting:  # grows as it goes; the limit ends a scene that contains itself
+        """Each primitive of the scene that is shown, in its place."""
+        scenes = self._document.get("scenes")
+        roots = scenes[self._document.get("scene", 0)].get("nodes", []) if scenes else self._roots
+        for number, matrix in self._placed(roots, shown_only=True):
+            node = self._nodes[number]
+            for primitive in self._document["meshes"][node["mesh"]]["primitives"] if "mesh" in node else ():
+                is_surface = primitive.get("mode", _TRIANGLES) in (_POINTS, _TRIANGLES, _STRIP, _FAN)
+                if is_surface and "POSITION" in primitive["attributes"]:
+                    yield self._primitive(primitive, node, matrix)
+
+    def _placed(self, roots: list[int], shown_only: bool = False) -> Iterator[tuple[int, np.ndarray]]:
+        """The nodes under some roots, each with its transform (4, 4) to the scene."""
+        waiting = [(root, np.eye(4)) for root in roots]
+        for number, parent in waiting:  # grows as it goes; the limit ends a scene that contains itself
             within_limit(len(waiting), MAX_NODES, "nodes")
-            matrix = parent @ _matrix(node)
-            waiting += [(nodes[child], matrix) for child in node.get("children", ())]
-            for primitive in document["meshes"][node["mesh"]]["primitives"] if "mesh" in node else ():
-                if primitive.get("mode", _TRIANGLES) in (_POINTS, _TRIANGLES, _STRIP, _FAN):
-                    yield self._primitive(primitive).moved(matrix)
+            node = self._nodes[number]
+            if not shown_only or extension(node, _VISIBILITY).get("visible", True):
+                matrix = parent @ _matrix(node)
+                waiting += [(child, matrix) for child in node.get("children", ())]
+                yield number, matrix
 
-    def _primitive(self, primitive: dict[str, Any]) -> RawScan:
-        attributes, mode = primitive["attributes"], primitive.get("mode", _TRIANGLES)
-        vertices = self._values(attributes["POSITION"])
+    def _primitive(self, primitive: Json, node: Json, matrix: np.ndarray) -> RawScan:
+        attributes, order = self._file.primitive(primitive)
+        weights = node.get("weights", self._document["meshes"][node["mesh"]].get("weights", ()))
+        for target, weight in zip(primitive.get("targets", ()), weights, strict=False):
+            for name in target.keys() & attributes.keys() if weight else ():
+                attributes[name] = attributes[name] + float(weight) * self._file.values(target[name])
         scan = RawScan(
-            vertices, colours=self._values(attributes["COLOR_0"])[:, :3] if "COLOR_0" in attributes else None
+            attributes["POSITION"], colours=attributes["COLOR_0"][:, :3] if "COLOR_0" in attributes else None
         )
-        if mode == _POINTS:
-            return scan
-        order = self._values(primitive["indices"]).ravel() if "indices" in primitive else np.arange(len(vertices))
-        order = indices(order, len(vertices))
-        if mode != _TRIANGLES:
-            order = order[triangulate(np.array([len(order)]), strips=mode == _STRIP)[0]]
-        scan = replace(scan, faces=order.reshape(-1, 3))
+        if (mode := primitive.get("mode", _TRIANGLES)) != _POINTS:
+            order = indices(np.arange(len(scan.vertices)) if order is None else order, len(scan.vertices))
+            if mode != _TRIANGLES and not extension(primitive, DRACO):
+                order = triangles(order, np.array([len(order)]), strips=mode == _STRIP)
+            scan = self._textured(replace(scan, faces=order.reshape(-1, 3)), primitive, attributes)
+        if "skin" in node and "JOINTS_0" in attributes:  # then its joints place it, and its own node does not
+            return replace(scan, vertices=self._skinned(attributes, self._document["skins"][node["skin"]]))
+        return scan.moved(matrix)
+
+    def _skinned(self, attributes: dict[str, np.ndarray], skin: Json) -> np.ndarray:
+        placed = dict(self._placed(self._roots))
+        joints = np.array([placed[joint] for joint in skin["joints"]])
+        if "inverseBindMatrices" in skin:
+            joints = joints @ self._file.values(skin["inverseBindMatrices"])[: len(joints)].reshape(-1, 4, 4).mT
+        vertices = np.column_stack([attributes["POSITION"], np.ones(len(attributes["POSITION"]))])
+        blended = np.zeros_like(vertices)
+        for name in (name for name in attributes if name.startswith("JOINTS_")):
+            for joint, weight in zip(attributes[name].T, attributes[f"WEIGHTS_{name[7:]}"].T, strict=True):
+                matrices = joints[indices(np.where(weight != 0, joint, 0), len(joints), "joints")]
+                blended += weight[:, None] * np.einsum("nij,nj->ni", matrices, vertices)
+        return blended[:, :3] / blended[:, 3:]  # by the weights' sum, which rounding leaves a little off 1
+
+    def _textured(self, scan: RawScan, primitive: Json, attributes: dict[str, np.ndarray]) -> RawScan:
         material = self._document["materials"][primitive["material"]] if "material" in primitive else {}
-        texture = material.get("pbrMetallicRoughness", {}).get("baseColorTexture") or material.get("emissiveTexture")
-        if not texture or (name := f"TEXCOORD_{texture.get('texCoord', 0)}") not in attributes:
+        reference = (
+            extension(material, _GLOSSINESS).get("diffuseTexture")
+            or material.get("pbrMetallicRoughness", {}).get("baseColorTexture")
+            or material.get("emissiveTexture", {})
+        )
+        transform = extension(reference, _TRANSFORM)
+        uv = attributes.get(f"TEXCOORD_{transform.get('texCoord', reference.get('texCoord', 0))}")
+        if not reference or uv is None:
             return scan
-        source = self._document["textures"][texture["index"]].get("source")
-        uv = self._values(attributes[name]) * [1, -1] + [0, 1]  # glTF's v runs downward
-        return replace(scan, corner_uv=uv[scan.faces], textures=(None if source is None else self._image(source),))
-
-    def _values(self, number: int) -> np.ndarray:
-        accessor = self._document["accessors"][number]
-        if "sparse" in accessor or "bufferView" not in accessor:
-            raise BadFileError("its mesh is stored sparsely or compressed. Export it as OBJ.")
-        kind, width = np.dtype(_COMPONENTS[accessor["componentType"]]), _WIDTHS[accessor["type"]]
-        count = within_limit(accessor["count"], 3 * MAX_TRIANGLES, "values in an array")
-        stride = self._document["bufferViews"][accessor["bufferView"]].get("byteStride", 0)
-        stride = max(stride, width * kind.itemsize)
-        view = self._view(accessor["bufferView"])[accessor.get("byteOffset", 0) :]
-        if (count - 1) * stride + width * kind.itemsize > len(view):
-            raise cut_short()
-        values: np.ndarray = np.ndarray((count, width), kind, view, strides=(stride, kind.itemsize))
-        return values / np.iinfo(kind).max if accessor.get("normalized") and kind.kind != "f" else values
-
-    def _view(self, number: int) -> memoryview:
-        view = self._document["bufferViews"][number]
-        return self._buffer(view["buffer"])[view.get("byteOffset", 0) :][: view["byteLength"]]
-
-    def _read_buffer(self, number: int) -> memoryview:
-        if (uri := self._document["buffers"][number].get("uri")) is None:
-            return self._binary
-        if uri.startswith("data:"):
-            return memoryview(base64.b64decode(uri.partition(",")[2]))
-        if (file := self._companions.find(unquote(uri), (".bin",))) is None:
-            raise BadFileError("the .bin file that holds its mesh is not in its folder.")
-        return memoryview(read_bytes(file, MAX_SCAN_BYTES))
-
-    def _read_image(self, number: int) -> bytes | None:
-        image = self._document["images"][number]
-        if "bufferView" in image:
-            return self._companions.encoded(bytes(self._view(image["bufferView"])), str(number + 1))
-        if image["uri"].startswith("data:"):
-            return self._companions.encoded(base64.b64decode(image["uri"].partition(",")[2]), str(number + 1))
-        return self._companions.texture(unquote(image["uri"]))
+        texture = self._document["textures"][reference["index"]]
+        if (source := texture.get("source", extension(texture, _WEBP).get("source"))) is None:
+            self._notes.append(f"Its texture needs {some(texture.get('extensions', ['an image']))}, and was left out.")
+            return scan
+        cos, sin = np.cos(angle := transform.get("rotation", 0)), np.sin(angle)
+        uv = uv * transform.get("scale", 1.0) @ np.array([[cos, -sin], [sin, cos]]) + transform.get("offset", 0)
+        uv = (uv * [1, -1] + [0, 1]).astype(np.float32)  # glTF's v runs downward
+        return replace(scan, corner_uv=uv.take(scan.faces, axis=0), textures=(self._file.image(source),))
 
 
-def _matrix(node: dict[str, Any]) -> np.ndarray:
+def _matrix(node: Json) -> np.ndarray:
     if "matrix" in node:
         return np.array(node["matrix"], float).reshape(4, 4).T
     matrix = np.eye(4)

@@ -10,7 +10,15 @@ from facelab.core.formats.reading import MAX_TRIANGLES, MAX_VERTICES, within_lim
 
 _POWERS_OF_TEN = np.array([float(f"1e{power}") for power in range(310)])
 _LINE_FEED, _RETURN, _SPACE = b"\n\r "
-_HASH, _PLUS, _COMMA, _MINUS, _POINT, _SLASH, _ZERO, _NINE, _SEMICOLON, _E, _N = b"#+,-./09;en"
+_HASH, _PLUS, _COMMA, _MINUS, _POINT, _SLASH, _ZERO, _NINE, _SEMICOLON, _D, _E = b"#+,-./09;de"
+_BRACKET, _STAR = b"(*"
+# The words of `NOT_A_NUMBER`, each packed into one integer as the parser packs what it reads.
+_NAN_WORDS = np.array(
+    [
+        int.from_bytes(bytes(byte | 32 for byte in word.encode()))
+        for word in ("nan", "qnan", "snan", "nanq", "nans", "inf", "infinity", "na", "∞")
+    ]
+)
 _LOWER_CASE = 32  # the bit that tells a small letter from its capital
 
 
@@ -49,7 +57,10 @@ def starts_with(data: bytes, spans: np.ndarray, keyword: bytes) -> np.ndarray:
 
 
 def parse_rows(data: bytes, spans: np.ndarray, *, comma_separates: bool = False) -> Rows:
-    """The numbers in each span (n, 2). A comma is a decimal mark unless it separates; `#` starts a comment."""
+    """The numbers in each span (n, 2). A comma is a decimal mark unless it separates; `#` starts a comment.
+
+    Not-a-number and infinity, however they are spelt, give NaN.
+    """
     text, spans = np.frombuffer(data, np.uint8), np.ascontiguousarray(spans, np.int64)
     numbers, words = np.zeros((2, len(spans)), np.int64)
     room = int((spans[:, 1] - spans[:, 0]).sum()) // 4
@@ -133,7 +144,7 @@ def _parse(
                 else:
                     break
                 at += 1
-            if digits and at + 1 < stop and text[at] | _LOWER_CASE == _E:
+            if digits and at + 1 < stop and _D <= text[at] | _LOWER_CASE <= _E:  # Fortran writes 1.5D+01
                 at += 1
                 sign, power = -1 if text[at] == _MINUS else 1, 0
                 if text[at] == _MINUS or text[at] == _PLUS:
@@ -144,13 +155,25 @@ def _parse(
                 exponent += sign * power
             scale = powers[min(abs(exponent), len(powers) - 1)]
             value = mantissa / scale if exponent < 0 else mantissa * scale
-            if digits == 0 and not after_slash:  # after a slash, nothing stands for zero: "1//3"
-                if at + 2 >= stop or text[at] | _LOWER_CASE != _N or text[at + 2] | _LOWER_CASE != _N:
+            end = at  # of the word
+            while end < stop and text[end] > _SPACE and text[end] != _SLASH:
+                if comma_separates and (text[end] == _COMMA or text[end] == _SEMICOLON):
+                    break
+                end += 1
+            if digits == 1 and fraction and at + 1 < end and text[at] == _HASH and mantissa == 1:  # MSVC's 1.#QNAN
+                value, at = np.nan, end
+            elif digits == 0 and not after_slash:  # after a slash, nothing stands for zero: "1//3"
+                word = 0
+                while at < end and text[at] != _BRACKET:  # as in nan(ind)
+                    word, at = word << 8 | text[at] | _LOWER_CASE, at + 1
+                known = text[start] == _STAR  # Fortran's overflow
+                for each in _NAN_WORDS:
+                    known |= word == each
+                if not known:
                     return -1 - start
-                value, at = np.nan, at + 3
-            if at < stop and text[at] > _SPACE and text[at] != _SLASH and text[at] != _HASH:  # noqa: SIM102
-                if not (comma_separates and (text[at] == _COMMA or text[at] == _SEMICOLON)):
-                    return -1 - start
+                value, at = np.nan, end
+            elif at < end and text[at] != _HASH:
+                return -1 - start
             if found < len(values):
                 values[found] = -value if negative else value
             found += 1

@@ -17,7 +17,7 @@ _MAX_LIBRARIES = 16
 
 
 def read(data: bytes, companions: Companions) -> RawScan:
-    if b"\\" in data:
+    if b"\\" in data:  # a line may go on in the next
         data = data.replace(b"\\\r\n", b" ").replace(b"\\\n", b" ")
     spans = line_spans(data)
     vertex_lines, uv_lines, face_lines = (starts_with(data, spans, word) for word in (b"v", b"vt", b"f"))
@@ -62,7 +62,7 @@ def read(data: bytes, companions: Companions) -> RawScan:
     named = words[:, 1][corners]
     mapped = (named != 0).all(axis=1)
     uv = parse_rows(data, spans[uv_lines] + [2, 0]).columns(0, 2).astype(np.float32)
-    corner_uv = uv[indices(np.where(named != 0, resolve(named, uv_lines), 0), len(uv), "texture coordinates")]
+    corner_uv = uv.take(indices(np.where(named != 0, resolve(named, uv_lines), 0), len(uv), "texture coordinates"), 0)
     return RawScan(vertices, faces, colours, corner_uv, np.where(mapped, line_texture[polygon], -1), textures)
 
 
@@ -72,7 +72,8 @@ def _textures(
     """The images in use, and which of them each face's line has (-1 for none)."""
 
     def names(lines: np.ndarray) -> list[str]:
-        return [data[start + 6 : stop].decode(errors="replace").strip() for start, stop in spans[lines].tolist()]
+        listed = b"".join(data[start + 6 : stop] + b"\n" for start, stop in spans[lines].tolist())
+        return [name.strip() for name in companions.text(listed).split("\n")[:-1]]
 
     libraries = list(dict.fromkeys(names(starts_with(data, spans, b"mtllib"))))[:_MAX_LIBRARIES]
     maps: dict[str, str] = {}
@@ -82,7 +83,11 @@ def _textures(
         choices = [[library], library.split()[:_MAX_LIBRARIES], [f"{companions.path.stem}.mtl"]]
         for choice in choices:
             if files := [file for name in choice if (file := companions.find(name, (".mtl",)))]:
-                maps |= {material: image for file in files for material, image in _diffuse_maps(file).items()}
+                maps |= {
+                    material: image
+                    for file in files
+                    for material, image in _diffuse_maps(file, companions.notes).items()
+                }
                 break
         else:
             missing.append(library)
@@ -103,10 +108,10 @@ def _textures(
     return tuple(map(companions.texture, images)), numbers[np.searchsorted(switches, face_lines)]
 
 
-def _diffuse_maps(path: Path) -> dict[str, str]:
+def _diffuse_maps(path: Path, notes: list[str]) -> dict[str, str]:
     """Each material's image."""
     try:
-        lines = read_text(path).splitlines()
+        lines = read_text(path, notes).split("\n")
     except (OSError, BadFileError):
         return {}
     maps, material = {}, ""

@@ -10,17 +10,18 @@ import numpy as np
 from facelab.core.errors import BadFileError
 from facelab.core.formats.meshes.companions import Companions
 from facelab.core.formats.meshes.numbers import parse_numbers
-from facelab.core.formats.meshes.raw import RawScan, indices, runs, split_at_negatives, take, triangulate
+from facelab.core.formats.meshes.raw import RawScan, indices, runs, split_at_negatives, take, triangles, triangulate
 from facelab.core.formats.reading import MAX_TRIANGLES, MAX_VERTICES, cut_short, within_limit
 from facelab.core.geometry.mesh import Appearance, Mesh
 
 _TYPES = {
     "char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I", "float": "f", "double": "d",
     "int8": "b", "uint8": "B", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I", "int64": "q", "uint64": "Q",
-    "float32": "f", "float64": "d",
+    "float32": "f", "float64": "d", "half": "e", "float16": "e",
 }  # fmt: skip
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _MAX_HEADER_BYTES = 1 << 16
+_HEADER_END = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(\r*\n|\r)", re.IGNORECASE)
 
 
 @dataclass
@@ -32,6 +33,10 @@ class _Element:
     values: dict[str, np.ndarray] = field(default_factory=dict)
     sizes: dict[str, np.ndarray] = field(default_factory=dict)
 
+    def add(self, name: str, kind: str, size_kind: str | None = None) -> None:
+        """Adds a property. One whose name is taken still fills its bytes of each record."""
+        self.properties[f"{name} {len(self.properties)}" if name in self.properties else name] = kind, size_kind
+
     def columns(self, *choices: str) -> np.ndarray | None:
         """The first of several groups of properties, such as "x y z", that the element has."""
         for names in map(str.split, choices):
@@ -41,12 +46,12 @@ class _Element:
 
 
 def read(data: bytes, companions: Companions) -> RawScan:
-    if data[:3].lower() != b"ply":
+    if data[:64].lstrip()[:3].lower() != b"ply":
         raise BadFileError("it is not a PLY file, whatever its name says.")
-    end = re.search(rb"end_header[ \t]*(\r\n|\n|\r)", data[:_MAX_HEADER_BYTES])
+    end = _HEADER_END.search(data, 0, _MAX_HEADER_BYTES)
     if end is None:
         raise cut_short("its header has no end")
-    elements, is_text, images = _header(data[: end.start()].decode(errors="replace"))
+    elements, is_text, images = _header(data[: end.start()])
     # Once parsed, a text body is a binary one in which every value is a double.
     body: bytes | np.ndarray = parse_numbers(data, end.end()).view(np.uint8) if is_text else data
     offset = 0 if is_text else end.end()
@@ -67,35 +72,39 @@ def read(data: bytes, companions: Companions) -> RawScan:
     name = "vertex_indices" if "vertex_indices" in face.sizes else "vertex_index"
     strips = face is elements.get("tristrips")
     items, sizes = split_at_negatives(face.values[name]) if strips else (face.values[name], face.sizes[name])
-    corners, polygon = triangulate(sizes, strips=strips)
-    scan = replace(scan, faces=indices(items, len(vertices))[corners])
+    scan = replace(scan, faces=triangles(indices(items, len(vertices)), sizes, strips=strips))
     if "texcoord" in face.sizes and np.array_equal(face.sizes["texcoord"], 2 * sizes):
-        corner_uv = face.values["texcoord"].reshape(-1, 2)[corners]
+        corner_uv = face.values["texcoord"].reshape(-1, 2)[triangulate(sizes)[0]]
     elif (uv := vertex.columns("s t", "u v", "texture_u texture_v", "texture_s texture_t")) is not None:
         corner_uv = uv[scan.faces]
     else:
         return scan
-    textures = tuple(map(companions.texture, images)) or (companions.namesake_texture(),)
-    face_texture = face.values["texnumber"][polygon] if "texnumber" in face.values else None
+    textures = tuple(companions.texture(companions.text(name)) for name in images) or (companions.namesake_texture(),)
+    face_texture = face.values["texnumber"][triangulate(sizes)[1]] if "texnumber" in face.values else None
     return replace(scan, corner_uv=corner_uv, face_texture=face_texture, textures=textures)
 
 
-def _header(text: str) -> tuple[dict[str, _Element], bool, list[str]]:
+def _header(text: bytes) -> tuple[dict[str, _Element], bool, list[bytes]]:
     """The elements, whether the body is text, and the names of the textures."""
     elements: dict[str, _Element] = {}
     encoding, images = "", []
+
+    def stored(kind: str) -> str:
+        return _BYTE_ORDERS[encoding] + ("d" if encoding == "ascii" else _TYPES[kind])
+
     for line in text.splitlines():
-        match line.lower().split():
+        match line.decode("latin-1").lower().split():  # the keywords are ASCII
             case ["format", encoding, *_]:
                 pass
-            case ["comment", "texturefile", _, *_]:
+            case ["comment" | "obj_info", "texturefile" | "texturefile:", _, *_]:
                 images.append(line.split(None, 2)[2].strip())
             case ["element", name, count]:
                 limit = MAX_VERTICES if name == "vertex" else MAX_TRIANGLES
                 element = elements[name] = _Element(within_limit(int(count), limit, f"{name[:20]} records"))
-            case ["property", *kinds, name] if elements:
-                types = [_BYTE_ORDERS[encoding] + ("d" if encoding == "ascii" else _TYPES[kind]) for kind in kinds[-2:]]
-                element.properties[name] = (types[-1], types[0] if kinds[0] == "list" else None)
+            case ["property", "list", size_kind, kind, *words] if elements:
+                element.add(" ".join(words), stored(kind), stored(size_kind))
+            case ["property", kind, *words] if elements:
+                element.add(" ".join(words), stored(kind))
     return elements, encoding == "ascii", images
 
 
@@ -113,8 +122,8 @@ def _read_element(element: _Element, body: bytes | np.ndarray, offset: int) -> i
     if not lists or offset + element.count * layout.itemsize <= len(body):
         records = take(body, layout, element.count, offset)
         if all((records[f"{name} size"] == layout[name].shape[0]).all() for name in lists):
-            element.values = {name: records[name].reshape(-1) for name in element.properties}
-            element.sizes = {name: np.full(element.count, layout[name].shape[0]) for name in lists}
+            element.values = {name: _flattened(records[name]) for name in element.properties}
+            element.sizes = {name: np.broadcast_to(layout[name].shape[0], element.count) for name in lists}
             return offset + records.nbytes
 
     starts, sizes, offset = _walk(element, body, offset, element.count)
@@ -126,6 +135,13 @@ def _read_element(element: _Element, body: bytes | np.ndarray, offset: int) -> i
         if size_kind:
             element.sizes[name] = sizes[:, column]
     return offset
+
+
+def _flattened(field: np.ndarray) -> np.ndarray:
+    """A field of packed records as a flat array. Copying a list's bytes at once is much quicker than its values."""
+    if field.ndim == 1 or field.size == 0:
+        return field.reshape(-1)
+    return field.view(f"V{field[0].nbytes}").copy().view(field.dtype).reshape(-1)
 
 
 def _walk(element: _Element, body: bytes | np.ndarray, offset: int, count: int) -> tuple[np.ndarray, np.ndarray, int]:

@@ -8,16 +8,15 @@ import numpy as np
 from facelab.core.errors import BadFileError
 from facelab.core.formats.meshes.companions import Companions
 from facelab.core.formats.meshes.numbers import parse_numbers
-from facelab.core.formats.meshes.raw import RawScan, from_grid, take
-from facelab.core.formats.reading import MAX_VERTICES, cut_short, inflate, within_limit
+from facelab.core.formats.meshes.raw import RawScan, from_grid, grid_uv, take
+from facelab.core.formats.reading import MAX_VERTICES, cut_short, unzipped, within_limit
 
 _ABS_HEADER = re.compile(rb"\s*(\d+)\s+rows\s+(\d+)\s+columns\s+pixels[^:]*:", re.IGNORECASE)
 _ABS_INVALID = -999_999
 
 
 def read_abs(data: bytes, companions: Companions) -> RawScan:
-    if data.startswith(b"\x1f\x8b"):
-        data = inflate(data)
+    data = unzipped(data)
     if (header := _ABS_HEADER.match(data[:256])) is None:
         raise BadFileError("it is not an FRGC range image: it does not start with its rows and columns.")
     rows, columns = int(header[1]), int(header[2])
@@ -31,9 +30,7 @@ def read_abs(data: bytes, companions: Companions) -> RawScan:
     # The photograph is on the same grid, and numbered one higher than the scan.
     name = re.match(r"(\d{5}d)(\d+)\.", companions.path.name)
     texture = companions.namesake_texture(f"{name[1]}{int(name[2]) + 1:0{len(name[2])}d}") if name else None
-    row, column = np.indices((rows, columns)).reshape(2, -1) + 0.5
-    uv = np.column_stack([column / columns, 1 - row / rows])
-    return RawScan(points.reshape(-1, 3), faces, corner_uv=uv[faces], textures=(texture,))
+    return RawScan(points.reshape(-1, 3), faces, corner_uv=grid_uv((rows, columns))[faces], textures=(texture,))
 
 
 def read_bnt(data: bytes, companions: Companions) -> RawScan:
@@ -48,6 +45,6 @@ def read_bnt(data: bytes, companions: Companions) -> RawScan:
     uv = flat[:, 3:].copy()
     # The photograph is upright, so v must rise with y, whichever way the file counts it.
     height, v = flat[valid.ravel(), 1], uv[valid.ravel(), 1]
-    if (height - height.mean()) @ v < 0:
+    if np.nansum((height - np.nanmean(height)) * v) < 0:
         uv[:, 1] = 1 - uv[:, 1]
     return RawScan(flat[:, :3], faces, corner_uv=uv[faces], textures=(companions.namesake_texture(),))

@@ -16,18 +16,27 @@ class RawScan:
     """`vertices` (n, 3) and `faces` (m, 3), none for a point cloud. The rest is as in `Appearance`.
 
     `colours` run to 255 or, as fractions, to 1. A texture is None if it could not be had, and without
-    `face_texture` all faces wear the first.
+    `face_texture` all faces wear the first. `space` (RAS or LPS) and `units` are empty unless the file says.
     """
 
     vertices: np.ndarray
-    faces: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))
+    faces: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int32))
     colours: np.ndarray | None = None
     corner_uv: np.ndarray | None = None
     face_texture: np.ndarray | None = None
     textures: tuple[bytes | None, ...] = ()
+    space: str = ""
+    units: str = ""
 
     def moved(self, matrix: np.ndarray) -> "RawScan":
-        return replace(self, vertices=self.vertices @ matrix[:3, :3].T + matrix[:3, 3])
+        """Under a (4, 4) transform. One that mirrors also reverses the faces, so that the outside stays outside."""
+        if np.array_equal(matrix, np.eye(4)):
+            return self
+        moved = replace(self, vertices=self.vertices @ matrix[:3, :3].T + matrix[:3, 3])
+        if np.linalg.det(matrix[:3, :3]) > 0:
+            return moved
+        corner_uv = None if self.corner_uv is None else self.corner_uv[:, ::-1]
+        return replace(moved, faces=self.faces[:, ::-1], corner_uv=corner_uv)
 
 
 def joined(parts: Iterable[RawScan]) -> RawScan:
@@ -38,6 +47,8 @@ def joined(parts: Iterable[RawScan]) -> RawScan:
         within_limit(len(kept), MAX_NODES, "parts")
         vertex_count = within_limit(vertex_count + len(part.vertices), MAX_VERTICES, "vertices")
         face_count = within_limit(face_count + len(part.faces), MAX_TRIANGLES, "triangles")
+    if len(kept) == 2:
+        return kept[1]
     scan = RawScan(np.concatenate([part.vertices for part in kept]), np.concatenate([part.faces for part in kept]))
     if len(colours := [part.colours for part in kept if part.colours is not None]) == len(kept) - 1 > 0:
         scan = replace(scan, colours=np.concatenate(colours))
@@ -62,7 +73,7 @@ def indices(values: np.ndarray, count: int, things: str = "vertices") -> np.ndar
         raise BadFileError(
             f"a face has an index out of range: there are only {count:,} {things}. The file is damaged or cut short."
         )
-    whole = values.astype(np.int64, copy=False)
+    whole = values.astype(np.int32, copy=False)
     if values.dtype.kind == "f" and (whole != values).any():
         raise BadFileError("a face has an index that is not a whole number. The file is damaged.")
     return whole
@@ -88,22 +99,42 @@ def triangulate(sizes: np.ndarray, *, strips: bool = False) -> tuple[np.ndarray,
     return np.column_stack([first, first + step + 1, first + step + 2]), owner
 
 
+def triangles(items: np.ndarray, sizes: np.ndarray, *, strips: bool = False) -> np.ndarray:
+    """(m, 3): the triangles of polygons, or strips, of these sizes whose corners are `items`."""
+    if (sizes == 3).all():
+        return items[: 3 * len(sizes)].reshape(len(sizes), 3)
+    return items[triangulate(sizes, strips=strips)[0]]
+
+
 def split_at_negatives(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Lists that each end in -1: their items and their sizes."""
     ends = np.append(np.flatnonzero(values == -1), len(values))
     return values[values != -1], np.diff(ends, prepend=-1) - 1
 
 
-def from_grid(points: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """The faces (m, 3) of a range image, `points` (rows, columns, 3), top row first. None spans a jump in depth."""
-    index = np.arange(valid.size).reshape(valid.shape)
-    a, b, c, d = index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]
-    seen, flat = valid.ravel(), points.reshape(-1, 3)
+def grid_faces(valid: np.ndarray) -> np.ndarray:
+    """The faces (m, 3) between the `valid` (rows, columns) pixels of an image whose top row is first."""
+    index = np.arange(valid.size, dtype=np.int32).reshape(valid.shape)
+    corners = np.s_[:-1, :-1], np.s_[1:, :-1], np.s_[1:, 1:], np.s_[:-1, 1:]
+    (a, b, c, d), (has_a, has_b, has_c, has_d) = ([grid[corner] for corner in corners] for grid in (index, valid))
     # A cell that lacks a corner on the usual diagonal is cut along the other.
-    other = ~(seen[a] & seen[c])
-    faces = np.stack([a, b, np.where(other, d, c), np.where(other, b, a), c, d], axis=-1).reshape(-1, 3)
-    faces = faces[seen[faces].all(axis=1)]
-    if len(faces) == 0:
+    usual = has_a & has_c
+    faces = np.stack([a, b, np.where(usual, c, d), np.where(usual, a, b), c, d], axis=-1).reshape(-1, 3)
+    whole = np.stack([has_a & has_b & (has_c | has_d), has_c & has_d & (has_a | has_b)], axis=-1)
+    return faces.compress(whole.ravel(), axis=0)
+
+
+def from_grid(points: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """As `grid_faces`, less those that span a jump in the depth of `points` (rows, columns, 3)."""
+    if len(faces := grid_faces(valid)) == 0:
         raise BadFileError("the range image has no valid points.")
-    longest = np.linalg.norm(flat[faces] - flat[np.roll(faces, 1, axis=1)], axis=2).max(axis=1)
-    return faces[~(longest > 8 * np.median(longest))]
+    corners = points.reshape(-1, 3).take(faces.T, axis=0)
+    edges = corners - np.roll(corners, 1, axis=0)
+    longest = np.sqrt(np.einsum("cfx,cfx->cf", edges, edges).max(axis=0))
+    return faces[~(longest > 8 * np.nanmedian(longest))]
+
+
+def grid_uv(shape: tuple[int, ...]) -> np.ndarray:
+    """(rows * columns, 2): each pixel's texture coordinates in a picture of the same view."""
+    row, column = np.indices(shape, np.float32).reshape(2, -1) + 0.5
+    return np.column_stack([column / shape[1], 1 - row / shape[0]])

@@ -16,6 +16,8 @@ def read(data: bytes, companions: Companions) -> RawScan:
     # A binary header may start with "solid" too, but its count of facets always has a byte that text lacks.
     if any(byte < 9 for byte in data[80:84]):
         count = within_limit(int(take(data, "<u4", 1, 80)[0]), MAX_TRIANGLES, "triangles")
+        if count == 0 and (len(data) - 84) % _FACET.itemsize == 0:  # a writer that streams leaves it so
+            count = (len(data) - 84) // _FACET.itemsize
         corners = take(data, _FACET, count, 84)["corners"].reshape(-1, 3)
         if len(data) > 84 + count * _FACET.itemsize + _PADDING:
             raise BadFileError("it is longer than its count of triangles allows: it is damaged, or not an STL file.")
@@ -26,4 +28,4 @@ def read(data: bytes, companions: Companions) -> RawScan:
             raise cut_short("it has no endsolid line")
     else:
         raise BadFileError("it is not an STL file, or its header is damaged.")
-    return RawScan(corners, np.arange(len(corners)).reshape(-1, 3))
+    return RawScan(corners, np.arange(len(corners), dtype=np.int32).reshape(-1, 3))

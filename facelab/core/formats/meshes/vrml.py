@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from facelab.core.errors import BadFileError
 from facelab.core.formats.meshes.companions import Companions
 from facelab.core.formats.meshes.numbers import parse_numbers
 from facelab.core.formats.meshes.raw import MAX_NODES, RawScan, indices, joined, split_at_negatives, triangulate
-from facelab.core.formats.reading import cut_short, inflate, within_limit
+from facelab.core.formats.reading import NOT_A_NUMBER, cut_short, unzipped, within_limit
 
 _GAP = rb"(?:[\s,]++|#[^\n\r]*+)*+"
 _TOKEN = re.compile(_GAP + rb'("(?:[^"\\]++|\\.)*+"|[][{}]|[^][{}\s,#"]++)', re.DOTALL)
 _NUMBERS = re.compile(rb"(?:[\s,]*+[-+.\d][-+.\deE]*+)++")
+_NAN = re.compile(NOT_A_NUMBER.encode(), re.IGNORECASE)
 _MAX_TOKENS = 50 * MAX_NODES
 
 Node = dict[str, Any]  # its fields, and its type under ""
@@ -48,7 +50,7 @@ class _Parser:
         if not token:
             raise cut_short("a bracket is never closed")
         if token == b"[":
-            if not _NUMBERS.match(self._peek()):
+            if not (_NUMBERS.match(self._peek()) or _NAN.fullmatch(self._peek())):
                 return self.values(b"]")
             start, self._at = self._at, self._data.find(b"]", self._at) + 1
             if self._at == 0:
@@ -68,12 +70,11 @@ class _Parser:
             words = self.values(b"}")
             fields = zip(words[::2], words[1::2], strict=False)
             return {"": token.decode("latin-1")} | {name: value for name, value in fields if isinstance(name, str)}
-        return token.strip(b'"').decode(errors="replace")
+        return token.strip(b'"') if token.startswith(b'"') else token.decode("latin-1")  # keywords are ASCII
 
 
 def read(data: bytes, companions: Companions) -> RawScan:
-    if data.startswith(b"\x1f\x8b"):
-        data = inflate(data)
+    data = unzipped(data)
     if not data[:64].lstrip().upper().startswith(b"#VRML V2"):
         raise BadFileError("it is not VRML 2.0, the version that FaceLab reads. Export it as OBJ.")
     return joined(_parts(_Parser(data).values(b""), companions))
@@ -90,6 +91,10 @@ def _parts(roots: list[Any], companions: Companions) -> Iterator[RawScan]:
                 yield _shape(geometry, _field(_field(node, "appearance"), "texture"), companions).moved(matrix)
             continue
         children = node.get("children", [])
+        if node[""] in ("LOD", "Switch"):  # the finest level, or the chosen one
+            chosen = int(node.get("whichChoice", [0 if node[""] == "LOD" else -1])[0])
+            listed = node.get("level", node.get("choice", []))
+            children = (listed if isinstance(listed, list) else [listed])[chosen : chosen + 1] if chosen >= 0 else []
         matrix = matrix @ _matrix(node) if node[""] == "Transform" else matrix
         waiting += [(child, matrix) for child in (children if isinstance(children, list) else [children])]
 
@@ -101,7 +106,7 @@ def _field(node: Node, name: str) -> Node:
 def _shape(geometry: Node, texture: Node, companions: Companions) -> RawScan:
     vertices = np.reshape(_field(geometry, "coord").get("point", []), (-1, 3))
     items, sizes = split_at_negatives(np.asarray(geometry.get("coordIndex", [])))
-    corners = triangulate(sizes)[0]
+    corners = triangulate(sizes)[0][:, :: -1 if geometry.get("ccw") == "FALSE" else 1]
     scan = RawScan(vertices, indices(items, len(vertices))[corners])
 
     def per_corner(name: str, count: int, things: str) -> np.ndarray:
@@ -117,9 +122,9 @@ def _shape(geometry: Node, texture: Node, companions: Companions) -> RawScan:
     uv = np.reshape(_field(geometry, "texCoord").get("point", []), (-1, 2))
     if len(uv) == 0:
         return scan
-    url = texture.get("url") or [""]
-    name = url if isinstance(url, str) else url[0]
-    image = companions.texture(name) if name else companions.namesake_texture()
+    url = texture.get("url") or [b""]
+    name = url if isinstance(url, bytes) else url[0]
+    image = companions.texture(unquote(companions.text(name))) if name else companions.namesake_texture()
     return replace(scan, corner_uv=uv[per_corner("texCoordIndex", len(uv), "texture coordinates")], textures=(image,))
 
 

@@ -8,17 +8,18 @@ import numpy as np
 from facelab.core.errors import BadFileError
 from facelab.core.formats.meshes.companions import Companions
 from facelab.core.formats.meshes.numbers import parse_numbers
-from facelab.core.formats.meshes.raw import RawScan, indices, take, triangulate
-from facelab.core.formats.reading import MAX_TRIANGLES, MAX_VERTICES, cut_short, within_limit
+from facelab.core.formats.meshes.raw import RawScan, indices, take, triangles
+from facelab.core.formats.reading import MAX_TRIANGLES, MAX_VERTICES, NOT_A_NUMBER, cut_short, within_limit
 
 _TYPES = {
     "char": "i1", "signed_char": "i1", "unsigned_char": "u1", "short": "i2", "unsigned_short": "u2", "int": "i4",
     "unsigned_int": "u4", "long": "i8", "unsigned_long": "u8", "float": "f4", "double": "f8", "vtkidtype": "i4",
-    "vtktypeint32": "i4", "vtktypeint64": "i8", "vtktypeuint64": "u8",
+    "vtktypeint32": "i4", "vtktypeint64": "i8", "vtktypeuint64": "u8", "vtktypeuint32": "u4",
 }  # fmt: skip
 _HEADER = re.compile(rb"# vtk DataFile Version (\d+)[^\n]*\n[^\n]*\n\s*(ASCII|BINARY)\s+DATASET\s+(\w+)", re.IGNORECASE)
 _LINE = re.compile(rb"\s*+([^\n]{1,300})\n?")
-_NEXT_HEADING = re.compile(rb"\n[ \t]*(?!nan\s)[A-Za-z_]")
+_NEXT_HEADING = re.compile(rb"\n[ \t]*(?=[A-Za-z_])(?!(?i:%s)\s)" % NOT_A_NUMBER.encode())
+_SPACE_FIELD = re.compile(rb"\s*[\x80-\xff]?(RAS|LPS)")  # in a binary file, its length comes first
 _SURFACE_CELLS = (5, 7, 9)  # triangle, polygon and quad
 
 
@@ -69,7 +70,7 @@ def read(data: bytes, companions: Companions) -> RawScan:
     sections = _Sections(data, header.end(), header[2].upper() == b"BINARY")
     points, faces = np.empty((0, 3)), []
     colours = uv = None
-    tuples, of_points = 0, False
+    tuples, of_points, space = 0, False, ""
     while heading := sections.heading():
         match heading:
             case ["points", count, kind]:
@@ -78,7 +79,7 @@ def read(data: bytes, companions: Companions) -> RawScan:
                 sections.cells(int(count), int(size), int(header[1]))
             case ["polygons" | "triangle_strips" | "cells" as name, count, size]:
                 items, sizes = sections.cells(int(count), int(size), int(header[1]))
-                faces.append(indices(items, len(points))[triangulate(sizes, strips=name == "triangle_strips")[0]])
+                faces.append(triangles(indices(items, len(points)), sizes, strips=name == "triangle_strips"))
             case ["cell_types", count]:
                 types = sections.values(int(count), "int")
                 if not (np.isin(types, _SURFACE_CELLS) | (types <= 3)).all():
@@ -96,11 +97,13 @@ def read(data: bytes, companions: Companions) -> RawScan:
             case ["scalars", _, kind, *width]:
                 sections.heading()  # its lookup table's name
                 sections.values(tuples * int(width[0] if width else 1), kind)
+            case ["space", _, _, "string"] if field := _SPACE_FIELD.match(data, sections.offset):
+                space = field[1].decode()
             case [name, width, count, kind] if kind in _TYPES and width.isdigit():  # an array of a field
                 values = sections.values(int(width) * int(count), kind)
                 if of_points and name in ("rgb", "rgba", "colors") and int(width) >= 3:
                     colours = values.reshape(-1, int(width))[:, :3]
     if not faces and not sections.binary and not data.endswith((b"\n", b"\r")):
         raise cut_short("it ends before its polygons")
-    scan = RawScan(points, np.concatenate(faces) if faces else np.empty((0, 3), int), colours)
+    scan = RawScan(points, np.concatenate(faces) if faces else np.empty((0, 3), int), colours, space=space)
     return scan if uv is None else replace(scan, corner_uv=uv[scan.faces], textures=(companions.namesake_texture(),))

@@ -10,7 +10,7 @@ import numpy as np
 from facelab.core.errors import BadFileError
 from facelab.core.formats.meshes.companions import Companions
 from facelab.core.formats.meshes.numbers import parse_numbers
-from facelab.core.formats.meshes.raw import RawScan, indices, joined, take, triangulate
+from facelab.core.formats.meshes.raw import RawScan, indices, joined, take, triangles
 from facelab.core.formats.reading import MAX_UNPACKED_BYTES, MAX_VERTICES, cut_short, inflate, parse_xml, within_limit
 
 _APPENDED = re.compile(rb"<AppendedData[^>]{0,200}>\s*_")
@@ -26,7 +26,7 @@ class _Arrays:
         self.root = parse_xml(data[: appended.start()] + b"</VTKFile>" if appended else data)
         self._appended = data[appended.end() : data.rfind(b"</AppendedData>")] if appended else b""
         self._raw = bool(appended and b"raw" in appended[0])
-        self._offsets = sorted(int(array.get("offset", 0)) for array in self.root.iter("DataArray"))
+        self._offsets = sorted(int(array.get("offset", 0)) for array in self.root.iter())
         self._order = ">" if self.root.get("byte_order") == "BigEndian" else "<"
         self._room = MAX_UNPACKED_BYTES
         if self.root.get("compressor", "vtkZLibDataCompressor") != "vtkZLibDataCompressor":
@@ -48,6 +48,7 @@ class _Arrays:
         return np.frombuffer(self._unpacked(stored), self._type(array.attrib["type"]))
 
     def _type(self, name: str) -> np.dtype:
+        name = name.replace("String", "UInt8")
         kind = {"Int": "i", "UInt": "u", "Float": "f"}[name.rstrip("0123456789")]
         return np.dtype(f"{self._order}{kind}{int(name.lstrip('UIntFloa')) // 8}")
 
@@ -65,7 +66,11 @@ class _Arrays:
 
 def read(data: bytes, companions: Companions) -> RawScan:
     arrays = _Arrays(data)
-    return joined(_piece(piece, arrays, companions) for piece in arrays.root.iterfind("PolyData/Piece"))
+    scan = joined(_piece(piece, arrays, companions) for piece in arrays.root.iterfind("PolyData/Piece"))
+    if (tag := arrays.root.find("PolyData/FieldData/*[@Name='SPACE']")) is None:
+        return scan
+    space = arrays.values(tag)[:3].astype(np.uint8).tobytes().decode("latin-1")
+    return replace(scan, space=space if space in ("RAS", "LPS") else "")
 
 
 def _piece(piece: Element, arrays: _Arrays, companions: Companions) -> RawScan:
@@ -75,8 +80,8 @@ def _piece(piece: Element, arrays: _Arrays, companions: Companions) -> RawScan:
         if int(piece.get(f"NumberOf{kind}", 0)):
             items = indices(arrays.values(piece.find(f"{kind}/DataArray[@Name='connectivity']")), count)
             ends = indices(arrays.values(piece.find(f"{kind}/DataArray[@Name='offsets']")), len(items) + 1)
-            corners = triangulate(np.diff(ends, prepend=0), strips=kind == "Strips")[0]
-            scan = replace(scan, faces=np.concatenate([scan.faces, items[corners]]))
+            faces = triangles(items, np.diff(ends, prepend=0), strips=kind == "Strips")
+            scan = replace(scan, faces=np.concatenate([scan.faces, faces]))
     for data in piece.iterfind("PointData"):
         for array in data.iterfind("DataArray"):
             if array.get("type") == "UInt8" and array.get("NumberOfComponents") in ("3", "4"):

@@ -1,4 +1,4 @@
-"""The landmark files of two research databases, which are only read: Bosphorus's .lm3 and BU-3DFE's .bnd."""
+"""Landmark files of research data, which are only read: Bosphorus's .lm3, BU-3DFE's .bnd and Deep-MVLM's .vtk."""
 
 import re
 
@@ -15,6 +15,14 @@ def read_lm3(text: str) -> list[Specimen]:
         raise cut_short(f"it does not have the {count[1]} landmarks that it says")
     pairs = zip(lines[1::2], lines[2::2], strict=True)
     return [specimen((name, point_at(spaced(line), where)) for (_, name), (where, line) in pairs)]
+
+
+def read_vtk_points(text: str) -> list[Specimen]:
+    if not (points := re.search(r"^POINTS (\d+) \w+\s([^A-Z]*)", text, re.MULTILINE)):
+        raise BadFileError("it is not a VTK file of points.")
+    if len(words := points[2].split()) != 3 * int(points[1]):
+        raise cut_short(f"it does not have the {points[1]} points that it says")
+    return [specimen(("", point_at(words[at : at + 3], f"point {at // 3 + 1}")) for at in range(0, len(words), 3))]
 
 
 def read_bnd(text: str) -> list[Specimen]:

@@ -2,25 +2,21 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from facelab.core.errors import BadFileError
 from facelab.core.formats.points import menpo, slicer
-from facelab.core.formats.points.specimen import SKIPPED, Specimen, point_at, specimen
+from facelab.core.formats.points.specimen import SKIPPED, Specimen, point_at, sourced, specimen
 from facelab.core.formats.points.table import status
-from facelab.core.landmarks.sets import Landmark, Source
+from facelab.core.formats.reading import parse_json
+from facelab.core.landmarks.sets import Landmark
 
 _FORMAT, _VERSION = "facelab-landmarks", 1
 _TEXT_FIELDS = ("scan", "observer", "sitting", "units", "space")
 
 
 def read(text: str) -> list[Specimen]:
-    try:
-        document = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise BadFileError(f"it is not valid JSON, or is cut short: {error.msg} (line {error.lineno}).") from None
-    match document:
+    match document := parse_json(text):
         case {"markups": _}:
             return slicer.from_markups(document)
         case {"format": "facelab-landmarks", "version": version, "scans": scans}:
@@ -56,7 +52,7 @@ def _point(point: Any, where: str) -> Landmark | None:
     )
     if found is None:
         return SKIPPED if point.get("status") == "skipped" else None
-    return replace(found, source=Source(point["source"])) if point.get("source") in list(Source) else found
+    return sourced(found, point.get("source"), point.get("reviewed") is True, point.get("uncertainty"))
 
 
 def write(specimens: Sequence[Specimen]) -> str:
@@ -71,6 +67,8 @@ def write(specimens: Sequence[Specimen]) -> str:
                     "source": each.points[label].source if each.position(label) else None,
                     "status": status(each, label),
                     "type": "semi" if label in each.semi else "fixed",
+                    "uncertainty": each.uncertainty(label),
+                    "reviewed": each.reviewed(label),
                 }
                 for label in each.labels
             ],

@@ -18,7 +18,7 @@ def read(text: str) -> list[Specimen]:
     count, slots = int(lines[1][1].split(":")[-1]), []
     for where, line in lines[2:]:
         words = line.split()
-        named = len(words) > 3 or "{" not in text[:100]
+        named = "{" not in text[:100]
         if named and len(words) < 4:
             raise BadFileError(f"{where} should have a name and three coordinates.")
         slots.append((" ".join(words[:-3]), point_at(words[-3:], where, _MISSING)))

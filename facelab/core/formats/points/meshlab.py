@@ -19,14 +19,18 @@ def read(text: str) -> list[Specimen]:
         )
         for number, point in enumerate(root.iter("point"), 1)
     ]
-    return [specimen(slots)]
+    unreviewed = {tag.attrib["source"]: map(int, tag.attrib["numbers"].split()) for tag in root.iter("Unreviewed")}
+    return [specimen(slots).with_sources(unreviewed)]
 
 
 def write(specimens: Sequence[Specimen]) -> str:
     """One point a line, since Morpho reads it by lines. MeshLab would add the user's name; this does not."""
     (each,) = specimens
     lines = ["<!DOCTYPE PickedPoints>", "<PickedPoints>", " <DocumentData>"]
-    lines += [f'  <DataFileName name="{_text(each.mesh_file)}"/>', '  <templateName name=""/>', " </DocumentData>"]
+    lines += [f'  <DataFileName name="{_text(each.mesh_file)}"/>', '  <templateName name=""/>']
+    for source, numbers in each.unreviewed().items():  # MeshLab passes over an element that it does not know
+        lines.append(f'  <Unreviewed source="{source}" numbers="{" ".join(map(str, numbers))}"/>')
+    lines.append(" </DocumentData>")
     for label in each.labels:
         x, y, z = each.fixed_point(label, "0")
         active = int(each.seen_position(label) is not None)

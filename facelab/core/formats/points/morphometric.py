@@ -2,11 +2,16 @@
 
 import re
 
+import numpy as np
+
 from facelab.core.errors import BadFileError
 from facelab.core.formats.points.specimen import Specimen, content_lines, point_at, spaced, specimen, two_dimensional
 from facelab.core.formats.reading import cut_short
 
-_NTS_HEADER = re.compile(r"1\s+(\d+)([LB]?)\s+(\d+)(L?)\s+(?:0|1\s+(\S+))(?:\s+\d+)?(?:\s+DIM\s*=\s*(\d))?", re.I)
+_NTS_HEADER = re.compile(
+    r"1\s+(\d+)([LBE]?)\s+(\d+)(L?)\s+(?:0|1\s+(\S+))(?:\s+-?[\d.]+)?(?:\s+DIM\s*=\s*(\d))?(?:\s+[\"'].*)?",
+    re.IGNORECASE,
+)
 
 
 def read_nts(text: str) -> list[Specimen]:
@@ -18,17 +23,9 @@ def read_nts(text: str) -> list[Specimen]:
         raise two_dimensional()
     if not header[6] and columns != 3:
         raise BadFileError("its header does not say DIM=3, so its landmarks may be 2D. Add that if they are 3D.")
-    words = " ".join(lines[1:]).split()
-    labels_first = header[2].upper() == "B"  # each row starts with its label
-    if columns == 0 or len(words) != rows * columns + rows * bool(header[2]) + columns * bool(header[4]):
-        raise cut_short("it has not the count of values that its header gives")
-    names = [""] * rows
-    if header[2] and not labels_first:
-        names, words = words[:rows], words[rows:]
-    words = words[columns * bool(header[4]) :]
-    if labels_first:
-        names = words[:: columns + 1]
-        del words[:: columns + 1]
+    if columns == 0:
+        raise cut_short("it has no values")
+    names, words = _named_rows(lines[1:], rows, columns, header[2].upper(), columns * bool(header[4]))
     points = [point_at(words[at : at + 3], f"point {at // 3 + 1}", code) for at in range(0, len(words), 3)]
     if columns == 3:  # one specimen, with a row a landmark
         return [specimen(zip(names, points, strict=True))]
@@ -37,6 +34,22 @@ def read_nts(text: str) -> list[Specimen]:
         specimen((("", point) for point in points[row * count : (row + 1) * count]), scan=name)
         for row, name in enumerate(names)
     ]
+
+
+def _named_rows(lines: list[str], rows: int, columns: int, placing: str, headings: int) -> tuple[list[str], list[str]]:
+    """Each row's name, and all the values. Names are in a list (L), or at each row's beginning (B) or end (E)."""
+    words = " ".join(lines).split()
+    spare = len(words) - rows * columns - headings
+    if spare == rows and placing in ("B", "E"):
+        words, place = words[headings:], np.s_[(0 if placing == "B" else columns) :: columns + 1]
+        names = words[place]
+        del words[place]
+        return names, words
+    if spare == rows * bool(placing):
+        return words[:spare] or [""] * rows, words[spare + headings :]
+    if placing == "L" and len(lines) > rows and len(" ".join(lines[:rows]).split()) == spare:  # a name on each line
+        return lines[:rows], words[spare + headings :]
+    raise cut_short("it has not the count of values that its header gives")
 
 
 def is_morphologika(text: str) -> bool:

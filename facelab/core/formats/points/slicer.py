@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from facelab.core.errors import BadFileError
-from facelab.core.formats.points.specimen import SKIPPED, Specimen, point_at, specimen
+from facelab.core.formats.points.specimen import SKIPPED, Specimen, point_at, sourced, specimen
 from facelab.core.formats.tables import split_rows
 from facelab.core.formats.units import unit_name
 from facelab.core.landmarks.sets import Landmark
@@ -15,13 +15,6 @@ _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
     "markups-schema-v1.0.3.json#"
 )
-_UCUM = {
-    "mm": "mm",
-    "um": "um",
-    "cm": ["cm", "UCUM", "centimeter"],
-    "m": ["m", "UCUM", "meter"],
-    "in": ["[in_i]", "UCUM", "inch"],
-}
 _FCSV_STATUS = {"0": "undefined", "1": "preview", "3": "missing"}
 
 
@@ -32,10 +25,10 @@ def from_markups(document: dict[str, Any]) -> list[Specimen]:
     if not spaces <= {"LPS"} and spaces != {"RAS"}:
         raise BadFileError("its markups are not all in LPS or all in RAS.")
     points = [point for markup in markups for point in markup["controlPoints"]]
-    slots = [
-        (point.get("label", ""), _point(point.get("positionStatus"), point.get("position"), f"point {number}"))
-        for number, point in enumerate(points, 1)
-    ]
+    slots = []
+    for number, point in enumerate(points, 1):
+        found = _point(point.get("positionStatus"), point.get("position"), f"point {number}")
+        slots.append((point.get("label", ""), sourced(found, point.get("unreviewed"), False, point.get("uncertainty"))))
     units = markups[0].get("coordinateUnits", "") if markups else ""
     units = unit_name(units if isinstance(units, str) else units[2])
     semi = [point.get("description") == "Semi" for point in points]
@@ -51,7 +44,7 @@ def write_markups(specimens: Sequence[Specimen]) -> str:
     (each,) = specimens
     space = each.space or "LPS"
     turn = -1.0 if space == "LPS" else 1.0
-    points = [
+    points: list[dict[str, object]] = [
         {
             "id": str(number),
             "label": label,
@@ -65,7 +58,11 @@ def write_markups(specimens: Sequence[Specimen]) -> str:
         }
         for number, label in enumerate(each.labels, 1)
     ]
-    units = {"coordinateUnits": _UCUM[each.units]} if each.units in _UCUM else {}
+    for source, numbers in each.unreviewed(first=0).items():  # Slicer passes over these keys, and does not save them
+        for number in numbers:
+            points[number] |= {"unreviewed": source, "uncertainty": each.uncertainty(each.labels[number])}
+    # Slicer refuses a file whose units are not its scene's, and takes one that names none as it takes the mesh.
+    units = {"coordinateUnits": "mm"} if each.units == "mm" else {}
     markup = {"type": "Fiducial", "coordinateSystem": space, **units, "locked": False, "controlPoints": points}
     return json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=2) + "\n"
 

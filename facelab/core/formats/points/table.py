@@ -6,29 +6,35 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from facelab.core.errors import BadFileError
+from facelab.core.formats.label_mapping import label_for
 from facelab.core.formats.points.specimen import (
     SKIPPED,
     Specimen,
     content_lines,
     point_at,
+    sourced,
     spaced,
     specimen,
     two_dimensional,
 )
+from facelab.core.formats.reading import NOT_A_NUMBER, some
 from facelab.core.formats.tables import Row, Table, find_table, is_missing, name_key, split_rows, table_text
 from facelab.core.formats.units import unit_name
-from facelab.core.landmarks.sets import Landmark, Source
+from facelab.core.landmarks.sets import Landmark
 
 _LABEL = ("label", "landmark", "landmark_name", "landmark_label", "point", "point_name", "lm", "name", "id", "")
 _SCAN = ("scan", "scan_name", "scan_id", "specimen", "file", "filename", "file_name")
-_SUMMARIES = ("total", "sum", "mean", "average", "sd")  # rows that a spreadsheet's user adds
+# Rows that a spreadsheet's user adds. The second kind are landmarks' names too, unless they follow the first.
+_SUMMARIES, _SPREADS = ("total", "sum", "mean", "average"), ("sd", "se", "std", "stdev", "min", "max", "median")
 _AXES = {"xyz": "", "lps": "LPS", "ras": "RAS"}
 _UNIT = r"(?:_(?:mm|cm|m|in))?"
 _WIDE = (
     re.compile(r"(?P<label>.+?)[\s._-]+(?P<axis>[xyz])", re.I),
     re.compile(r"(?P<axis>[xyz])[\s._-]*(?P<label>.+)", re.I),
 )
+_MATRIX = re.compile(r"([^,]*,)?(?P<v>[a-z]+_?)1,(?P=v)2,(?P=v)3(,v\d+)*|,0,1,2|,1,2,3")
 _OWN_COLUMNS = ("observer", "sitting", "label", "x", "y", "z", "units", "source", "landmark_status", "landmark_type")
+_LAST_COLUMNS = ("uncertainty", "reviewed")
 
 
 def read(text: str) -> list[Specimen]:
@@ -36,9 +42,19 @@ def read(text: str) -> list[Specimen]:
         return _read_long(table)
     if table := find_table(text, lambda keys: bool(_wide_columns(keys))):
         return _read_wide(table)
+    if table := find_table(text, lambda keys: bool(_MATRIX.fullmatch(",".join(keys)))):
+        return _read_long(_with_axes(table))
     if find_table(text, lambda keys: {"x", "y"} <= set(keys)):
         raise two_dimensional()
     return [_read_bare(text)]
+
+
+def _with_axes(matrix: Table) -> Table:
+    """A matrix as R and pandas save one, with its last three columns named and any before them as the label."""
+    first = matrix.rows[0].cells if matrix.rows else []
+    if len(matrix.header) > 5 or (name_key(matrix.header[-1]) == "v4" and first and _looks_like_number(first[-4])):
+        raise BadFileError("its columns are only numbered. Name them label, x, y, z; or x1, y1, z1, x2 and so on.")
+    return replace(matrix, header=["", "label", *"xyz"][-len(matrix.header) :])
 
 
 def _axis_columns(keys: list[str], axes: str) -> list[str]:
@@ -54,7 +70,10 @@ def _read_long(table: Table) -> list[Specimen]:
     coordinates = [table.column(key) or 0 for key in _axis_columns(keys, axes)]
     heading_unit = unit_name(re.findall(r"[^\W_]+", table.header[coordinates[0]])[-1])
     _require_one_decimal_mark([cells[column] for _, cells in table.rows for column in coordinates])
-    columns = {name: table.column(name) for name in (*_OWN_COLUMNS, "subject", "expression", "space", "defined")}
+    columns = {
+        name: table.column(name)
+        for name in (*_OWN_COLUMNS, *_LAST_COLUMNS, "subject", "expression", "space", "defined")
+    }
     columns |= {"label": table.column(*_LABEL), "scan": table.column(*_SCAN), "units": table.column("units", "unit")}
 
     def cell(row: Row, name: str) -> str:
@@ -66,19 +85,23 @@ def _read_long(table: Table) -> list[Specimen]:
         found = point_at([row.cells[column] for column in coordinates], f"line {row.line}")
         if found is None:
             return SKIPPED if cell(row, "landmark_status").lower() == "skipped" else None
-        return (
-            replace(found, source=Source(source)) if (source := cell(row, "source").lower()) in list(Source) else found
-        )
+        reviewed = cell(row, "reviewed").lower() in ("yes", "y", "true", "1")
+        return sourced(found, cell(row, "source").lower(), reviewed, cell(row, "uncertainty"))
 
     sets: dict[tuple[str, ...], dict[str, Row]] = defaultdict(dict)
     named = any(cell(row, "label") for row in table.rows)
+    summaries: list[str] = []
+    follows_summary = False
     for row in table.rows:
         values = [row.cells[column].strip("()[]") for column in coordinates]
         if all(map(unit_name, values)):  # a row of units under the header
             heading_unit = unit_name(values[0])
             continue
-        filler = named and not cell(row, "label") and all(map(is_missing, values))
-        if filler or name_key(cell(row, "label")) in _SUMMARIES:
+        if named and not cell(row, "label") and all(map(is_missing, values)):
+            continue
+        key = name_key(cell(row, "label") or cell(row, "scan"))
+        if follows_summary := key in _SUMMARIES or (follows_summary and key in _SPREADS):
+            summaries.append(cell(row, "label") or key)
             continue
         owner = cell(row, "scan") if columns["scan"] is not None else cell(row, "subject")
         rows = sets[owner, cell(row, "observer"), cell(row, "sitting")]
@@ -88,6 +111,7 @@ def _read_long(table: Table) -> list[Specimen]:
                 f"{cell(row, 'label')[:40]!r} is on line {earlier.line} and again on line {row.line}. "
                 "Remove one, or tell them apart by a column scan, observer or sitting."
             )
+    notes = (f"Rows that sum up the table were left out: {some(dict.fromkeys(summaries))}.",) if summaries else ()
     found = []
     for (scan, observer, sitting), rows in sets.items():
         units = {unit_name(cell(row, "units")) or cell(row, "units") for row in rows.values()} - {""} or {heading_unit}
@@ -104,6 +128,7 @@ def _read_long(table: Table) -> list[Specimen]:
                 units=units.pop(),
                 space=space if (space := cell(first, "space").upper()) in _AXES.values() and space else _AXES[axes],
                 covariates={name: cell(first, name) for name in ("subject", "expression") if cell(first, name)},
+                notes=notes,
             )
         )
     return found
@@ -124,25 +149,45 @@ def _wide_columns(header: list[str]) -> dict[str, list[int]]:
 def _read_wide(table: Table) -> list[Specimen]:
     columns, name = _wide_columns(table.header), table.column(*_SCAN, "id", "name", "subject", "")
     _require_one_decimal_mark([cells[column] for _, cells in table.rows for xyz in columns.values() for column in xyz])
-    return [
-        specimen(
-            [(label, point_at([cells[column] for column in xyz], f"line {line}")) for label, xyz in columns.items()],
-            scan="" if name is None else cells[name],
-        )
-        for line, cells in table.rows
+    names = ["" if name is None else cells[name] for _, cells in table.rows]
+    grid = [
+        [point_at([cells[c] for c in xyz], f"line {line}") for xyz in columns.values()] for line, cells in table.rows
     ]
+    if table.header[0] == "" and all(table.header[xyz[0]][:2].lower() == "x." for xyz in columns.values()):
+        # R saves an array of landmarks by axes by specimens with a row for each landmark: X.ann, Y.ann, Z.ann, X.bob.
+        counted = names == [str(number) for number in range(1, len(names) + 1)]
+        if any(map(label_for, names)) or (counted and not any(label_for(each) or each.isdigit() for each in columns)):
+            by_scan = zip(columns, zip(*grid, strict=True), strict=True)
+            return [specimen(zip(names, points, strict=True), scan=scan) for scan, points in by_scan]
+    return [specimen(zip(columns, points, strict=True), scan=scan) for scan, points in zip(names, grid, strict=True)]
 
 
 def _read_bare(text: str) -> Specimen:
-    """No header: x, y and z on each line, after a name or not."""
+    """x, y and z on each line, after a number, a name, both or neither, with no header or one that is not quoted."""
     lines = content_lines(text)
     for delimiter in ("\t", ";", ",", None):
-        rows = [spaced(line) if delimiter is None else _cells(line, delimiter) for _, line in lines]
-        rows_found = [(where, cells) for (where, _), cells in zip(lines, rows, strict=True) if cells]
-        numbers = (cell for _, cells in rows_found for cell in cells[-3:])
-        if {len(cells) for _, cells in rows_found} in ({3}, {4}) and all(map(_looks_like_number, numbers)):
-            return specimen(("".join(cells[:-3]), point_at(cells[-3:], where)) for where, cells in rows_found)
+        rows = [(where, spaced(line) if delimiter is None else _cells(line, delimiter)) for where, line in lines]
+        rows = [(where, cells) for where, cells in rows if cells]
+        if rows and _is_heading(rows[0][1], has_decimals="." in text):
+            del rows[0]
+        if not rows or not all(len(cells) > 2 and all(map(_looks_like_number, cells[-3:])) for _, cells in rows):
+            continue
+        leads = [cells[:-3] for _, cells in rows]
+        numbers = [lead for lead in leads if lead and all(map(_looks_like_number, lead))]
+        if any(len(lead) > 1 or not (lead[0].isdigit() or is_missing(lead[0])) for lead in numbers):
+            raise BadFileError("it has more than three columns of numbers. Add a header row that names x, y and z.")
+        if len({bool(lead) for lead in leads}) == 1:
+            numbered = all(len(lead) > 1 and lead[0].isdigit() for lead in leads)
+            names = [" ".join(lead[numbered:]).strip('"') for lead in leads]
+            return specimen(
+                (name, point_at(cells[-3:], where)) for name, (where, cells) in zip(names, rows, strict=True)
+            )
     raise BadFileError("it has no header row with the columns label, x, y and z.")
+
+
+def _is_heading(cells: list[str], has_decimals: bool) -> bool:
+    keys = [name_key(cell[:200]) for cell in cells[-3:]]
+    return keys == [*"xyz"] or bool(_MATRIX.fullmatch(",".join(keys))) or (has_decimals and cells == [*"012"])
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -150,7 +195,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _looks_like_number(cell: str) -> bool:
-    return is_missing(cell) or bool(re.fullmatch(r"[-+−]?[\d.,]+(?:e[-+]?\d+)?", cell, re.IGNORECASE))
+    return is_missing(cell) or bool(re.fullmatch(rf"[-+−]?[\d.,]+(?:e[-+]?\d+)?|{NOT_A_NUMBER}", cell, re.IGNORECASE))
 
 
 def _require_one_decimal_mark(cells: list[str]) -> None:
@@ -170,7 +215,7 @@ def covariate_columns(specimens: Sequence[Specimen], taken: Sequence[str]) -> di
 
 
 def write(specimens: Sequence[Specimen]) -> str:
-    covariates = covariate_columns(specimens, (*_OWN_COLUMNS, "scan", "space", "defined"))
+    covariates = covariate_columns(specimens, (*_OWN_COLUMNS, *_LAST_COLUMNS, "scan", "space", "defined"))
     leading = [name for name in ("subject", "expression") if name in covariates]
     trailing = [name for name in covariates if name not in leading]
     spaces = ["space"] if any(each.space for each in specimens) else []
@@ -183,9 +228,20 @@ def write(specimens: Sequence[Specimen]) -> str:
                 position = each.position(label)
                 source = each.points[label].source.value if position else ""
                 marks = [source, status(each, label), "semi" if label in each.semi else "fixed"]
-                yield [*before, label, *(position or (None,) * 3), each.units, *marks, *after]
+                reviewed = {True: "yes", False: "no", None: ""}[each.reviewed(label)]
+                yield [
+                    *before,
+                    label,
+                    *(position or (None,) * 3),
+                    each.units,
+                    *marks,
+                    *after,
+                    each.uncertainty(label),
+                    reviewed,
+                ]
 
-    return table_text(["scan", *leading, *_OWN_COLUMNS, *spaces, *(covariates[name] for name in trailing)], rows())
+    attributes = [covariates[name] for name in trailing]
+    return table_text(["scan", *leading, *_OWN_COLUMNS, *spaces, *attributes, *_LAST_COLUMNS], rows())
 
 
 def status(of: Specimen, label: str) -> str:

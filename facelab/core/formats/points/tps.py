@@ -1,9 +1,10 @@
-"""tpsDig's .tps, written so that geomorph reads it. Labels and units, which it has no place for, go in a comment."""
+"""tpsDig's .tps, written so that geomorph reads it. What it has no place for, such as labels, goes in a comment."""
 
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PureWindowsPath
 
 from facelab.core.errors import BadFileError
 from facelab.core.formats.points.specimen import Specimen, content_lines, point_at, spaced, specimen, two_dimensional
@@ -47,10 +48,12 @@ def read(text: str) -> list[Specimen]:
             raise two_dimensional()
         else:
             blocks[-1].points.append(point_at(values if len(values) != 2 else values[:1], where))
-    return [_specimen(block, number) for number, block in enumerate(blocks, 1)]
+    counted = any(block.fields.get("ID", "").lstrip("0") in ("", "1") for block in blocks if "ID" in block.fields)
+    return [_specimen(block, number, counted) for number, block in enumerate(blocks, 1)]
 
 
-def _specimen(block: _Block, number: int) -> Specimen:
+def _specimen(block: _Block, number: int, counted: bool) -> Specimen:
+    """`counted` says that the file's IDs count its specimens, as tpsDig's do from 0."""
     if len(block.points) != block.expected:
         raise cut_short(f"specimen {number} has {len(block.points)} points where it says {block.expected}")
     own = json.loads(block.fields.get("own", "{}"))
@@ -59,9 +62,15 @@ def _specimen(block: _Block, number: int) -> Specimen:
     marked = set(own.get("semi", ()))
     semi = [index >= block.fixed or index + 1 in marked for index in range(block.expected)]
     fields = {name: str(own.get(name, "")) for name in (*_NAMES, "units")}
-    image = re.split(r"[\\/]", block.fields.get("IMAGE", ""))[-1].rsplit(".", 1)[0]
-    fields["scan"] = fields["scan"] or block.fields.get("ID") or image
-    found = specimen(zip(labels, block.points, strict=True), semi, **fields)
+    image, name = PureWindowsPath(block.fields.get("IMAGE", "").strip('"')), block.fields.get("ID", "")
+    images = [image.stem if image.suffix[1:2].isalpha() else image.name, image.name]
+    if not name.isdigit():
+        names = [fields["scan"], name, *images]
+    else:  # a count is no name, and could be another scan's
+        names = [fields["scan"], *images, "" if counted and image.name else name]
+    fields["scan"], *aliases = list(dict.fromkeys(filter(None, names))) or [""]
+    found = specimen(zip(labels, block.points, strict=True), semi, aliases=tuple(aliases), **fields)
+    found = found.with_sources(own.get("unreviewed", {}))
     if not (scale := parse_number(block.fields.get("SCALE") or "1")) > 0:
         raise BadFileError(f"the SCALE of specimen {number} is not a positive number.")
     return replace(found, points=found.landmarks.scaled(scale).points)
@@ -80,7 +89,7 @@ def write(specimens: Sequence[Specimen]) -> str:
         lines += [f"ID={name}", *([f"SCALE={each.mm_per_unit:.9f}"] if scaled else [])]
         semi = [number for number, label in enumerate(each.labels, 1) if label in each.semi]
         own = {field: getattr(each, field) for field in _NAMES} | {"units": "mm" if scaled else each.units}
-        own |= {"labels": each.labels, "semi": semi}
+        own |= {"labels": each.labels, "semi": semi, "unreviewed": each.unreviewed()}
         lines.append(f"COMMENT={_OWN_COMMENT}{json.dumps(own, separators=(',', ':'))}")
     return "\n".join(lines) + "\n"
 

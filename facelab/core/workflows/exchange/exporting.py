@@ -7,20 +7,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from facelab.core.errors import FaceLabError, ProjectError
-from facelab.core.formats.label_mapping import relabelled
+from facelab.core.formats.label_mapping import Vocabulary, relabelled
 from facelab.core.formats.landmark_files import WRITERS, landmark_stem, output_format, read_landmarks
+from facelab.core.formats.placing import without_plain_codes
 from facelab.core.formats.points.specimen import Specimen
 from facelab.core.formats.reading import some
 from facelab.core.formats.units import ARBITRARY, MM_PER_UNIT, parse_units
 from facelab.core.landmarks.derived import ALL_LABELS
-from facelab.core.landmarks.labels import BOUNDARY, FIDUCIALS, LOWER_LIP, SPLIT, UPPER_LIP
+from facelab.core.landmarks.labels import BOUNDARY, FIDUCIALS, LOWER_LIP, MANUAL, SPLIT, UPPER_LIP
 from facelab.core.landmarks.resampling import GEODESIC
 from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.study.outputs import AnyPath, Outputs, expanded
 from facelab.core.study.study import Study
-from facelab.core.workflows.exchange.landmarks import DERIVED, Vocabulary, project_vocabulary
+from facelab.core.workflows.exchange.landmarks import project_vocabulary
+from facelab.core.workflows.exchange.placements import DERIVED
 
 GROUPS = {
     "fiducial": FIDUCIALS,
@@ -109,20 +111,33 @@ def export(
 
 
 def convert(source: AnyPath, out: AnyPath, *, format: str | None = None, rename: bool = False) -> Export:
-    """One landmark file to another, with its coordinates as they are. `rename` gives known points FaceLab's labels."""
+    """Converts one landmark file to another, whatever its scheme, with its coordinates as they are.
+
+    A point whose coordinates are plainly a code, such as 9999, 9999, 9999, is written as missing.
+
+    Args:
+        out: A file; or a folder, for a format that holds one scan a file.
+        format: "csv", "json", "tps", "mrk.json", "pp", "pts" or "ljson". By default, the ending of `out`.
+        rename: Whether points that FaceLab knows, by name or by their order and places, get its labels.
+
+    Returns:
+        The `files` written, the count of `points`, and `notes` on what was assumed.
+    """
     source = expanded(source)
-    kind, specimens = output_format(Path(out), format), read_landmarks(source)
+    kind, specimens = output_format(Path(out), format), list(map(without_plain_codes, read_landmarks(source)))
     unnamed = [f"{landmark_stem(source)}_{number}" for number in range(1, len(specimens) + 1)]
     unnamed = unnamed if len(specimens) > 1 else [landmark_stem(source)]
     specimens = [replace(each, scan=each.scan or name) for each, name in zip(specimens, unnamed, strict=True)]
     if rename:
-        specimens = [relabelled(each, Vocabulary(ALL_LABELS).mapping_for(each)[0]) for each in specimens]
+        vocabulary = Vocabulary(ALL_LABELS, (MANUAL, ALL_LABELS))
+        specimens = [relabelled(each, vocabulary.mapping_for(each)[0]) for each in specimens]
     if kind == "tps":  # it knows a point by its place alone
         labels = tuple(dict.fromkeys(label for each in specimens for label in each.labels))
         specimens = [replace(each, labels=labels) for each in specimens]
     outputs = Outputs()
     outputs.spare(source)
     written = write_landmarks(specimens, out, kind, outputs)
+    written.notes.extend(dict.fromkeys(note for each in specimens for note in each.notes))
     if kind not in ("csv", "json", "mrk.json") and any(each.space == "RAS" for each in specimens):
         written.notes.append("The points are in RAS, which this format cannot say. Most meshes are in LPS.")
     return written
@@ -229,6 +244,8 @@ def _report(specimens: Sequence[Specimen], files: list[Path], kind: str) -> Expo
     unreviewed = sum(
         label not in DERIVED and not point.settled and point.source != Source.COMPUTED for label, point in points
     )
+    if unreviewed and not WRITERS[kind].marks_unreviewed:
+        notes.append("This format cannot mark unreviewed points: elsewhere they will pass for a person's. CSV can.")
     return Export(files, len({each.scan for each in specimens}), len(points), unreviewed, notes)
 
 

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from facelab.core.digest import digest
+from facelab.core.errors import BadFileError
 from facelab.core.formats.manifests import Entry
 from facelab.core.formats.scans import read_scan
 from facelab.core.project.records import ScanInfo
-from facelab.core.study.outputs import origin
+from facelab.core.study.outputs import fingerprints, origin
 
 
 class KnownScans:
@@ -31,11 +33,23 @@ class KnownScans:
         same = self._by_content.get(fingerprints[0], []) if fingerprints else []
         namesakes = self._by_name.get(entry.path.name, [])
         if namesakes and not same and fingerprints:  # saved again, or imported before fingerprints were kept
-            mesh = read_scan(entry.path).mesh
+            mesh = read_scan(entry.path, entry.calibration).mesh
             surface = digest(mesh.vertices, mesh.faces)
             same = [scan for scan in namesakes if scan.geometry_key == surface]
         moved = [scan for scan in same if scan.file_name == entry.path.name]
         return next(iter(moved or [scan for scan in same if not _is_copy(entry, scan)]), None)
+
+
+def already_imported(scans: Sequence[ScanInfo], entries: Sequence[Entry]) -> dict[Path, ScanInfo]:
+    """For a preview, the entries that the project has. Only a file that shares a scan's name is read to see."""
+    known, names = KnownScans(scans, [entry.path for entry in entries]), {scan.file_name for scan in scans}
+    origins, present = {scan.origin for scan in scans}, {}
+    for entry in entries:
+        may_have_moved = entry.path.name in names and origin(entry.path) not in origins
+        with suppress(BadFileError):
+            if scan := known.find(entry, fingerprints(entry.path) if may_have_moved else ()):
+                present[entry.path] = scan
+    return present
 
 
 def _is_copy(entry: Entry, scan: ScanInfo) -> bool:

@@ -3,25 +3,35 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from facelab.core.errors import BadFileError, FaceLabError
+from facelab.core.formats.cameras import Intrinsics, calibration
 from facelab.core.formats.frgc import FrgcMetadata
 from facelab.core.formats.landmark_files import find_sidecar, landmark_stem, landmark_suffix, read_landmarks
-from facelab.core.formats.manifests import MANIFEST_SUFFIXES, Entry, parse_role, read_manifest
+from facelab.core.formats.manifests import MANIFEST_SUFFIXES, Entry, Listing, parse_role, read_manifest
+from facelab.core.formats.meshes.depth_images import SUFFIXES as DEPTH_SUFFIXES
+from facelab.core.formats.meshes.depth_images import intrinsics_files
 from facelab.core.formats.naming import infer_labels
-from facelab.core.formats.scans import CLOSED_FORMATS, READERS, scan_stem, scan_suffix
+from facelab.core.formats.reading import some
+from facelab.core.formats.scans import CLOSED_FORMATS, READERS, is_scan, scan_stem, scan_suffix
 from facelab.core.formats.tables import WORKBOOKS
 from facelab.core.formats.units import parse_units
 from facelab.core.study.outputs import AnyPath, expanded, origin
 
 
 @dataclass
-class Plan:
-    entries: list[Entry] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-    manifests: list[Path] = field(default_factory=list)
+class Plan(Listing):
+    """`inputs` are the files that were read to make it, such as manifests."""
+
+    inputs: list[Path] = field(default_factory=list)
+
+    def calibrate(self, intrinsics: Intrinsics | None, depth_scale: float | None) -> None:
+        """Says how its depth images were taken. What is not given is read from the JSON files beside each."""
+        known = calibration(intrinsics, depth_scale)
+        self.entries = [replace(entry, calibration=known) for entry in self.entries]
+        self.inputs += known.files
 
 
 def plan_import(
@@ -33,28 +43,34 @@ def plan_import(
     units: str | None = None,
     landmarks: AnyPath | None = None,
     sidecars: bool = True,
+    intrinsics: Intrinsics | None = None,
+    depth_scale: float | None = None,
 ) -> Plan:
     """Reads no scan. The options hold for every scan, over a manifest; a manifest holds over names."""
     given = {"subject": subject, "expression": expression, "role": role and parse_role(role)}
     given["units"] = units and parse_units(units)
     stated = {name: str(value) for name, value in given.items() if value is not None}
-    search = _Search(list(map(expanded, paths)))
+    search = _Search(list(map(expanded, paths)), has_intrinsics=intrinsics is not None)
     drops_role = bool(role and role.strip()) and not stated["role"]
     entries = [
         replace(entry, labels={**entry.labels, **stated}, drops_role=drops_role) for entry in search.entries.values()
     ]
     if landmarks and entries:
         entries = _with_landmarks(entries, expanded(landmarks))
-    return Plan(_with_sidecars(entries) if sidecars else entries, search.failures, search.manifests)
+    plan = Plan(_with_sidecars(entries) if sidecars else entries, search.failures, search.notes, search.inputs)
+    plan.calibrate(intrinsics, depth_scale)
+    return plan
 
 
 class _Search:
     """The `entries` that some paths come to, by origin."""
 
-    def __init__(self, paths: list[Path]) -> None:
+    def __init__(self, paths: list[Path], has_intrinsics: bool) -> None:
         self.entries: dict[str, Entry] = {}
         self.failures: list[str] = []
-        self.manifests: list[Path] = []
+        self.notes: list[str] = []
+        self.inputs: list[Path] = []
+        self._paths, self._has_intrinsics = paths, has_intrinsics
         self._frgc = FrgcMetadata()
         # Folders given side by side say as much as they would if their parent were given.
         folders = [path for path in paths if path.is_dir()]
@@ -69,6 +85,16 @@ class _Search:
                 self.failures.append(str(error))
             except OSError as error:
                 self.failures.append(f"{path}: it cannot be read ({error.strerror}).")
+        self.inputs += self._frgc.files
+        if unlabelled := dict.fromkeys(self._frgc.without_expression):
+            self.notes.append(
+                f"{some(unlabelled)}: No expression was found in FRGC's metadata (BEE_DIST). Give it in a manifest."
+            )
+
+    @cached_property
+    def _named_files(self) -> dict[Path, Entry]:
+        """The files that were given one by one. Their names are read together, as one may explain another."""
+        return {entry.path: entry for entry in self._guessed([Entry(path) for path in self._paths if path.is_file()])}
 
     def _add_path(self, path: Path) -> None:
         if path.is_dir():
@@ -76,9 +102,10 @@ class _Search:
         elif not path.exists():
             raise BadFileError(f"{path}: there is no such file or folder.")
         elif path.suffix.lower() in MANIFEST_SUFFIXES:
-            entries, bad_rows = read_manifest(path)
-            self.failures += bad_rows
-            self.manifests.append(path)
+            entries = (listing := read_manifest(path)).entries
+            self.failures += listing.failures
+            self.notes += listing.notes
+            self.inputs.append(path)
             # A manifest with a subject column says all that is known, and its blanks are meant.
             self._add(entries if entries and "subject" in entries[0].labels else self._guessed(entries))
         elif path.suffix.lower() in WORKBOOKS:
@@ -86,16 +113,27 @@ class _Search:
         elif landmark_suffix(path) not in (None, ".txt", ".pts"):
             raise BadFileError(f"{path.name}: this is a landmark file. Import its scan, and then the landmarks.")
         else:
-            self._add(self._guessed([Entry(path)]))
+            self._add([self._named_files.get(path, Entry(path))])
 
     def _add_folders(self, folders: list[Path], root: Path) -> None:
-        scans = {folder: _scans_in(folder, self.failures) for folder in folders}
+        scans = {folder: self._without_maps(_scans_in(folder, self.failures)) for folder in folders}
         self._add(self._guessed([Entry(scan) for found in scans.values() for scan in found], root))
         for folder, found in scans.items():
             if (folder / "manifest.csv").is_file():
                 self._add_path(folder / "manifest.csv")
             elif not found:
                 self.failures.append(f"{folder} holds no scans. FaceLab reads {', '.join(READERS)}.")
+
+    def _without_maps(self, files: list[Path]) -> list[Path]:
+        """Among meshes, a 16-bit image with no intrinsics is more likely some map of theirs than a depth image."""
+        images = [file for file in files if scan_suffix(file) in DEPTH_SUFFIXES]
+        if self._has_intrinsics or len(images) == len(files):
+            return files
+        maps = dict.fromkeys(file for file in images if not any(intrinsics_files(file)))
+        self.notes += [
+            f"{file.name}: Passed over. If it is a depth image, import it with its intrinsics." for file in maps
+        ]
+        return [file for file in files if file not in maps]
 
     def _add(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -145,7 +183,8 @@ def _scans_in(folder: Path, failures: list[str]) -> list[Path]:
     for parent, folders, names in os.walk(folder, onerror=unreadable):
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         files = [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-        exported = {scan_stem(file) for file in files if scan_suffix(file) in READERS}
+        readable = list(filter(is_scan, files))
+        exported = set(map(scan_stem, readable))
         closed = [file for file in files if scan_suffix(file) in CLOSED_FORMATS and file.stem not in exported]
-        scans += [file for file in files if scan_suffix(file) in READERS] + closed
+        scans += readable + closed
     return scans

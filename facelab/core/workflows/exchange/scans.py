@@ -13,9 +13,12 @@ import numpy as np
 from facelab.core.detection.search import find_face
 from facelab.core.digest import digest
 from facelab.core.errors import BadFileError, FaceLabError, LandmarkError, NoFaceError
+from facelab.core.formats.cameras import Intrinsics, calibration
+from facelab.core.formats.label_mapping import Vocabulary
 from facelab.core.formats.landmark_files import read_landmarks
 from facelab.core.formats.manifests import Entry
-from facelab.core.formats.placing import Placement, fits_a_face
+from facelab.core.formats.meshes.depth_images import SUFFIXES as DEPTH_SUFFIXES
+from facelab.core.formats.placing import fits_a_face
 from facelab.core.formats.points.specimen import Specimen
 from facelab.core.formats.reading import reading
 from facelab.core.formats.scans import ScanFile, read_scan, scan_stem, scan_suffix
@@ -32,14 +35,8 @@ from facelab.core.study.scan import UnstoredScan
 from facelab.core.study.study import Study
 from facelab.core.workflows.batch import Batch
 from facelab.core.workflows.exchange.known import KnownScans
-from facelab.core.workflows.exchange.landmarks import (
-    Vocabulary,
-    mesh_in_file_units,
-    placements_on,
-    project_vocabulary,
-    specimens_for,
-    store_placements,
-)
+from facelab.core.workflows.exchange.landmarks import project_vocabulary, specimens_for
+from facelab.core.workflows.exchange.placements import Placement, placements_on, store_placements
 from facelab.core.workflows.exchange.plan import Plan, plan_import
 
 _LABELS = ("subject", "expression", "role")
@@ -61,9 +58,11 @@ class _Prepared:
     inputs: tuple[str, ...] = ()  # fingerprints of the files that were read
 
 
-def load_scan(path: AnyPath, units: str | None = None) -> UnstoredScan:
+def load_scan(
+    path: AnyPath, units: str | None = None, intrinsics: Intrinsics | None = None, depth_scale: float | None = None
+) -> UnstoredScan:
     """A scan in millimetres with its face found and its units recognised, without storing it."""
-    scan = read_scan(Path(path))
+    scan = read_scan(Path(path), calibration(intrinsics, depth_scale))
     info = _describe(Path(path), scan, parse_units(units or ""))
     return UnstoredScan(info, scan.mesh.with_vertices(scan.mesh.vertices * info.mm_per_unit), scan.appearance)
 
@@ -78,17 +77,27 @@ def import_scans(
     units: str | None = None,
     landmarks: AnyPath | None = None,
     sidecars: bool = True,
+    intrinsics: Intrinsics | None = None,
+    depth_scale: float | None = None,
     progress: Progress = silent,
 ) -> Batch:
     """Imports scans, folders and manifests. A file that is in the project already has its labels updated."""
     plan = plan_import(
-        paths, subject=subject, expression=expression, role=role, units=units, landmarks=landmarks, sidecars=sidecars
+        paths,
+        subject=subject,
+        expression=expression,
+        role=role,
+        units=units,
+        landmarks=landmarks,
+        sidecars=sidecars,
+        intrinsics=intrinsics,
+        depth_scale=depth_scale,
     )
     return import_plan(study, plan, progress)
 
 
 def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Batch:
-    batch = Batch(failures=list(plan.failures))
+    batch = Batch(failures=list(plan.failures), notes=list(plan.notes))
     known = KnownScans(study.project.scans, [entry.path for entry in plan.entries])
     surfaces = {scan.geometry_key: scan.name for scan in study.project.scans}
     names = scan_names(study, [entry.path for entry in plan.entries])
@@ -101,7 +110,9 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Batch:
                 prepared = _prepare_again(study, info, entry, read, vocabulary)
             else:
                 prepared = _prepare(entry, names[entry.path], read, vocabulary)
-            prepared.inputs = inputs + fingerprints(entry.landmarks)
+            prepared.inputs = inputs + fingerprints(
+                *(prepared.scan.companions if prepared.scan else ()), entry.landmarks
+            )
             return prepared
         except (BadFileError, LandmarkError) as error:
             blamed = str(error).removeprefix(f"{entry.path.name}: ")
@@ -121,7 +132,7 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Batch:
                 batch.notes.extend(f"{info.name}: {note}" for note in each.notes)
         waiting.clear()
 
-    study.outputs.protect(fingerprints(*plan.manifests))
+    study.outputs.protect(fingerprints(*plan.inputs))
     saved_at = time.monotonic()
     for outcome in parallel_map(prepare, plan.entries, progress, "Importing"):
         if isinstance(outcome, str):
@@ -187,7 +198,10 @@ def _describe(path: Path, scan: ScanFile, units: str) -> ScanInfo:
     """Finds the face, and from its size the units unless they are given."""
     info = ScanInfo(scan_stem(path), file_name=os.fsencode(path.name).decode(errors="replace"), origin=origin(path))
     info = replace(info, space=scan.space, vertices=len(scan.mesh.vertices), triangles=len(scan.mesh.faces))
-    return _framed(info, scan.mesh, _find(scan.mesh, units), units)
+    frame = _find(scan.mesh, units or scan.units)
+    if frame is None and scan.units and not units and (unaided := _find(scan.mesh, "")):
+        return _framed(info, scan.mesh, unaided, "")  # a depth image's values were not what they usually are
+    return _framed(info, scan.mesh, frame, units or scan.units)
 
 
 def _find(mesh: Mesh, units: str) -> Transform | None:
@@ -222,7 +236,7 @@ def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
 
 
 def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
-    scan, units = read_scan(entry.path), entry.label("units")
+    scan, units = read_scan(entry.path, entry.calibration), entry.label("units")
     info = _labelled(replace(_describe(entry.path, scan, units), name=name), entry)
     placements, notes = _landmarks(entry, info, scan.mesh, read, vocabulary), list(scan.notes)
     # Landmarks that are laid out like a face know better where it is.
@@ -230,17 +244,22 @@ def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> 
         anchors = by_landmarks.inverse()(average_landmarks().positions(ANCHORS))
         found = info.found
         if found is None or np.abs(found(anchors) - by_landmarks(anchors)).max() > _SAME_FACE_MM:
-            info = _framed(info, scan.mesh, by_landmarks, units)
+            info = _framed(info, scan.mesh, by_landmarks, units or scan.units)
 
     if entry.sidecar and placements[0].landmarks.points:
         notes.append("Landmarks were imported from the file of the same name beside it.")
     if info.frame is None and units and (unaided := _describe(entry.path, scan, "")).frame and unaided.units != units:
         notes.append(f"In {units} its face is of no human size. Its units seem to be {unaided.units}: correct them.")
     elif info.frame is None:
-        notes.append("No face was found in it." + ("" if units else f" From its size, its units are {info.units}."))
+        notes.append(
+            "No face was found in it." + ("" if units or scan.units else f" From its size, its units are {info.units}.")
+        )
     elif info.units == ARBITRARY:
-        notes.append("Its size fits no unit, so it is scaled to an average face and its distances are estimates.")
-    elif info.units != "mm" and not units:
+        notes.append(
+            "Its size fits no unit, so it is scaled to an average face and its distances are estimates."
+            + " Give its depth scale." * bool(scan.units)
+        )
+    elif info.units != (scan.units or "mm") and not units:
         notes.append(f"From the size of its face, its units are {info.units}.")
     return _Prepared(info, scan, placements, notes)
 
@@ -255,21 +274,40 @@ def _prepare_again(study: Study, info: ScanInfo, entry: Entry, read: _Reader, vo
         prepared.info = replace(prepared.info, units=units, mm_per_unit=MM_PER_UNIT[units])
         # The old units may have hidden the face, and in the new ones it may be no face.
         if units != info.units and (info.found_frame is None or not 0.5 < MM_PER_UNIT[units] / info.mm_per_unit < 2):
-            mesh = mesh_in_file_units(study, info.id)
+            mesh = _in_file_units(study, info.id)
             prepared.info = _framed(prepared.info, mesh, _find(mesh, units), units)
             if prepared.info.frame is None:
                 prepared.notes.append(f"With its units as {units}, no face is found in it.")
     if entry.landmarks and not entry.sidecar:
-        prepared.placements = _landmarks(entry, prepared.info, mesh_in_file_units(study, info.id), read, vocabulary)
+        prepared.placements = _landmarks(entry, prepared.info, _in_file_units(study, info.id), read, vocabulary)
     # Labels can be updated after the scans have been put away.
-    if entry.path.exists() and content(entry.path) not in info.inputs:
-        mesh = read_scan(entry.path).mesh
-        if digest(mesh.vertices, mesh.faces) != info.geometry_key:
-            prepared.notes.append(
-                "The file has changed since it was imported, and only its labels were updated. "
-                "To import the new surface, rename the file or remove the old scan."
-            )
+    if entry.path.exists() and (cause := _why_changed(entry, info)):
+        prepared.notes.append(
+            f"{cause} since it was imported, and only its labels were updated. "
+            "To import the new surface, remove the old scan first."
+        )
     return prepared
+
+
+def _why_changed(entry: Entry, info: ScanInfo) -> str:
+    """Why a file no longer gives the surface that was imported from it; empty if it does."""
+    same_bytes = content(entry.path) in info.inputs
+    if same_bytes and scan_suffix(entry.path) not in DEPTH_SUFFIXES:
+        return ""
+    try:
+        mesh = read_scan(entry.path, entry.calibration).mesh
+    except BadFileError:
+        if same_bytes:  # its intrinsics were given once, and need not be again
+            return ""
+        raise
+    if digest(mesh.vertices, mesh.faces) == info.geometry_key:
+        return ""
+    return "Its intrinsics or depth scale have changed" if same_bytes else "The file has changed"
+
+
+def _in_file_units(study: Study, scan_id: int) -> Mesh:
+    mesh = study.project.mesh(scan_id)
+    return mesh.with_vertices(mesh.vertices / study.project.info(scan_id).mm_per_unit)
 
 
 def _landmarks(entry: Entry, info: ScanInfo, mesh: Mesh, read: _Reader, vocabulary: Vocabulary) -> list[Placement]:
@@ -277,13 +315,14 @@ def _landmarks(entry: Entry, info: ScanInfo, mesh: Mesh, read: _Reader, vocabula
         return []
     try:
         with reading(entry.landmarks):
-            placements = placements_on(info, mesh, specimens_for(info, read(entry.landmarks)), vocabulary)
+            scan = UnstoredScan(info, mesh.with_vertices(mesh.vertices * info.mm_per_unit))
+            placements = placements_on(scan, specimens_for(info, read(entry.landmarks)), vocabulary)
         note = f"{entry.landmarks.name} has no landmarks under this scan's name."
     except FaceLabError as error:
         if not entry.sidecar:
             raise
         placements, note = [], f"The landmark file beside it was not used. {error}"
-    return placements or [Placement(LandmarkSet(), {}, [note])]
+    return placements or [Placement(LandmarkSet(), (note,))]
 
 
 def _store(study: Study, prepared: _Prepared) -> ScanInfo:
