@@ -5,11 +5,11 @@ Each point proposes the Delaunay triangles round it in its tangent plane, and th
 """
 
 import numpy as np
-from numba import njit
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
 from scipy.spatial import KDTree
 
+from facelab.core.compiled import compiled
 from facelab.core.errors import BadFileError
 
 MAX_POINTS = 400_000  # a denser cloud is thinned: this is finer than 0.5 mm over a whole head
@@ -97,7 +97,7 @@ def _agreed(proposed: np.ndarray, count: int) -> np.ndarray:
     return faces[_first_come(edges.reshape(-1, 3), len(names))]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _first_come(edges: np.ndarray, count: int) -> np.ndarray:
     taken, kept = np.zeros(count, np.bool_), np.zeros(len(edges), np.bool_)
     for face in range(len(edges)):
@@ -107,7 +107,7 @@ def _first_come(edges: np.ndarray, count: int) -> np.ndarray:
     return kept
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _fans(
     points: np.ndarray, neighbours: np.ndarray, across: np.ndarray, up: np.ndarray, reach: np.ndarray
 ) -> np.ndarray:

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from facelab.core.compiled import compiled
 from facelab.core.errors import BadFileError
 from facelab.core.formats.reading import MAX_TRIANGLES, MAX_VERTICES, within_limit
 
@@ -82,7 +82,7 @@ def parse_numbers(data: bytes, start: int = 0, stop: int | None = None, *, comma
     return parse_rows(data, span, comma_separates=comma_separates).values
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _line_spans(text: np.ndarray, at: int, spans: np.ndarray) -> int:
     count = 0
     while at < len(text):
@@ -98,7 +98,7 @@ def _line_spans(text: np.ndarray, at: int, spans: np.ndarray) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _parse(
     text: np.ndarray,
     spans: np.ndarray,

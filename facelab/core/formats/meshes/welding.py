@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 
+from facelab.core.compiled import compiled
 from facelab.core.errors import BadFileError
 from facelab.core.formats.meshes.raw import RawScan, indices
 from facelab.core.formats.reading import MAX_COORDINATE, MAX_TRIANGLES, MAX_VERTICES, within_limit
@@ -45,7 +45,7 @@ def welded(scan: RawScan, notes: list[str]) -> tuple[Mesh, Appearance]:
     return mesh, replace(_texturing(scan, kept_faces, notes), vertex_colours=_colours(scan, used, notes))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _first_alike(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """For each vertex the first at exactly its position, `_NOT_A_NUMBER`, or `_UNUSED` if it is in no face."""
     first = np.full(len(vertices), _UNUSED if len(faces) else 0, np.int32)
@@ -78,7 +78,7 @@ def _first_alike(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return first
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _renumbered(faces: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The faces that still have three corners, over the vertices that they use; and masks of both in the input."""
     result, count = np.empty_like(faces), 0
