@@ -38,11 +38,7 @@ def register(
         ]
         print(json.dumps({"scans": rows, "failures": result.failures}, indent=2))
     else:
-        count = len(result.scans)
-        print(
-            f"Fitted the template to {count} scan{'s' * (count != 1)}"
-            + (f", in {folder}." if folder and count else ".")
-        )
+        print(result.summary)
         if result.poor:
             print_table(("Poor fit", "Why"), ((each.name, each.problem) for each in result.poor))
     report_failures(result.failures)

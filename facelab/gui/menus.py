@@ -74,6 +74,8 @@ class Menus:
         add = partial(add, needs_project=True)
         add(Command("Import landmarks…", self._dialog("files.landmarks", "import_landmarks_dialog"), "Ctrl+Shift+I"))
         add(Command("Export landmarks…", self._dialog("files.exporting", "export_dialog"), "Ctrl+E", "mdi6.export"))
+        tip = "Fit one template to every scan, and write meshes whose vertices correspond"
+        add(Command("Register scans…", self._dialog("files.registering", "register_dialog"), "Ctrl+Shift+R", tip=tip))
         add(Command("Save picture…", self._dialog("view.saving", "save_visible_views"), "Ctrl+P", "mdi6.camera"))
         menu.addSeparator()
         add(Command("Save as…", window.save_as, "Ctrl+Shift+S", tip="Every edit is saved at once; this makes a copy"))

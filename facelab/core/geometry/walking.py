@@ -1,6 +1,6 @@
 """Closest points for fitting, found by walking over the mesh from a vertex nearby.
 
-Ten times as fast as `SurfaceLocator`, but a walk may stop at the near side of a hole or a fold.
+Seven times as fast as `SurfaceLocator`, but a walk may stop at the near side of a hole or a fold.
 """
 
 import numpy as np

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QComboBox, QMenu, QToolBar, QToolButton
 
 from facelab.core.landmarks.schemes import BUILT_IN, built_in_scheme
 from facelab.gui.annotate.landmark_view import Layer
+from facelab.gui.annotate.template_layer import TemplateLayer
 from facelab.gui.commands import Command
 from facelab.gui.view.overlays import Shading
 from facelab.gui.view.saving import save_picture
@@ -150,6 +151,9 @@ class Menus:
                 self._add(menu, Command(layer, show, keys, checked=True))
             else:
                 self._option(menu, layer, show, keys, layer in view.layers)
+        self._template = TemplateLayer(self._workspace.session, view)
+        tip = "The fitted template, coloured by how far the scan lies from the face model"
+        self._add(menu, Command("Template", self._template.show, "Shift+T", tip=tip, checked=False))
         self._option(menu, "Expression preview", self._workspace.set_previewing, "P", True)
         self.toolbar.addWidget(_menu_button(menu, "Names, both geodesic layers, and what else is shown on the scan"))
 

@@ -11,6 +11,7 @@ from facelab.core.landmarks.sets import Landmark, LandmarkSet
 from facelab.core.progress import Progress, silent
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.examples import differ_from_detector, find_examples
 
 if TYPE_CHECKING:  # the template is imported only where it is needed, which the default scheme seldom is
     from facelab.core.template.definitions import Meaning
@@ -36,15 +37,11 @@ class Proposer:
     ) -> None:
         self.labels = tuple(labels)
         self.meanings: dict[str, Meaning] = {}
-        beyond_detector = not set(self.labels) <= set(MANUAL)
-        if beyond_detector or any(
-            info.settled or (info.observer, info.sitting) != (observer, sitting) for info in study.project.scans
-        ):
-            from facelab.core.workflows.annotation import examples
+        examples = find_examples(study, self.labels, observer, sitting)
+        if not set(self.labels) <= set(MANUAL) or differ_from_detector(study, examples):
+            from facelab.core.workflows.annotation.meanings import learn_meanings
 
-            found = examples.find_examples(study, self.labels, observer, sitting)
-            if beyond_detector or examples.differ_from_detector(study, found):
-                self.meanings = examples.learn_meanings(study, self.labels, found, progress)
+            self.meanings = learn_meanings(study, self.labels, examples, progress)
         # Pogonion is an extreme, which the scan shows better than the detector can.
         self._by_template = {
             label
@@ -64,7 +61,7 @@ class Proposer:
         if self._by_template.issubset(settled.points):
             return found, ""
         from facelab.core.template.proposals import propose_points
-        from facelab.core.workflows.annotation.examples import neutral_fit
+        from facelab.core.workflows.annotation.meanings import neutral_fit
 
         fit, unmoved = neutral_fit(scan, settled)
         # The fit is as good as the detector says its own points are: both suffer from noise and from unusual faces.

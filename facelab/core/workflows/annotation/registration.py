@@ -17,7 +17,8 @@ from facelab.core.study.study import Study
 from facelab.core.template.fit import TemplateFit
 from facelab.core.template.model import face_template
 from facelab.core.template.own import OwnTemplate
-from facelab.core.workflows.annotation.examples import find_examples, learn_meanings
+from facelab.core.workflows.annotation.examples import find_examples
+from facelab.core.workflows.annotation.meanings import learn_meanings
 from facelab.core.workflows.annotation.proposals import proposed_labels
 from facelab.core.workflows.exchange.exporting import file_stems
 from facelab.core.workflows.exchange.scans import load_scan
@@ -35,6 +36,12 @@ class Registered:
     problem: str
     file: Path | None = None
 
+    @property
+    def text(self) -> str:
+        if self.problem:
+            return f"Poor fit. {self.problem}"
+        return f"The template lies on skin over {self.seen:.0%} of the face; residual {self.residual:.2f} mm."
+
 
 @dataclass(frozen=True)
 class Registration:
@@ -46,6 +53,12 @@ class Registration:
     @property
     def poor(self) -> list[Registered]:
         return [each for each in self.scans if each.problem]
+
+    @property
+    def summary(self) -> str:
+        count, folder = len(self.scans), next((each.file.parent for each in self.scans if each.file), None)
+        text = f"Fitted the template to {count:,} scan{'s' * (count != 1)}" + (f", in {folder}." if folder else ".")
+        return text + f" Poor fits: {len(self.poor):,}." * bool(self.poor)
 
 
 def summary(scan: Scan, fit: TemplateFit, file: Path | None = None) -> Registered:
@@ -91,7 +104,7 @@ def register(
     if template is not None and folder is None:
         raise FaceLabError("A template of your own only changes the meshes that are written. Give a folder for them.")
     study.outputs.spare(template)
-    files = _files(study, folder, scans) if folder is not None else {}
+    files = mesh_files(study, folder, scans) if folder is not None else {}
     own = read_template(template) if template is not None else None
     fitter = Fitter(study, scans, progress)
 
@@ -125,7 +138,8 @@ def read_template(path: AnyPath) -> OwnTemplate:
     return OwnTemplate.of(scan.mesh, fit)
 
 
-def _files(study: Study, folder: AnyPath, scans: list[Scan]) -> dict[int, Path]:
+def mesh_files(study: Study, folder: AnyPath, scans: list[Scan]) -> dict[int, Path]:
+    """Where each scan's mesh would be written, by its id. Raises if one of them may not be."""
     if (folder := expanded(folder)).is_file():
         raise FaceLabError(f"{folder} is a file. Give a folder for the meshes.")
     everyone = study.project.scans  # so that a scan has one file name, whichever others are chosen
