@@ -197,10 +197,11 @@ def test_register_passes_through_a_point_of_ones_own(study, tmp_path):
 def test_register_keeps_the_vertices_of_ones_own_template(study, tmp_path):
     average = make_face(spacing=2.0)[0]
     own, kept = average.select((np.linalg.norm(average.vertices[average.faces], axis=2) < 85).all(1))
-    write_scan(tmp_path / "own.obj", Mesh(own.vertices / 10 + 5, own.faces))
+    # With a vertex that no triangle uses, which reading a scan would drop.
+    write_scan(tmp_path / "own.obj", Mesh(np.vstack([own.vertices[:1], own.vertices]) / 10 + 5, own.faces + 1))
     (done,) = register(study, tmp_path / "out", [study.scan("f2").id], template=tmp_path / "own.obj").scans
+    assert np.array_equal(read_scan(done.file, weld=False).mesh.faces, own.faces + 1)
     written = read_scan(done.file).mesh
-    assert np.array_equal(written.faces, own.faces)
     assert np.linalg.norm(written.vertices - FACES["f2"].vertices[kept], axis=1).mean() < 2
     assert SurfaceLocator(FACES["f2"]).closest(written.vertices).distances.mean() < 0.1
 

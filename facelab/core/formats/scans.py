@@ -101,10 +101,11 @@ def is_scan(path: Path) -> bool:
     return scan_suffix(path) in READERS and not path.name.lower().endswith(LANDMARKS_AS_VTK)
 
 
-def read_scan(path: Path | str, calibration: Calibration | None = None) -> ScanFile:
+def read_scan(path: Path | str, calibration: Calibration | None = None, *, weld: bool = True) -> ScanFile:
     """A welded surface, with the vertices that faces use in the file's order. Raises `BadFileError`.
 
-    A depth image takes what `calibration` lacks from the JSON files beside it.
+    A depth image takes what `calibration` lacks from the JSON files beside it. Without `weld`, a sound mesh keeps
+    every vertex of its file, and has no colour.
     """
     path = Path(path)
     suffix, companions = scan_suffix(path), Companions(path, calibration)
@@ -119,6 +120,8 @@ def read_scan(path: Path | str, calibration: Calibration | None = None) -> ScanF
             data = decode(data, companions.notes).encode()
         scan = READERS[suffix](data, companions)
         mesh, appearance = welded(scan, companions.notes)
+        if not weld and len(scan.faces) and np.isfinite(scan.vertices).all():
+            mesh, appearance = Mesh(scan.vertices, scan.faces), Appearance()
     tag = _SPACE_TAG.search(data, 0, 1 << 16)
     space = scan.space or (tag[1].decode() if tag else "")
     return ScanFile(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from facelab.core.errors import BadFileError, FaceLabError, NoFaceError
-from facelab.core.formats.scans import write_scan
+from facelab.core.formats.scans import read_scan, write_scan
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.sets import Source
 from facelab.core.progress import Progress, parallel_map, silent
@@ -135,7 +135,8 @@ def read_template(path: AnyPath) -> OwnTemplate:
         fit = scan.template
     except NoFaceError as error:
         raise BadFileError(f"{path.name} cannot be the template: no face was found in it.") from error
-    return OwnTemplate.of(scan.mesh, fit)
+    mesh = read_scan(path, weld=path.suffix.lower() == ".stl").mesh  # STL's vertices have no numbers to keep
+    return OwnTemplate.of(mesh.with_vertices(mesh.vertices * scan.info.mm_per_unit), fit)
 
 
 def mesh_files(study: Study, folder: AnyPath, scans: list[Scan]) -> dict[int, Path]:
