@@ -31,7 +31,9 @@ def ours(mesh: Mesh, points: np.ndarray) -> object:
 
 
 def vtks(mesh: Mesh, points: np.ndarray) -> object:
-    return pv.PolyData.from_regular_faces(mesh.vertices, mesh.faces).find_closest_cell(points, return_closest_point=True)
+    return pv.PolyData.from_regular_faces(mesh.vertices, mesh.faces).find_closest_cell(
+        points, return_closest_point=True
+    )
 
 
 def sorting(points: np.ndarray) -> object:

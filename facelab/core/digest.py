@@ -12,7 +12,7 @@ def digest(*parts: object) -> str:
     for part in parts:
         if isinstance(part, np.ndarray):
             state.update(f"{part.dtype}{part.shape}".encode())
-            state.update(part.tobytes())
+            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
         else:
             state.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
     return state.hexdigest()[:24]

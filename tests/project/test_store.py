@@ -112,6 +112,7 @@ def test_removing_a_scan_erases_its_bytes_and_all_derived_from_it(project):
     assert project.add_scan(ScanInfo("next"), secret).id == 2
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows does not delete an open file")
 def test_an_edit_to_a_deleted_file_is_reported_kept_and_rescued(project, tmp_path):
     project.add_scan(ScanInfo("a"), random_mesh(0))
     project.path.unlink()

@@ -1,5 +1,7 @@
 """Results are reused while all that made them stays the same, and storing them never gets in a job's way."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -84,6 +86,7 @@ def test_a_project_that_the_caller_opened_read_only_is_never_written_to(path):
     assert path.read_bytes() == before
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows does not replace a file that is being read")
 def test_nothing_is_stored_once_a_scan_has_been_erased(path):
     with Study.open(path, write=False) as study:
         study.cache.put(SLOT, 1, {"secret": np.frombuffer(b"made from the erased scan", np.uint8)})

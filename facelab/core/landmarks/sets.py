@@ -6,6 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from facelab.core.digest import digest
 from facelab.core.errors import LandmarkError
 
 DEFAULT_OBSERVER = "default"
@@ -74,6 +75,12 @@ class LandmarkSet:
             remedy = "Place them; detection leaves skipped points alone." if skipped else "Place or detect them first."
             raise LandmarkError(f"These landmarks are missing: {', '.join(missing)}. {remedy}")
         return self.positions(labels)
+
+    def key(self, labels: Iterable[str] | None = None) -> str:
+        """A hash of where its points are, or those among some labels, and of which are skipped."""
+        labels = sorted(self.points.keys() & set(self.points if labels is None else labels))
+        # Rounded, so that a round trip through the file's units keeps the key.
+        return digest(labels, self.positions(labels).round(6) + 0.0)
 
     def updated(self, changes: Mapping[str, Landmark | None]) -> "LandmarkSet":
         """A copy with some points replaced; None makes a point unplaced."""

@@ -262,7 +262,9 @@ def _write_new(path: Path, fill: Fill, before_rename: Callable[[], object] | Non
                 os.fsync(folder)
             os.close(folder)
     except OSError as error:
-        raise SaveError(f"Could not save to {path}: {error.strerror or error}.") from error
+        in_use = os.name == "nt" and isinstance(error, PermissionError) and path.exists()
+        advice = " If another window or program has it open, close that first." * in_use
+        raise SaveError(f"Could not save to {path}: {error.strerror or error}.{advice}") from error
     finally:
         with suppress(OSError):
             draft.unlink()

@@ -50,6 +50,7 @@ class ScanInfo:
     geometry_key: str = ""  # equal for two scans with the same surface
     trim_key: str = ""  # of the triangles that are trimmed away; empty if none is
     landmarks_key: str = ""  # of the positions in the set in use
+    settled_key: str = ""  # of those among them that are settled; empty in a record of format version 1
     settled: tuple[str, ...] = ()  # labels in that set that a person or an import decided, skipped ones too
     proposed: tuple[str, ...] = ()  # labels in that set that nobody has reviewed
     doubt: float = 0.0  # the largest uncertainty among `proposed`, mm

@@ -472,12 +472,12 @@ class Project:
 
 def _summary(landmarks: LandmarkSet) -> dict[str, Any]:
     """The fields of `ScanInfo` that describe the set in use."""
-    placed = sorted(filter(landmarks.placed, landmarks.points))
+    settled = landmarks.settled()
     proposed = {label: point for label, point in landmarks.points.items() if not point.settled}
     return {
-        # Rounded, so that a round trip through the file's units keeps the key.
-        "landmarks_key": digest(placed, landmarks.positions(placed).round(6) + 0.0),
-        "settled": tuple(landmarks.settled().points),
+        "landmarks_key": landmarks.key(),
+        "settled_key": settled.key(),
+        "settled": tuple(settled.points),
         "proposed": tuple(proposed),
         "doubt": max((float(point.uncertainty or 0) for point in proposed.values()), default=0.0),
     }

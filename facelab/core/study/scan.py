@@ -131,7 +131,7 @@ class Scan:
 
             return _as_arrays(propose_landmarks(self.mesh, frame, settled))
 
-        inputs = frame and frame.matrix.tolist(), list(settled.points), _positions_key(settled)
+        inputs = frame and frame.matrix.tolist(), settled.key()
         return _as_points(self.stored("guided" if settled.points else "detected", inputs, compute))
 
     @property
@@ -153,7 +153,7 @@ class Scan:
 
             return _as_arrays(derive(self.geodesics, landmarks))
 
-        derived = _as_points(self.stored("derived", _positions_key(landmarks), compute))
+        derived = _as_points(self.stored("derived", landmarks.key(MANUAL), compute))
         return landmarks.updated(derived | dict(landmarks.settled().points))
 
     # The template
@@ -201,7 +201,9 @@ class Scan:
     def face_key(self, *, given: bool = True) -> str:
         """Changes when `face` does, and costs no reading."""
         info = self.info
-        landmarks = (info.landmarks_key if given else "searched") if info.settled else info.found_frame
+        landmarks = (
+            ((info.settled_key or info.landmarks_key) if given else "searched") if info.settled else info.found_frame
+        )
         return f"{info.surface_key} {info.sized} {landmarks}"
 
     def prepared(self, method: "Method", *, given: bool = True, keep: bool = False) -> Any:
@@ -251,11 +253,6 @@ class UnstoredScan(Scan):
     @property
     def landmarks(self) -> LandmarkSet:
         return self._landmarks
-
-
-def _positions_key(landmarks: LandmarkSet) -> str:
-    # Rounded, so that a round trip through the file's units keeps the key.
-    return digest(landmarks.positions(MANUAL).round(6) + 0.0)
 
 
 def _as_arrays(points: dict[str, Landmark]) -> Arrays:
