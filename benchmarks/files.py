@@ -1,14 +1,17 @@
-"""Import speed: one large scan, many scans, and files made to exhaust a reader."""
+"""Import speed: the readers against trimesh, one large scan, many scans, and files made to exhaust a reader."""
 
 import argparse
 import gzip
+import io
+import json
 import multiprocessing
 import os
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+import timeit
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -34,6 +37,9 @@ HOSTILE = {
     "billions of triangles.stl": lambda: bytes(80) + b"\xff\xff\xff\x00",
     "endless archive.abs.gz": lambda: gzip.compress(b"480 rows 640 columns pixels:" + b" 0" * (300 << 20), 1),
     "multiplying nodes.wrl": lambda: b"#VRML V2.0\nDEF a Group{}" + b" DEF a Group{children[USE a USE a]}" * 60,
+    "billions of pixels.npy": lambda: (
+        b"\x93NUMPY\1\0\x40\0" + b"{'descr':'<u2','fortran_order':False,'shape':(99999,99999)}".ljust(64)
+    ),
     "one long line.obj": lambda: b"v " + b"1" * (100 << 20),
     "random bytes.xyz": lambda: np.random.default_rng(0).bytes(100 << 20),
 }
@@ -67,6 +73,57 @@ def longest_pause() -> Iterator[list[float]]:
     yield longest
     stop.set()
     thread.join()
+
+
+def cpu_ms(job: Callable[[], object]) -> float:
+    return 1000 * min(timeit.repeat(job, timer=time.process_time, number=1, repeat=4))
+
+
+def readers(folder: Path) -> None:
+    """FaceLab checks and welds what it reads. trimesh is spared that, and opens a texture without decoding it."""
+    start = time.process_time()
+    import trimesh
+
+    show("importing trimesh, once for each command (CPU ms)", 1000 * (time.process_time() - start))
+    mesh, appearance, _ = make_face(1, spacing=1.5)
+    Image.effect_noise((512, 512), 10).convert("RGB").resize((2048, 2048)).save(picture := io.BytesIO(), "JPEG")
+    skin = trimesh.visual.TextureVisuals(mesh.vertices[:, :2] / 300 + 0.5, image=Image.open(picture))
+    plain = trimesh.Trimesh(mesh.vertices, mesh.faces, vertex_colors=appearance.vertex_colours, process=False)
+    textured = trimesh.Trimesh(mesh.vertices, mesh.faces, visual=skin, process=False)
+    files = {
+        "binary.ply": (plain, {}),
+        "text.ply": (plain, {"encoding": "ascii"}),
+        "binary.stl": (plain, {}),
+        "text.stl": (plain, {"file_type": "stl_ascii"}),
+        "plain.off": (plain, {}),
+        "plain.obj": (plain, {}),
+        "textured.obj": (textured, {}),
+        "plain.glb": (plain, {}),
+        "textured.glb": (textured, {}),
+    }
+    for name, (source, options) in files.items():
+        source.export(path := folder / name, **options)
+        ours, theirs = cpu_ms(partial(read_scan, path)), cpu_ms(partial(trimesh.load_mesh, path, process=False))
+        show(
+            f"{name}, {len(mesh.faces):,} triangles: {ours:.1f} against {theirs:.1f} CPU ms (times)", theirs / ours, "2"
+        )
+
+    # A morph target that doubles every position, and a texture transform that halves u.
+    document = json.loads(trimesh.exchange.gltf.export_gltf(textured, embed_buffers=True)["model.gltf"])
+    (primitive,), texture = document["meshes"][0]["primitives"], document["materials"][0]["pbrMetallicRoughness"]
+    primitive["targets"], document["meshes"][0]["weights"] = [{"POSITION": primitive["attributes"]["POSITION"]}], [1]
+    texture["baseColorTexture"]["extensions"] = {"KHR_texture_transform": {"scale": [0.5, 1]}}
+    (path := folder / "morphed.gltf").write_text(json.dumps(document))
+    scan, loaded = read_scan(path), trimesh.load_mesh(path, process=False)
+    results = {
+        "FaceLab": (scan.mesh.vertices, scan.appearance.corner_uv),
+        "trimesh": (loaded.vertices, loaded.visual.uv),
+    }
+    for name, (vertices, uv) in results.items():
+        show(f"{name}: size with a morph target, over that without", np.ptp(vertices) / np.ptp(mesh.vertices), "2")
+        show(
+            f"{name}: u with a texture transform, over that without", np.ptp(uv[..., 0]) / np.ptp(skin.uv[:, 0]), "0.5"
+        )
 
 
 def large_scan(folder: Path, triangles: int) -> None:
@@ -144,11 +201,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--triangles", type=int, default=2_000_000)
     parser.add_argument("--scans", type=int, nargs="+", default=[500, 5000])
+    parser.add_argument("--only", choices=["readers", "large", "many", "hostile"])
     arguments = parser.parse_args()
-    with TemporaryDirectory() as folder:
-        large_scan(Path(folder), arguments.triangles)
-        many_scans(Path(folder), arguments.scans)
-        hostile_files(Path(folder))
+    parts: dict[str, Callable[[Path], None]] = {
+        "readers": readers,
+        "large": partial(large_scan, triangles=arguments.triangles),
+        "many": partial(many_scans, counts=arguments.scans),
+        "hostile": hostile_files,
+    }
+    for name in [arguments.only] if arguments.only else parts:
+        with TemporaryDirectory() as folder:
+            parts[name](Path(folder))
 
 
 if __name__ == "__main__":

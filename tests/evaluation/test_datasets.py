@@ -43,7 +43,7 @@ def write_bnt(path, image):
     path.write_bytes(header + planes.tobytes())
 
 
-def write_frgc(root):
+def write_frgc(root, system="", emotions=True):
     recordings, signatures = [], []
     # The earliest neutral scan is not the first by name, nor is the first by name neutral.
     sittings = [("smile", "Happiness", "10/07/2003"), ("neutral", "BlankStare", "02/03/2004")]
@@ -55,11 +55,12 @@ def write_frgc(root):
             recording = f"nd1R{seed}{take}"
             recordings.append(
                 f'<Recording recording_id="{recording}" subject_id="nd1S{subject}" capturedate="{date} 10:00:00">'
-                f'<Emotion type="{emotion}"/></Recording>'
+                + f'<Emotion type="{emotion}"/>' * emotions
+                + "</Recording>"
             )
             signatures.append(f'<presentation name="{recording}" modality="face" file-name="{file}"/>')
     for file, lines in ("metadata/FRGC_2.0_Metadata.xml", recordings), ("signature_sets/all.xml", signatures):
-        path = root / "BEE_DIST" / "FRGC2.0" / file
+        path = root / "BEE_DIST" / system / "FRGC2.0" / file
         path.parent.mkdir(parents=True)
         path.write_text(f"<all>{''.join(lines)}</all>")
 
@@ -98,6 +99,14 @@ def test_frgc(follow, tmp_path):
     assert (result["rank1"], result["probes"], result["failed"]) == (1, 6, 0)
     assert probes(result["by"]["expression"]) == {"neutral": 3, "happiness": 3}
     assert "happiness" in (tmp_path / "frgc.html").read_text("utf-8")
+
+
+def test_frgc_as_it_unpacks_on_linux_with_no_expressions(follow, tmp_path):
+    write_frgc(tmp_path / "FRGC-2.0-dist", "linux/FRGC", emotions=False)
+    (tmp_path / "FRGC-2.0-dist/nd1/Fall2003range/02463d500.abs.gz").unlink()
+    result, gallery = follow("frgc.h5")
+    assert sorted(gallery) == ["02463d504", "04200d500", "04201d500"]
+    assert "No scan is labelled neutral" in " ".join(result["warnings"])
 
 
 def test_bosphorus(follow, tmp_path):

@@ -91,6 +91,12 @@ def test_a_skin_follows_its_joints_and_not_its_own_node(tmp_path, seed):
     assert is_the_sample(file.read(tmp_path).mesh)
 
 
+def test_whole_numbers_may_have_a_point(tmp_path):
+    file = Gltf()
+    file.document = json.loads(json.dumps(file.document), parse_int=float)
+    assert is_the_sample(file.read(tmp_path).mesh)
+
+
 def test_a_mirroring_node_keeps_the_outside_out(tmp_path):
     file = Gltf(VERTICES * [-1, 1, 1], FACES[:, ::-1])
     file.node["scale"] = [-1, 1, 1]

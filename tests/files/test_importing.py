@@ -265,6 +265,12 @@ def test_files_given_one_by_one_explain_each_others_names(face, tmp_path):
     assert plan.entries[0].guesses == {"subject": "s1", "condition": "wig"}
 
 
+def test_accents_as_macos_stores_them_make_no_second_subject(face, tmp_path):
+    (tmp_path / "list.csv").write_text("file,subject\na.ply,Mu\u0308ller\n", "utf-8")
+    plan = plan_import([tmp_path / "list.csv", face.scan(tmp_path / "Mu\u0308ller_smile.ply")])
+    assert [entry.label("subject") for entry in plan.entries] == ["Müller"] * 2
+
+
 def test_a_manifest_says_its_encoding_and_its_doubtful_dates(tmp_path):
     rows = "file;subject;Scan date\na.ply;Dvořák;25.1.2023\nb.ply;b;03/06/2024\nc.ply;c;soon\nd.ply;d;\n"
     (tmp_path / "list.csv").write_text(rows, "cp1250")

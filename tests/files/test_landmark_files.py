@@ -69,6 +69,7 @@ def test_every_format_gives_the_same_points(tmp_path, name):
         '"","X.ann","Y.ann","Z.ann"' + CLEAN.removeprefix("label,x,y,z"),
         CLEAN.replace(",,,", ",inf,#NUM!,3.4028235e+38"),
         CLEAN.replace("\n", "\r,1\n"),
+        FILES["wide.csv"].replace("\ns,", "\n,mm,mm,mm,,,,mm,mm,mm\ns,") + "Total,1.5,,-1300\n",
         CLEAN + "Mean,0,0,0\nSD,1,1,1\n",
     ],
 )

@@ -78,6 +78,26 @@ def test_a_folder_is_previewed_corrected_and_imported(window, document, face, tm
     assert found == [("ann_smile", "ann", "smile", "gallery", 0), ("bob", "Robert", "", "gallery", 20)]
 
 
+def test_a_depth_image_asks_for_its_intrinsics(window, document, face, tmp_path):  # noqa: F811
+    nose = face.depth_frame(tmp_path / "frames" / "ann.png")
+
+    def act(dialog):
+        assert not dialog.camera.isVisible()
+        dialog.add([tmp_path / "frames"])
+        settle(window)
+        for typed, remark in (("", "ann.png"), ("420 420", "four numbers")):
+            QTest.keyClicks(dialog.camera.intrinsics, typed)
+            click(dialog, "Import")
+            assert (dialog.isVisible(), remark in dialog.problems.text()) == (True, True)
+        QTest.keyClicks(dialog.camera.intrinsics, " 160 120")
+        click(dialog, "Import")
+
+    on_dialog(ImportDialog, act)
+    QTest.keyClick(window, Qt.Key.Key_I, CONTROL)
+    settle(window)
+    assert np.linalg.norm(document.study.scan("ann").frame(nose)) < 10
+
+
 def test_landmarks_are_mapped_imported_and_undone(window, document, face, tmp_path):  # noqa: F811
     (scan_id,) = import_scans(document.study, [face.scan(tmp_path / "a.ply")]).done
     face.landmarks(tmp_path / "marks.csv", (-1, -1, 1), ["ex_r", "en_r", "P3", "ex_l", "n"])

@@ -7,7 +7,7 @@ from pathlib import Path
 from facelab.core.errors import BadFileError
 from facelab.core.formats.cameras import Calibration
 from facelab.core.formats.dates import date_heading, iso_text, read_dates
-from facelab.core.formats.reading import file_key, reading, some
+from facelab.core.formats.reading import composed, file_key, reading, some
 from facelab.core.formats.tables import Table, is_missing, read_table
 from facelab.core.formats.units import parse_units
 
@@ -76,6 +76,7 @@ def read_manifest(path: Path) -> Listing:
     for line, cells in table.rows:
         labels = {name: cells[column] for name, column in columns.items()}
         landmarks = labels.pop("landmarks", "")
+        labels = {name: composed(value) for name, value in labels.items()}
         try:
             if not cells[file_column]:
                 raise BadFileError("it names no file.")
@@ -86,7 +87,7 @@ def read_manifest(path: Path) -> Listing:
             entry = Entry(
                 _locate(cells[file_column], path.parent),
                 labels,
-                {table.header[column]: cells[column] for column in further if cells[column]},
+                {table.header[column]: composed(cells[column]) for column in further if cells[column]},
                 landmarks=None if is_missing(landmarks) else _locate(landmarks, path.parent),
                 wants_sidecar="landmarks" not in columns,
             )

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from facelab.core.formats.frgc import FrgcMetadata
+from facelab.core.formats.reading import composed
 from facelab.core.formats.scans import scan_stem
 
 _EXPRESSION = re.compile(
@@ -53,7 +54,7 @@ def infer_labels(
 ) -> list[dict[str, str]]:
     """For each scan its subject, expression, role and attributes, as far as known. Folders count below `root`."""
     frgc = frgc or FrgcMetadata()
-    folders = [path.relative_to(root).parts[:-1] if root else () for path in paths]
+    folders = [tuple(map(composed, path.relative_to(root).parts[:-1])) if root else () for path in paths]
     owners = _folder_subjects(paths, folders)
     found = []
     for path, names, owner in zip(paths, folders, owners, strict=True):
@@ -66,7 +67,7 @@ def infer_labels(
                 labels["expression"] = name.lower()
             elif _CONDITION.fullmatch(f"_{name}", 1):
                 labels["condition"] = _word(name)
-        stem = scan_stem(path)
+        stem = composed(scan_stem(path))
         if known := _FRGC.fullmatch(stem):
             labels |= {"subject": known[1], **frgc.labels(path, stem.lower())}
         else:
@@ -74,7 +75,7 @@ def infer_labels(
         found.append(labels)
     subjects = {labels["subject"] for labels in found if "subject" in labels}
     return [
-        labels if "subject" in labels else labels | _from_known_subject(scan_stem(path), subjects)
+        labels if "subject" in labels else labels | _from_known_subject(composed(scan_stem(path)), subjects)
         for path, labels in zip(paths, found, strict=True)
     ]
 
@@ -90,7 +91,7 @@ def _folder_subjects(paths: Sequence[Path], folders: Sequence[tuple[str, ...]]) 
     owners = [next((name for name in names if not _sorts_scans(name)), "") for names in folders]
     stems: dict[str, set[str]] = defaultdict(set)
     for owner, path in zip(owners, paths, strict=True):
-        stems[owner].add(scan_stem(path))
+        stems[owner].add(composed(scan_stem(path)))
 
     def is_anonymous(stem: str, owner: str) -> bool:
         rest = re.sub("(?i)depth", "", _EXPRESSION.sub("", _LABEL.sub("", stem))).strip(" _.-")

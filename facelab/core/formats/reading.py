@@ -97,8 +97,9 @@ def read_text(path: Path, notes: list[str] | None = None) -> str:
 
 
 def parse_json(text: str) -> Any:
+    """JSON, in which a whole number is an integer even if it is written as 12.0."""
     try:
-        return json.loads(text)
+        return json.loads(text, parse_float=lambda word: int(n) if (n := float(word)).is_integer() else n)
     except json.JSONDecodeError as error:
         raise BadFileError(f"it is not valid JSON, or is cut short: {error.msg} (line {error.lineno}).") from None
 
@@ -139,9 +140,14 @@ def some(names: Collection[str]) -> str:
     return ", ".join(islice(names, 5)) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
 
 
+def composed(name: str) -> str:
+    """With each accent part of its letter. macOS keeps them apart, which would make two names of one."""
+    return unicodedata.normalize("NFC", name)
+
+
 def file_key(name: str) -> str:
     """Equal for file names that Windows and macOS take for one."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return composed(name).casefold()
 
 
 def merged_notes(notes: Iterable[str]) -> list[str]:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit, QWidget
 
-from facelab.core.formats.meshes.depth_images import SUFFIXES
+from facelab.core.errors import FaceLabError
+from facelab.core.formats.meshes.depth_images import SUFFIXES, lacks_intrinsics
 from facelab.core.workflows.exchange.plan import Plan
 from facelab.gui.files.shared import file_filter
 from facelab.gui.widgets import ask_open_paths, button, label, row
@@ -27,9 +28,14 @@ class CameraRow(QWidget):
         self.setVisible(any(path.suffix.lower() in SUFFIXES for path in paths))
 
     def calibrate(self, plan: Plan) -> None:
-        """Gives the plan what was entered. Raises `FaceLabError` if that cannot be used."""
-        if not self.isHidden():
-            plan.calibrate(self.intrinsics.text().strip() or None, self.depth_scale.value() or None)
+        """Gives the plan what was entered. Raises `FaceLabError` if that is wrong or too little."""
+        if self.isHidden():
+            return
+        plan.calibrate(self.intrinsics.text().strip() or None, self.depth_scale.value() or None)
+        images = (entry for entry in plan.entries if entry.path.suffix.lower() in SUFFIXES)
+        if lacking := next((entry for entry in images if lacks_intrinsics(entry.path, entry.calibration)), None):
+            self.intrinsics.setFocus()
+            raise FaceLabError(f"{lacking.path.name} has no intrinsics beside it. Enter them, or choose their file.")
 
     def _choose(self) -> None:
         if paths := ask_open_paths(self, "The camera's intrinsics", file_filter("Intrinsics", [".json"])):

@@ -82,7 +82,7 @@ class ImportDialog(QDialog):
         self.sidecars = QCheckBox("Import landmark files named like their scans")
         self.sidecars.setChecked(True)
         self.camera = CameraRow()
-        self._summary, self._problems = label(kind="muted", wrap=True), label(kind="warning", wrap=True)
+        self._summary, self.problems = label(kind="muted", wrap=True), label(kind="warning", wrap=True)
         buttons, self._import = dialog_buttons(self, "Import")
 
         layout = QVBoxLayout(self)
@@ -96,7 +96,7 @@ class ImportDialog(QDialog):
         layout.addWidget(self._pages, 1)
         layout.addWidget(self._summary)
         layout.addWidget(self.camera)
-        layout.addWidget(self._problems)
+        layout.addWidget(self.problems)
         layout.addLayout(row(self.sidecars, None, buttons))
         self.resize(940, 560)
 
@@ -208,9 +208,9 @@ class ImportDialog(QDialog):
 
     def _show_problems(self, problems: list[str]) -> None:
         more = len(problems) - _SHOWN_FAILURES
-        self._problems.setText("\n".join(problems[:_SHOWN_FAILURES] + [f"…and {more:,} more."] * (more > 0)))
-        self._problems.setToolTip(tooltip("\n".join(problems[:30])))
-        self._problems.setVisible(bool(problems))
+        self.problems.setText("\n".join(problems[:_SHOWN_FAILURES] + [f"…and {more:,} more."] * (more > 0)))
+        self.problems.setToolTip(tooltip("\n".join(problems[:30])))
+        self.problems.setVisible(bool(problems))
 
     def _refresh(self) -> None:
         entries = self.model.entries

@@ -7,6 +7,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -83,8 +84,7 @@ def is_depth_image(path: Path) -> bool:
         return False
     try:
         if path.suffix.lower() == ".npy":
-            with path.open("rb") as stream:
-                shape, _, kind = _array_header(stream)
+            shape, _, kind = _array_layout(path)
             return kind.itemsize > 1 and sum(side > 8 for side in shape) == 2
         with Image.open(path, formats=("PNG", "TIFF")) as image:
             return image.mode in _DEPTH_MODES
@@ -92,7 +92,16 @@ def is_depth_image(path: Path) -> bool:
         return bool(_DEPTH_WORD.search(path.stem))  # so that the user hears what is wrong with it
 
 
-def intrinsics_files(path: Path) -> Iterator[list[Path]]:
+def lacks_intrinsics(path: Path, given: Calibration | None = None) -> bool:
+    """Whether a depth image has none, given or beside it. An array of points needs none."""
+    if (given and given.cameras) or not path.is_file() or any(_intrinsics_files(path)):
+        return False
+    with suppress(OSError, ValueError):
+        return _array_layout(path)[0][-1:] != (3,)
+    return is_depth_image(path)
+
+
+def _intrinsics_files(path: Path) -> Iterator[list[Path]]:
     """The JSON files that may hold a depth image's intrinsics: its own, its folder's, then those above `depth/`."""
     stems = "|".join(map(re.escape, (path.stem, _without_depth(path.stem) or path.stem)))
     own, shared = rf"(?:{stems}){_CAMERA_WORDS}*", f"{_CAMERA_WORDS}+"
@@ -113,6 +122,11 @@ def _array_header(stream: io.BufferedIOBase) -> tuple[tuple[int, ...], bool, np.
         return (npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0)(stream)
     except TokenError:
         raise cut_short("its header is unfinished") from None
+
+
+def _array_layout(path: Path) -> tuple[tuple[int, ...], bool, np.dtype]:
+    with path.open("rb") as stream:
+        return _array_header(stream)
 
 
 def _only_a_picture() -> BadFileError:
@@ -158,7 +172,7 @@ def _mm_per_value(depth_scale: float) -> float:
 def _calibration(companions: Companions) -> Calibration:
     """The user's, completed from the nearest JSON files."""
     known = companions.calibration
-    for files in intrinsics_files(companions.path):
+    for files in _intrinsics_files(companions.path):
         if known.cameras and known.depth_scale:
             break
         found = list(map(read_calibration, files))

@@ -66,7 +66,9 @@ class _Scene:
         weights = node.get("weights", self._document["meshes"][node["mesh"]].get("weights", ()))
         for target, weight in zip(primitive.get("targets", ()), weights, strict=False):
             for name in target.keys() & attributes.keys() if weight else ():
-                attributes[name] = attributes[name] + float(weight) * self._file.values(target[name])
+                attributes[name] = attributes[name] + float(weight) * self._file.values(target[name]).reshape(
+                    attributes[name].shape
+                )
         scan = RawScan(
             attributes["POSITION"], colours=attributes["COLOR_0"][:, :3] if "COLOR_0" in attributes else None
         )

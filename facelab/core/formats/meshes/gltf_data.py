@@ -1,7 +1,6 @@
 """The data under a glTF scene: its JSON, buffers, accessors and images, and meshes compressed with Draco."""
 
 import base64
-import json
 import struct
 from functools import cache
 from typing import Any
@@ -12,7 +11,15 @@ import numpy as np
 from facelab.core.errors import BadFileError
 from facelab.core.formats.meshes.companions import Companions
 from facelab.core.formats.meshes.raw import indices
-from facelab.core.formats.reading import MAX_SCAN_BYTES, MAX_TRIANGLES, cut_short, read_bytes, within_limit
+from facelab.core.formats.reading import (
+    MAX_SCAN_BYTES,
+    MAX_TRIANGLES,
+    MAX_VERTICES,
+    cut_short,
+    parse_json,
+    read_bytes,
+    within_limit,
+)
 
 DRACO = "KHR_draco_mesh_compression"
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
@@ -36,8 +43,8 @@ class GltfData:
             version, length, json_length = struct.unpack_from("<III", data, 4)
             if length > len(data):
                 raise cut_short()
-            data, self._binary = data[20 : 20 + json_length].rstrip(b"\0"), memoryview(data)[28 + json_length :]
-        self.document: Json = json.loads(data) if version == 2 else {"asset": {"version": version}}
+            data, self._binary = data[20 : 20 + json_length], memoryview(data)[28 + json_length :]
+        self.document: Json = parse_json(companions.text(data)) if version == 2 else {"asset": {"version": version}}
         if not (stated := str(self.document.get("asset", {}).get("version", 2))).startswith("2"):
             raise BadFileError(f"it is glTF {stated[:10]}, and FaceLab reads glTF 2. Export it as OBJ.")
         self._companions, self._values_read = companions, 0
@@ -66,7 +73,9 @@ class GltfData:
         return {name: arrays[name] if name in arrays else self.values(n) for name, n in accessors.items()}, order
 
     def _shape(self, accessor: Json) -> tuple[int, int]:
-        count = within_limit(accessor["count"], 3 * MAX_TRIANGLES, "values in an array")
+        count = within_limit(
+            accessor["count"], 3 * MAX_TRIANGLES if accessor["type"] == "SCALAR" else MAX_VERTICES, "values in an array"
+        )
         width = _WIDTHS[accessor["type"]]
         self._values_read = within_limit(self._values_read + count * width, _MAX_VALUES, "values")
         return count, width

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from facelab.core.errors import BadFileError
-from facelab.core.formats.reading import MAX_LANDMARKS, some, within_limit
+from facelab.core.formats.reading import MAX_LANDMARKS, composed, some, within_limit
 from facelab.core.formats.tables import parse_number
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 
@@ -129,7 +129,9 @@ def specimen(slots: Iterable[tuple[str, Landmark | None]], semi: Iterable[bool] 
     """From named points in order. A point with no name gets its number, and a repeated name that number after it."""
     named: dict[str, Landmark | None] = {}
     for number, (name, point) in enumerate(slots, 1):
-        label = " ".join(name.split()) or str(within_limit(number, MAX_LANDMARKS, "landmarks"))
+        label = " ".join(composed(name or "").replace("\0", "").split()) or str(
+            within_limit(number, MAX_LANDMARKS, "landmarks")
+        )
         while label in named:
             label += f"_{number}"
         named[label] = point

@@ -64,17 +64,34 @@ def _axis_columns(keys: list[str], axes: str) -> list[str]:
     return found if all(found) else []
 
 
+def _points_only(table: Table, coordinates: list[int], *naming: int | None) -> tuple[Table, str]:
+    """The table without a row of units or rows that sum it up, and those units. `naming` columns name the rows."""
+    rows, summaries, units, follows_summary = [], [], "", False
+    for row in table.rows:
+        name = next((row.cells[column] for column in naming if column is not None and row.cells[column]), "")
+        stated = [unit_name(row.cells[column].strip("()[]")) for column in coordinates]
+        if follows_summary := name_key(name) in _SUMMARIES or (follows_summary and name_key(name) in _SPREADS):
+            summaries.append(name)
+        elif any(stated) and all(unit or not row.cells[c] for unit, c in zip(stated, coordinates, strict=True)):
+            units = max(stated)
+        else:
+            rows.append(row)
+    _require_one_decimal_mark([cells[column] for _, cells in rows for column in coordinates])
+    notes = [f"Rows that sum up the table were left out: {some(dict.fromkeys(summaries))}."] if summaries else []
+    return Table(table.header, rows, notes), units
+
+
 def _read_long(table: Table) -> list[Specimen]:
     keys = [name_key(heading) for heading in table.header]
     axes = next(axes for axes in _AXES if _axis_columns(keys, axes))
     coordinates = [table.column(key) or 0 for key in _axis_columns(keys, axes)]
-    heading_unit = unit_name(re.findall(r"[^\W_]+", table.header[coordinates[0]])[-1])
-    _require_one_decimal_mark([cells[column] for _, cells in table.rows for column in coordinates])
     columns = {
         name: table.column(name)
         for name in (*_OWN_COLUMNS, *_LAST_COLUMNS, "subject", "expression", "space", "defined")
     }
     columns |= {"label": table.column(*_LABEL), "scan": table.column(*_SCAN), "units": table.column("units", "unit")}
+    table, heading_unit = _points_only(table, coordinates, columns["label"], columns["scan"])
+    heading_unit = heading_unit or unit_name(re.findall(r"[^\W_]+", table.header[coordinates[0]])[-1])
 
     def cell(row: Row, name: str) -> str:
         return "" if (column := columns[name]) is None else row.cells[column]
@@ -90,18 +107,8 @@ def _read_long(table: Table) -> list[Specimen]:
 
     sets: dict[tuple[str, ...], dict[str, Row]] = defaultdict(dict)
     named = any(cell(row, "label") for row in table.rows)
-    summaries: list[str] = []
-    follows_summary = False
     for row in table.rows:
-        values = [row.cells[column].strip("()[]") for column in coordinates]
-        if all(map(unit_name, values)):  # a row of units under the header
-            heading_unit = unit_name(values[0])
-            continue
-        if named and not cell(row, "label") and all(map(is_missing, values)):
-            continue
-        key = name_key(cell(row, "label") or cell(row, "scan"))
-        if follows_summary := key in _SUMMARIES or (follows_summary and key in _SPREADS):
-            summaries.append(cell(row, "label") or key)
+        if named and not cell(row, "label") and all(is_missing(row.cells[column]) for column in coordinates):
             continue
         owner = cell(row, "scan") if columns["scan"] is not None else cell(row, "subject")
         rows = sets[owner, cell(row, "observer"), cell(row, "sitting")]
@@ -111,7 +118,6 @@ def _read_long(table: Table) -> list[Specimen]:
                 f"{cell(row, 'label')[:40]!r} is on line {earlier.line} and again on line {row.line}. "
                 "Remove one, or tell them apart by a column scan, observer or sitting."
             )
-    notes = (f"Rows that sum up the table were left out: {some(dict.fromkeys(summaries))}.",) if summaries else ()
     found = []
     for (scan, observer, sitting), rows in sets.items():
         units = {unit_name(cell(row, "units")) or cell(row, "units") for row in rows.values()} - {""} or {heading_unit}
@@ -128,7 +134,7 @@ def _read_long(table: Table) -> list[Specimen]:
                 units=units.pop(),
                 space=space if (space := cell(first, "space").upper()) in _AXES.values() and space else _AXES[axes],
                 covariates={name: cell(first, name) for name in ("subject", "expression") if cell(first, name)},
-                notes=notes,
+                notes=tuple(table.notes),
             )
         )
     return found
@@ -148,7 +154,13 @@ def _wide_columns(header: list[str]) -> dict[str, list[int]]:
 
 def _read_wide(table: Table) -> list[Specimen]:
     columns, name = _wide_columns(table.header), table.column(*_SCAN, "id", "name", "subject", "")
-    _require_one_decimal_mark([cells[column] for _, cells in table.rows for xyz in columns.values() for column in xyz])
+    coordinates = [column for xyz in columns.values() for column in xyz]
+    table, units = _points_only(table, coordinates, name)
+    if partial := [
+        each for n, each in enumerate(table.header) if n not in coordinates and _WIDE[0].fullmatch(each[:200])
+    ]:
+        table.notes.append(f"These columns were left out, as their points lack an x, a y or a z: {some(partial)}.")
+    fields = {"units": units, "notes": tuple(table.notes)}
     names = ["" if name is None else cells[name] for _, cells in table.rows]
     grid = [
         [point_at([cells[c] for c in xyz], f"line {line}") for xyz in columns.values()] for line, cells in table.rows
@@ -158,8 +170,11 @@ def _read_wide(table: Table) -> list[Specimen]:
         counted = names == [str(number) for number in range(1, len(names) + 1)]
         if any(map(label_for, names)) or (counted and not any(label_for(each) or each.isdigit() for each in columns)):
             by_scan = zip(columns, zip(*grid, strict=True), strict=True)
-            return [specimen(zip(names, points, strict=True), scan=scan) for scan, points in by_scan]
-    return [specimen(zip(columns, points, strict=True), scan=scan) for scan, points in zip(names, grid, strict=True)]
+            return [specimen(zip(names, points, strict=True), scan=scan, **fields) for scan, points in by_scan]
+    return [
+        specimen(zip(columns, points, strict=True), scan=scan, **fields)
+        for scan, points in zip(names, grid, strict=True)
+    ]
 
 
 def _read_bare(text: str) -> Specimen:

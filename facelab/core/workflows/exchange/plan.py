@@ -12,7 +12,7 @@ from facelab.core.formats.frgc import FrgcMetadata
 from facelab.core.formats.landmark_files import find_sidecar, landmark_stem, landmark_suffix, read_landmarks
 from facelab.core.formats.manifests import MANIFEST_SUFFIXES, Entry, Listing, parse_role, read_manifest
 from facelab.core.formats.meshes.depth_images import SUFFIXES as DEPTH_SUFFIXES
-from facelab.core.formats.meshes.depth_images import intrinsics_files
+from facelab.core.formats.meshes.depth_images import lacks_intrinsics
 from facelab.core.formats.naming import infer_labels
 from facelab.core.formats.reading import some
 from facelab.core.formats.scans import CLOSED_FORMATS, READERS, is_scan, scan_stem, scan_suffix
@@ -129,7 +129,7 @@ class _Search:
         images = [file for file in files if scan_suffix(file) in DEPTH_SUFFIXES]
         if self._has_intrinsics or len(images) == len(files):
             return files
-        maps = dict.fromkeys(file for file in images if not any(intrinsics_files(file)))
+        maps = dict.fromkeys(filter(lacks_intrinsics, images))
         self.notes += [
             f"{file.name}: Passed over. If it is a depth image, import it with its intrinsics." for file in maps
         ]
