@@ -3,11 +3,14 @@
 The Linux bundle has been built and started. The branches for Windows and macOS are untried.
 """
 
+import pkgutil
 import shutil
+import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import vtkmodules
 from PyInstaller.utils.hooks import copy_metadata
 from PySide6.QtGui import QImageReader
 
@@ -23,12 +26,18 @@ modules += [f"matplotlib.backends.backend_{name}" for name in ("agg", "pdf", "sv
 # The report lists these versions.
 metadata = [entry for name in ("facelab", "numpy", "scipy", "numba", "matplotlib") for entry in copy_metadata(name)]
 
+# pyvista can load any part of VTK, and the window needs a quarter of them.
+PROBE = "import sys, facelab.gui.view.scan_view, pyvista; pyvista.Plotter(off_screen=True); print(*sys.modules)"
+loaded = subprocess.run([sys.executable, "-c", PROBE], cwd=ROOT, capture_output=True, text=True, check=True).stdout
+vtk_parts = {each.name for each in pkgutil.iter_modules(vtkmodules.__path__, "vtkmodules.")}
+unused = [name for name in vtk_parts - {*loaded.split()} if name.startswith("vtkmodules.vtk")]
+
 analysis = Analysis(
     [str(ROOT / "packaging" / "frozen.py")],
     pathex=[str(ROOT)],
     hiddenimports=modules,
     datas=[(str(ROOT / "resources"), "facelab/resources"), *metadata],
-    excludes=["tkinter", "pytest", "hypothesis", "mypy", "sklearn", "IPython", "open3d", "torch"],
+    excludes=["tkinter", "pytest", "hypothesis", "mypy", "sklearn", "IPython", "open3d", "torch", "trimesh", *unused],
     hooksconfig={"matplotlib": {"backends": "Agg"}},
     module_collection_mode={"facelab": "pyz+py"},  # numba caches only code whose source file exists
 )
@@ -50,6 +59,9 @@ if sys.platform != "linux":
 folder = COLLECT(*programs, binaries, data, name="facelab", upx=False)
 
 if sys.platform == "linux":
+    # Only these: stripping breaks the libraries that numpy's and scipy's wheels bring along.
+    large = [path for name in ("*vtk*.so", "libllvmlite.so") for path in Path(folder.name).rglob(name)]
+    subprocess.run(["strip", "--strip-unneeded", *{path.resolve() for path in large}], check=True)
     shutil.copy(ROOT / "packaging" / "facelab.desktop", folder.name)
     shutil.copy(ROOT / "resources" / "icon.svg", Path(folder.name, "facelab.svg"))
 if sys.platform == "darwin":
