@@ -82,4 +82,4 @@ def _merge(vertices: np.ndarray, faces: np.ndarray, merged: np.ndarray, count: i
         if a != b and b != c and c != a:
             kept[size, 0], kept[size, 1], kept[size, 2] = a, b, c
             size += 1
-    return sums, kept[:size]
+    return sums, kept[:size].copy()
