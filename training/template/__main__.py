@@ -13,10 +13,10 @@ from facelab.core.resources import resource
 from facelab.core.simulation.families import ICT, MakeHuman
 from facelab.core.template.model import MIRROR, STEP, Template
 from training.template import layout
-from training.template.modes import makehuman_deviations, symmetric_modes
+from training.template.modes import makehuman_deviations, makehuman_units, places_on, symmetric_modes
 from training.template.triangulation import Triangulation, triangulate
 
-_MAKEHUMAN_SHARE = 0.5  # of its covariance, added to all of ICT's; tuned on scans of both families (seed 1)
+_MAKEHUMAN_SHARE = 0.35  # of its covariance, added to all of ICT's; tuned on scans of both families (seed 1)
 # Model-labelled on ICT's mean, where the clinical scheme's places are too rough to be snapped on to it.
 _PLACES = {"tragion_left": (74, 8, -119), "stomion": (0, -37.3, -18)}
 
@@ -33,6 +33,7 @@ def ict_template(ict: ICT, mesh: Triangulation) -> Template:
     """The template with ICT's own modes."""
     mean = mesh.sample(ict.mean - ict.mean[ict.landmarks[MANUAL.index("nose_tip")]])
     mean, eyeballs = (mean + mean[mesh.mirror] * MIRROR) / 2, mesh.lids[:, 0]
+    units = mesh.sample(ict.units).astype(np.float32)
     return Template(
         mean,
         mesh.faces.astype(np.int32),
@@ -40,7 +41,8 @@ def ict_template(ict: ICT, mesh: Triangulation) -> Template:
         mesh.landmarks,
         layout.regions(mean, eyeballs),
         mesh.sample(ict.identity).astype(np.float32),
-        mesh.sample(ict.units).astype(np.float32),
+        units,
+        units,
         tuple(ict.unit_names.tolist()),
         layout.smooth_functions(mesh.faces, len(mean)).astype(np.float32),
         layout.sample_order(Mesh(mean, mesh.faces), eyeballs),
@@ -65,6 +67,7 @@ def save(template: Template, parity: np.ndarray, path: Path) -> None:
         identity=counted(template.identity[:, template.mirror >= np.arange(len(template.mirror))]),
         parity=parity,
         units=counted(template.unit_shapes),
+        unit_variants=counted(template.unit_variants),
         unit_names=template.unit_names,
         smooth=counted(8 * template.smooth),
         samples=template.samples.astype(np.uint16),
@@ -81,9 +84,11 @@ def main() -> None:
     ict = ICT.load(args.ict)
     template = ict_template(ict, triangulation_of(ict))
     makehuman = MakeHuman.load(args.makehuman)
-    deviations = np.concatenate([template.identity, _MAKEHUMAN_SHARE**0.5 * makehuman_deviations(makehuman, template)])
-    identity, parity = symmetric_modes(deviations, template.mirror)
-    save(replace(template, identity=identity), parity, args.out)
+    places = places_on(makehuman, template)
+    deviations = _MAKEHUMAN_SHARE**0.5 * makehuman_deviations(makehuman, places, template)
+    identity, parity = symmetric_modes(np.concatenate([template.identity, deviations]), template.mirror)
+    variants = makehuman_units(makehuman, places, template)
+    save(replace(template, identity=identity, unit_variants=variants), parity, args.out)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.template.topology import adjacency
 
-_SMOOTH = 40
+_SMOOTH = 48
 _SMOOTH_SIZE = 1.0  # mm in each coordinate, by all smooth functions together
 
 

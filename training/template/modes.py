@@ -1,4 +1,4 @@
-"""Identity modes from both families of heads."""
+"""Identity modes from both families of heads, and MakeHuman's action units."""
 
 import numpy as np
 
@@ -30,10 +30,23 @@ def symmetric_modes(deviations: np.ndarray, mirror: np.ndarray) -> tuple[np.ndar
     return np.array(modes, np.float32)[order], np.array(parities, np.int8)[order]
 
 
-def makehuman_deviations(family: MakeHuman, template: Template) -> np.ndarray:
+def makehuman_units(family: MakeHuman, places: Places, template: Template) -> np.ndarray:
+    """(u, n, 3): MakeHuman's version of each of the template's action units. One that moves both sides is split."""
+    to_template, names = (
+        fit_similarity(places.sample(family.mean, family.faces), template.mean),
+        list(family.unit_names),
+    )
+    left, units = np.clip(0.5 + template.mean[:, :1] / 30, 0, 1), []
+    for name in template.unit_names:
+        whole, share = (name, 1) if name in names else (name[:-2], left if name.endswith("_L") else 1 - left)
+        moves = places.sample(family.units[names.index(whole)], family.faces) @ to_template.matrix[:3, :3].T
+        units.append(share * _smoothed(template, moves, 1))
+    return np.array(units, np.float32)
+
+
+def makehuman_deviations(family: MakeHuman, places: Places, template: Template) -> np.ndarray:
     """(d, n, 3): how heads of all ages differ from the template's mean, each at the mean's size and pose."""
-    places, rng = _places_on(family, template), np.random.default_rng(15)
-    middle = template.regions["face"] + 0.2
+    rng, middle = np.random.default_rng(15), template.regions["face"] + 0.2
 
     def aligned(head: np.ndarray) -> np.ndarray:
         points = places.sample(head, family.faces)
@@ -46,7 +59,7 @@ def makehuman_deviations(family: MakeHuman, template: Template) -> np.ndarray:
     return moves.reshape(len(base), _HEADS, 3).swapaxes(0, 1).astype(np.float32) / np.float32(np.sqrt(_HEADS))
 
 
-def _places_on(family: MakeHuman, template: Template) -> Places:
+def places_on(family: MakeHuman, template: Template) -> Places:
     """Where the template's vertices lie on MakeHuman's skin. The mouth is open meanwhile, to tell the lips apart."""
     head = Mesh(family.mean + 0.4 * family.units[family.unit_names.tolist().index("jawOpen")], family.faces)
     landmarks = LandmarkSet.from_positions(MANUAL, head.vertices[family.landmarks], Source.IMPORTED)

@@ -26,9 +26,9 @@ class Template:
     vertices of the 20 manual and the 29 clinical points. `regions` are (n,) masks: see `docs/template.md`.
 
     `identity` (k, n, 3) are modes of unit variance, each symmetric or antisymmetric. `unit_shapes` (u, n, 3) are the
-    action units at full strength, under the ARKit names `unit_names`. `smooth` (s, n) are smooth functions over the
-    surface, which move a face along each axis in ways that the modes do not hold. `samples` are the vertices of
-    open skin, ordered so that any first few are evenly spread.
+    action units at full strength, under the ARKit names `unit_names`, and `unit_variants` the same as another family
+    of heads makes them. `smooth` (s, n) are smooth functions over the surface, which move a face along each axis in
+    ways that the modes do not hold. `samples` are the vertices of open skin, any first few of them evenly spread.
     """
 
     mean: np.ndarray
@@ -38,6 +38,7 @@ class Template:
     regions: Mapping[str, np.ndarray]
     identity: np.ndarray
     unit_shapes: np.ndarray
+    unit_variants: np.ndarray
     unit_names: tuple[str, ...]
     smooth: np.ndarray
     samples: np.ndarray
@@ -113,6 +114,7 @@ def face_template() -> Template:
             dict(zip(file["region_names"].tolist(), file["regions"], strict=True)),
             identity,
             file["units"] * np.float32(STEP),
+            file["unit_variants"] * np.float32(STEP),
             tuple(file["unit_names"].tolist()),
             file["smooth"] * np.float32(STEP / 8),
             file["samples"].astype(int),

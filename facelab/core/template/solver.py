@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -14,10 +15,11 @@ from facelab.core.template.target import Target, dots
 
 # Tuned on simulated scans of both families (seed 1), and on MakeHuman's heads with ICT's modes alone.
 # Each step's number of samples, and the residual in mm at which a pair counts half.
-_STEPS = ((400, 4.0), (400, 3.0), (700, 2.0), (700, 1.5), (1000, 1.0), (1000, 0.8), (2000, 0.8))
-_SURFACE_ERROR = 0.55  # mm between the model and a clean scan, at the last step's samples
-_SMOOTH_SPREAD = 0.7
+_STEPS = ((400, 4.0), (400, 3.0), (700, 1.8), (1000, 1.0), (1000, 0.8), (2000, 0.8))
+_SURFACE_ERROR = 0.45  # mm between the model and a clean scan, at the last step's samples
+_SMOOTH_SPREAD = 0.6
 _UNIT_SPREAD, _RESTING_SPREAD, _EXCESS_SPREAD, _STRONGEST = 0.45, 0.12, 0.08, 1.1
+_GAINS, _GAIN_SPREAD = 12, 0.4  # how many smooth fields make an expression stronger or weaker, and by what share
 _BOTH_SIDES = 0.8  # correlation between a unit's left and right
 _SCALE_SPREAD = 0.08
 _ALIKE = 0.6  # least cosine between the normals of a pair
@@ -48,26 +50,35 @@ class _Basis:
 
     def __init__(self, template: Template) -> None:
         self.template = template
-        identities, units = len(template.identity), len(template.unit_names)
+        self.unit_shapes = np.concatenate([template.unit_shapes, template.unit_variants])
+        identities, units = len(template.identity), len(self.unit_shapes)
         self.identity, self.units = slice(identities), slice(identities, identities + units)
         self.smooth = slice(identities + units, identities + units + 3 * len(template.smooth))
+        self.gains = slice(self.smooth.stop, self.smooth.stop + 3 * _GAINS)
+        self.size = self.gains.stop
         self.samples = template.samples[: max(count for count, _ in _STEPS)]
         self.at_samples = self.at(self.samples)
-        self.size = self.at_samples.shape[2]
+        broad = template.smooth[: _GAINS - 1] / template.smooth[: _GAINS - 1].std(1, keepdims=True)
+        self.gain_fields = np.vstack([np.ones_like(broad[:1]), broad]).T * np.float32(_GAIN_SPREAD / np.sqrt(_GAINS))
         stems = np.array([name.split("_")[0] for name in template.unit_names])
-        self.unit_precision = np.linalg.inv(_BOTH_SIDES * (stems == stems[:, None]) + (1 - _BOTH_SIDES) * np.eye(units))
-        self.least = -1.0 * (stems == "cheekPuff")  # cheeks can be sucked in as well
+        twins = np.kron(np.eye(2), stems == stems[:, None])
+        self.unit_precision = np.linalg.inv(_BOTH_SIDES * twins + (1 - _BOTH_SIDES) * np.eye(units))
+        self.least = np.tile(-1.0 * (stems == "cheekPuff"), 2)  # cheeks can be sucked in as well
 
     def at(self, vertices: np.ndarray) -> np.ndarray:
         """(k, 3, modes): how each mode moves some vertices."""
         template = self.template
         smooth = np.einsum("sk,ab->sakb", template.smooth[:, vertices], np.eye(3, dtype=np.float32))
-        modes = [template.identity[:, vertices], template.unit_shapes[:, vertices], *smooth]
+        modes = [template.identity[:, vertices], self.unit_shapes[:, vertices], *smooth]
         return np.ascontiguousarray(np.concatenate(modes).transpose(1, 2, 0))
 
-    def shape(self, weights: np.ndarray) -> np.ndarray:
-        remainder = self.template.smooth.T @ np.float32(weights[self.smooth].reshape(-1, 3))
-        return self.template.shape(weights[self.identity], weights[self.units]) + remainder
+    def face(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(n, 3) each: the face with these weights, and how its action units alone move it."""
+        template, weights = self.template, weights.astype(np.float32)
+        motion = np.tensordot(weights[self.units], self.unit_shapes, 1)
+        remainder = template.smooth.T @ weights[self.smooth].reshape(-1, 3)
+        gains = 1 + self.gain_fields @ weights[self.gains].reshape(-1, 3)
+        return template.shape(weights[self.identity]) + (motion * gains + remainder), motion
 
     def prior(self, weights: np.ndarray, scale: float, step: int) -> tuple[np.ndarray, np.ndarray]:
         """Its precision and its pull, on the weights and the pose. Few action units work at once, within limits."""
@@ -86,52 +97,62 @@ class _Basis:
 _basis = lru_cache(maxsize=2)(_Basis)
 
 
+class _Residuals(NamedTuple):
+    """k `vertices` should each move by `lengths` along unit `directions`; `trust` is one over the variance.
+
+    `modes` (k, 3, modes) are the basis at those vertices.
+    """
+
+    vertices: np.ndarray
+    modes: np.ndarray
+    directions: np.ndarray
+    lengths: np.ndarray
+    trust: np.ndarray
+
+
 def solve(template: Template, target: Target, guides: Guides) -> Solution:
     """The likeliest face, from the guides alone at first and then from point-to-plane residuals too."""
-    basis = _basis(template)
-    at_guides = basis.at(guides.vertices).repeat(3, 0)
-    axes = np.tile(np.eye(3), (len(guides.vertices), 1))
-    pose, weights, shape = Transform(), np.zeros(basis.size), template.mean
+    basis, pose, thrice = _basis(template), Transform(), guides.vertices.repeat(3)
+    at_guides, axes = basis.at(guides.vertices).repeat(3, 0), np.tile(np.eye(3), (len(guides.vertices), 1))
+    weights, shape, motion = np.zeros(basis.size), template.mean, np.zeros_like(template.mean)
     for step, (count, width) in enumerate(((0, 0.0), *_STEPS)):
-        points = shape[guides.vertices]
-        misses = pose.inverse()(guides.points) - points
+        misses = pose.inverse()(guides.points) - shape[guides.vertices]
         trust = 1 / (guides.errors**2 + (dots(misses, misses) / 9 if step else 1))
-        blocks = [_rows(at_guides, points.repeat(3, 0), axes, misses.ravel(), trust.repeat(3))]
+        residuals = [_Residuals(thrice, at_guides, axes, misses.ravel(), trust.repeat(3))]
         if count:
-            blocks.append(_surface_rows(basis, target, pose, shape, count, width))
-        rows = np.concatenate(blocks)
+            residuals.append(_surface_residuals(basis, target, pose, shape, count, width))
+        rows = np.concatenate([_rows(basis, each, shape, motion) for each in residuals])
         normal = rows.T @ rows
         precision, pull = basis.prior(weights, pose.scale, step)
         factor = cho_factor(normal[:-1, :-1] + precision, overwrite_a=True, check_finite=False)
         change = cho_solve(factor, normal[:-1, -1] + pull, check_finite=False)
         weights, (turn, shift, growth) = weights + change[:-_POSE], np.split(change[-_POSE:], [3, 6])
         pose = pose @ Transform(Rotation.from_rotvec(turn).as_matrix(), shift, float(np.exp(growth[0])))
-        shape = basis.shape(weights)
-    return Solution(pose, shape, weights[basis.identity], weights[basis.units])
+        shape, motion = basis.face(weights)
+    return Solution(pose, shape, weights[basis.identity], weights[basis.units].reshape(2, -1).sum(0))
 
 
-def _surface_rows(
+def _surface_residuals(
     basis: _Basis, target: Target, pose: Transform, shape: np.ndarray, count: int, width: float
-) -> np.ndarray:
+) -> _Residuals:
     """Pairs with unlike normals are dropped, and the others weighted by Cauchy's function."""
     samples = basis.samples[:count]
     points, own = shape[samples], Mesh(shape, basis.template.faces).vertex_normals[samples]
     pairs = target.pair(pose(points), own)
     theirs = pairs.normals @ pose.rotation
     normals = (own + theirs) / 2 if target.noise < 0.5 else own
-    residuals = dots(pose.inverse()(pairs.points) - points, normals)
+    lengths = dots(pose.inverse()(pairs.points) - points, normals)
     usable = pairs.opposite & (dots(own, theirs) > _ALIKE)
     variance = (_SURFACE_ERROR * width / _STEPS[-1][1]) ** 2 * count / len(basis.samples) + target.noise**2
-    trust = usable / variance / (1 + residuals**2 / (width**2 + target.noise**2))
-    return _rows(basis.at_samples[:count], points, normals, residuals, trust)
+    trust = usable / variance / (1 + lengths**2 / (width**2 + target.noise**2))
+    return _Residuals(samples, basis.at_samples[:count], normals, lengths, trust)
 
 
-def _rows(
-    modes: np.ndarray, points: np.ndarray, directions: np.ndarray, residuals: np.ndarray, trust: np.ndarray
-) -> np.ndarray:
-    """Weighted equations for `points` moving along `directions`: the modes, turn, shift, growth, and the residual."""
-    root = np.sqrt(trust)[:, None]
-    along = directions * root
-    by_modes = (along[:, None].astype(np.float32) @ modes)[:, 0]
-    rest = [np.cross(points, along), along, dots(points, along)[:, None], residuals[:, None] * root]
-    return np.concatenate([by_modes, *rest], axis=1, dtype=np.float32)
+def _rows(basis: _Basis, residuals: _Residuals, shape: np.ndarray, motion: np.ndarray) -> np.ndarray:
+    """The weighted equations. Their columns are the modes, the gains, turn, shift, growth, and the residual."""
+    root, points = np.sqrt(residuals.trust)[:, None], shape[residuals.vertices]
+    along = residuals.directions * root
+    by_modes = (along[:, None].astype(np.float32) @ residuals.modes)[:, 0]
+    by_gains = basis.gain_fields[residuals.vertices, :, None] * np.float32(along * motion[residuals.vertices])[:, None]
+    rest = [np.cross(points, along), along, dots(points, along)[:, None], residuals.lengths[:, None] * root]
+    return np.concatenate([by_modes, by_gains.reshape(len(along), -1), *rest], axis=1, dtype=np.float32)
