@@ -153,6 +153,6 @@ def _rows(basis: _Basis, residuals: _Residuals, shape: np.ndarray, motion: np.nd
     root, points = np.sqrt(residuals.trust)[:, None], shape[residuals.vertices]
     along = residuals.directions * root
     by_modes = (along[:, None].astype(np.float32) @ residuals.modes)[:, 0]
-    by_gains = basis.gain_fields[residuals.vertices, :, None] * np.float32(along * motion[residuals.vertices])[:, None]
+    by_gains = basis.gain_fields[residuals.vertices, :, None] * (along * motion[residuals.vertices])[:, None]
     rest = [np.cross(points, along), along, dots(points, along)[:, None], residuals.lengths[:, None] * root]
     return np.concatenate([by_modes, by_gains.reshape(len(along), -1), *rest], axis=1, dtype=np.float32)
