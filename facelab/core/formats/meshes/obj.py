@@ -13,6 +13,7 @@ from facelab.core.formats.reading import cut_short, read_text
 from facelab.core.geometry.mesh import Appearance, Mesh
 
 _MAP_OPTIONS = re.compile(r"^(?:-(?:imfchan|type)\s+\w+\s+|-[a-z]+(?:\s+(?:on|off|[-+]?[\d.]+)(?=\s))+\s+)+")
+_REMARK = re.compile(r"\s#\s.*")
 _MAX_LIBRARIES = 16
 
 
@@ -109,7 +110,7 @@ def _textures(
 
 
 def _diffuse_maps(path: Path, notes: list[str]) -> dict[str, str]:
-    """Each material's image."""
+    """Each material's image: that of its diffuse colour, or else of its ambient one."""
     try:
         lines = read_text(path, notes).split("\n")
     except (OSError, BadFileError):
@@ -119,8 +120,8 @@ def _diffuse_maps(path: Path, notes: list[str]) -> dict[str, str]:
         keyword, rest, *_ = [*line[:1000].split(None, 1), "", ""]
         if keyword.lower() == "newmtl":
             material = rest.strip()
-        elif keyword.lower() == "map_kd":
-            maps[material] = _MAP_OPTIONS.sub("", rest.strip())
+        elif keyword.lower() == "map_kd" or (keyword.lower() == "map_ka" and material not in maps):
+            maps[material] = _MAP_OPTIONS.sub("", _REMARK.sub("", rest).strip())
     return maps
 
 

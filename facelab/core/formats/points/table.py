@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from facelab.core.errors import BadFileError
 from facelab.core.formats.label_mapping import label_for
@@ -160,7 +161,7 @@ def _read_wide(table: Table) -> list[Specimen]:
         each for n, each in enumerate(table.header) if n not in coordinates and _WIDE[0].fullmatch(each[:200])
     ]:
         table.notes.append(f"These columns were left out, as their points lack an x, a y or a z: {some(partial)}.")
-    fields = {"units": units, "notes": tuple(table.notes)}
+    fields: dict[str, Any] = {"units": units, "notes": tuple(table.notes)}
     names = ["" if name is None else cells[name] for _, cells in table.rows]
     grid = [
         [point_at([cells[c] for c in xyz], f"line {line}") for xyz in columns.values()] for line, cells in table.rows
