@@ -161,7 +161,9 @@ class Scan:
     @property
     def template(self) -> "TemplateFit":
         """The template fitted to the scan, through the settled points of the set in use. Raises `NoFaceError`."""
-        return self.template_through(self.landmarks)
+        return self.held(
+            "template", lambda: self.template_through(self.landmarks), (self.info.found_frame, self.landmarks.settled())
+        )
 
     def template_through(self, known: LandmarkSet, own: Mapping[str, np.ndarray] | None = None) -> "TemplateFit":
         """The template through the settled points of `known`; `own` gives the places of labels that it does not know.
@@ -179,7 +181,8 @@ class Scan:
         positions = digest(settled.positions(settled.points).round(6) + 0.0)
         inputs = self.info.found_frame, list(settled.points), positions, places
         name = "own-template" if own else "guided-template" if settled.points else "template"
-        return self.held(name, lambda: TemplateFit.from_arrays(self.stored(name, inputs, compute)), digest(inputs))
+        # Not held in memory: learning from many examples would push out the scan that is being worked on.
+        return TemplateFit.from_arrays(self.stored(name, inputs, compute))
 
     # Matching
 

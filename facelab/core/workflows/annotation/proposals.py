@@ -38,16 +38,14 @@ class Proposer:
         self.labels = tuple(labels)
         self.meanings: dict[str, Meaning] = {}
         examples = find_examples(study, self.labels, observer, sitting)
-        if not set(self.labels) <= set(MANUAL) or differ_from_detector(study, examples):
+        beyond_detector = not set(self.labels) <= set(MANUAL)
+        if beyond_detector or differ_from_detector(study, examples):
             from facelab.core.workflows.annotation.meanings import learn_meanings
 
             self.meanings = learn_meanings(study, self.labels, examples, progress)
-        # Pogonion is an extreme, which the scan shows better than the detector can.
-        self._by_template = {
-            label
-            for label, meaning in self.meanings.items()
-            if label not in MANUAL or meaning.examples or label == "chin"
-        }
+        self._by_template = {label for label, each in self.meanings.items() if label not in MANUAL or each.examples}
+        if beyond_detector and "chin" in self.meanings:  # pogonion is an extreme, which the fitted surface shows better
+            self._by_template.add("chin")
 
     @property
     def unknown(self) -> list[str]:
