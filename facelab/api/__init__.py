@@ -7,11 +7,12 @@ in all.
 """
 
 from facelab.api.annotation import check, detect, landmarks, measure
+from facelab.api.evaluation import evaluate, experiment, forget_threshold, measure_threshold
 from facelab.api.exchange import convert, export, import_landmarks, import_scans
 from facelab.api.expression import synthesize
 from facelab.api.morphometry import compare
 from facelab.api.projects import demo, info, remove
-from facelab.api.recognition import evaluate, identify, match, verify
+from facelab.api.recognition import identify, match, verify
 from facelab.api.registration import fitted_template, register
 from facelab.api.trimming import trim, trim_vertices
 from facelab.core.errors import BadFileError, FaceLabError, LandmarkError, NoFaceError, ProjectError, SaveError
@@ -40,8 +41,10 @@ __all__ = [
     "demo",
     "detect",
     "evaluate",
+    "experiment",
     "export",
     "fitted_template",
+    "forget_threshold",
     "identify",
     "import_landmarks",
     "import_scans",
@@ -49,6 +52,7 @@ __all__ = [
     "landmarks",
     "match",
     "measure",
+    "measure_threshold",
     "register",
     "remove",
     "setting",

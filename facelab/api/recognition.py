@@ -1,4 +1,4 @@
-"""Matching, identifying, verifying and evaluating.
+"""Matching, identifying and verifying.
 
 A `method` is a name that `facelab methods` lists, "file.py:Class", or a `facelab.Method` of your own. Its `settings`
 are given by name. Lower scores mean more alike.
@@ -8,14 +8,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from facelab.api.arguments import AnyProject, Names, opened, scan_ids, warn
-from facelab.core.evaluation.metrics import STANDARD_FAR
-from facelab.core.evaluation.protocols import Protocol
-from facelab.core.evaluation.results import Evaluation
 from facelab.core.matching.methods import DEFAULT_METHOD, MethodSpec
 from facelab.core.progress import Progress, silent
 from facelab.core.project.records import Run
 from facelab.core.study.outputs import AnyPath
-from facelab.core.workflows.recognition import evaluation, identification, matching, reports
+from facelab.core.workflows.recognition import identification, matching
 from facelab.core.workflows.recognition.identification import Identification
 
 
@@ -119,41 +116,3 @@ def verify(
         )
     warn(found.failures)
     return found
-
-
-def evaluate(
-    project: AnyProject,
-    method: MethodSpec = DEFAULT_METHOD,
-    *,
-    settings: Mapping[str, Any] | None = None,
-    protocol: Protocol | str = "roles",
-    far: float = STANDARD_FAR,
-    probe_landmarks: bool = False,
-    report: AnyPath | None = None,
-    progress: Progress = silent,
-) -> Evaluation:
-    """Measures a method's rank-1, verification and equal error rates. Matches if no current run is stored.
-
-    Args:
-        protocol: "roles", "first-neutral", "all-against-all", "open-set", or a `facelab.Protocol`.
-        far: The false accept rate to verify at.
-        probe_landmarks: Whether landmarks that people gave the probes are used. A real probe comes with none.
-        report: An HTML file to write.
-
-    Returns:
-        The evaluation: `as_dict()`, `misses()` and `breakdown(by)`.
-    """
-    with opened(project, write=None) as study:
-        study.outputs.check_all([report])
-        result = evaluation.evaluate(
-            study,
-            method,
-            settings=settings,
-            protocol=protocol,
-            far=far,
-            probe_landmarks=probe_landmarks,
-            progress=progress,
-        )
-        if report:
-            reports.write_report(study, reports.experiment(study, [result]), report)
-    return result

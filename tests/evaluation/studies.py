@@ -36,8 +36,8 @@ def fill(project):
         add(project, "mislabelled", "ann", Role.PROBE, 1, sitting=3, site="south")
 
 
-def write_perfect_similarities(project, path):
+def write_perfect_similarities(project, path, corner="probe"):
     probes, gallery = ([scan for scan in project.scans if scan.role == role] for role in (Role.PROBE, Role.GALLERY))
     rows = [[probe.file_name, *(float(probe.subject == scan.subject) for scan in gallery)] for probe in probes]
-    write_table(path, ["probe", *(scan.file_name for scan in gallery)], rows)
+    write_table(path, [corner, *(scan.file_name for scan in gallery)], rows)
     return path

@@ -6,14 +6,17 @@ import shutil
 import numpy as np
 import pytest
 
+import facelab
 from facelab.core.errors import FaceLabError
+from facelab.core.formats.scans import write_scan
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.matching.rigid import Rigid
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.study.study import Study
-from facelab.core.workflows.recognition import reports
-from facelab.core.workflows.recognition.degradation import degradation_study
+from facelab.core.workflows.recognition import thresholds
 from facelab.core.workflows.recognition.evaluation import evaluate
+from facelab.core.workflows.recognition.experiments import experiment, variants
 from tests.evaluation import studies
 
 
@@ -101,9 +104,70 @@ def test_protocols(figures, tmp_path):
 def test_methods_and_other_programs_side_by_side(figures, path, tmp_path):
     with Project.open(path) as project:
         theirs = studies.write_perfect_similarities(project, tmp_path / "theirs.csv")
-    warp, other = figures("--method", "warp", "--set", "landmarks=15", "--other", theirs)["compared"]
+    warp, other = figures("--method", "warp", "--set", "landmarks=15", "--other", theirs, "--polarity", "similarity")[
+        "compared"
+    ]
     assert (warp["method"], warp["normalised_by_gallery"]) == ("warp (landmarks=15)", False)
     assert (other["method"], other["normalised_by_gallery"], other["rank1"], other["eer"]) == ("theirs.csv", None, 1, 0)
+    assert other["against_first"]["rank1"]["value"] == pytest.approx(1 / 9)
+    assert other["against_first"]["rank1"]["verdict"] == "no clear difference"
+
+
+def test_the_polarity_of_a_score_file_is_read_or_asked_for_and_never_guessed(cli, figures, path, tmp_path):
+    with Project.open(path) as project:
+        mute = studies.write_perfect_similarities(project, tmp_path / "mute.csv")
+        telling = studies.write_perfect_similarities(project, tmp_path / "telling.csv", "Probe (similarities)")
+    assert "--polarity" in cli("evaluate", path, "--other", mute).err
+    assert figures("--other", mute, "--polarity", "distance")["compared"][0]["rank1"] == 0
+    assert figures("--other", telling)["compared"][0]["rank1"] == 1
+    assert "not a distance" in cli("evaluate", path, "--other", telling, "--polarity", "distance").err
+
+
+def test_a_rate_says_what_it_rests_on(cli, figures, path):
+    for options, probes in ((), 0), (("--probe-landmarks",), 9):
+        result = figures(*options)
+        assert (result["probes_with_given_landmarks"], result["gallery_with_given_landmarks"]) == (probes, 4)
+    text = cli("evaluate", path, "-m", "warp (normalise=on)", "-m", "rigid", "--probe-landmarks").out
+    assert "warp (normalise=True): Normalised by the gallery" in text
+    assert "rigid: Not normalised by the gallery; given landmarks on 9 probes and 4 gallery scans." in text
+
+
+@pytest.mark.parametrize(
+    ("names", "settings", "steps"),
+    [
+        (["rigid", "rigid"], {"steps": ["2"]}, [8, 2]),
+        (["rigid"], {"steps": ["2", "3"]}, [2, 3]),
+        (["rigid", "rigid"], {"steps": ["2", "3"]}, [2, 3]),
+        (["rigid (steps=5, points=50)", "nose"], {"steps": ["2"]}, [5, 2]),
+    ],
+)
+def test_one_method_under_several_settings(names, settings, steps):
+    assert [method.steps for method in variants(names, settings)] == steps
+
+
+def test_a_measured_threshold_lets_any_method_decide_until_it_is_forgotten(cli, path, tmp_path):
+    with Project.open(path) as project:
+        project.update_scan(project.find("mislabelled").id, subject="bob")
+        write_scan(file := tmp_path / "cy.ply", project.mesh(project.find("cy_1").id))
+    assert "facelab threshold" in cli("verify", path, file, "cy", "-m", "rigid").err
+
+    kept = json.loads(cli("threshold", path, "-m", "rigid", "--far", "0.05", "--json").out)
+    assert (kept["impostor_pairs"], kept["extrapolated"]) == (27, False)
+    own, other = (facelab.verify(path, file, claim, "rigid", false_accept_rate=0.05) for claim in ("cy", "di"))
+    assert (own.accepted, other.accepted, own.threshold) == (True, False, kept["threshold"])
+    assert facelab.identify(path, file, "rigid", false_accept_rate=0.5).threshold == kept["threshold"]
+    assert facelab.identify(path, file, "rigid", settings={"steps": 3}).threshold is None
+    facelab.forget_threshold(path, "rigid")
+    assert facelab.identify(path, file, "rigid").threshold is None
+    assert "who are not in it" in cli("threshold", path, "-m", "warp", "--set", "normalise=on").err
+
+
+def test_a_threshold_is_not_used_once_the_scores_may_have_changed(path, monkeypatch):
+    facelab.measure_threshold(path, "rigid")
+    monkeypatch.setattr(thresholds, "code_version", lambda: "another release")
+    with Study.open(path, write=False) as study:
+        assert thresholds.threshold(study, Rigid(), 0.01) is None
+        assert "Measure it again" in str(thresholds.measured_threshold(study, Rigid()))
 
 
 def test_the_report_stands_alone_and_keeps_names_as_text(cli, path, tmp_path):
@@ -128,7 +192,9 @@ def test_exported_scores_give_the_same_figures_again(cli, figures, path, tmp_pat
     for name in "cmc", "roc", "det", "distributions", "score-map", "by-site":
         assert (out / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
-        assert "Not normalised by the gallery: rigid" in (out / f"{name}.svg").read_text("utf-8")
+        assert "Not normalised by the gallery; given landmarks on no probe and 4 gallery scans" in (
+            out / f"{name}.svg"
+        ).read_text("utf-8")
     first = {
         name: next(csv.DictReader((out / f"{name}.csv").read_text().splitlines())) for name in ("figures", "curves")
     }
@@ -139,21 +205,20 @@ def test_exported_scores_give_the_same_figures_again(cli, figures, path, tmp_pat
 
 
 def test_the_degradation_study_harms_the_probes_and_not_the_project(path, tmp_path):
-    with Project.open(path) as project:
-        steps = degradation_study(Study(project), "rigid", degradations=["noise-0.8", "holes-3"], probes_per_subject=1)
-        assert [(name, each.figures.probes) for name, each in steps] == [("none", 4), ("noise-0.8", 4), ("holes-3", 4)]
+    names, report = ["noise-0.8", "cover-mask+depth-camera"], tmp_path / "report.html"
+    found = facelab.experiment(path, ["rigid", "nose"], degradations=names, degrade_probes=1, by="site", report=report)
+    for steps in found.degraded:
+        assert [(name, each.figures.probes) for name, each in steps] == [(name, 4) for name in ("none", *names)]
         intact, noisy, _ = (each.trials.genuine[:, 0] for _, each in steps)
         assert np.median(noisy - intact) > 0
-        assert not project.runs
-        study = reports.experiment(Study(project), [evaluate(Study(project), "rigid")], by=[], degraded=[steps])
-        reports.write_report(Study(project), study, tmp_path / "report.html")
-    assert "holes-3" in (tmp_path / "report.html").read_text("utf-8")
-    assert list(study.as_dict()["degraded"]) == ["none", "noise-0.8", "holes-3"]
+    assert run_count(path) == 2
+    assert all(text in report.read_text("utf-8") for text in (*names, "Paired test", "no clear difference"))
+    assert list(found.as_dict()["compared"][0]["degraded"]) == ["none", *names]
 
 
 def test_results_of_different_protocols_are_not_put_side_by_side(path):
     with Project.open(path) as project, pytest.raises(FaceLabError, match="same probes and gallery"):
-        reports.experiment(
+        experiment(
             Study(project), [evaluate(Study(project), "rigid"), evaluate(Study(project), "rigid", protocol="open-set")]
         )
 
@@ -165,6 +230,10 @@ def test_results_of_different_protocols_are_not_put_side_by_side(path):
         (["--by", "height"], "no attribute 'height'"),
         (["--protocol", "best"], "no protocol 'best'"),
         (["--set", "speed=3"], "no setting 'speed'"),
+        (["--method", "rigid"], "named twice"),
+        (["--polarity", "distance"], "score files"),
+        (["--degradation", "noise-lots"], "noise-N"),
+        (["--degradation", "rain"], "no degradation 'rain'"),
         (["--other", "absent.csv"], "no such file"),
         (["--report", "PROJECT"], "will not be overwritten"),
     ],

@@ -5,7 +5,8 @@ from scipy.spatial import KDTree
 from facelab.core.evaluation.yaw import estimate_yaw
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, rotation
-from facelab.core.simulation.degradations import DEGRADATIONS, HOLE_RADIUS
+from facelab.core.landmarks.labels import MANUAL
+from facelab.core.simulation.degradations import HOLE_RADIUS, degrade
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import head_pose, range_scan
 
@@ -21,7 +22,8 @@ def scanned(yaw):
 
 def degraded(name):
     mesh, frame = scanned(25)
-    return mesh, DEGRADATIONS[name](mesh, frame, np.random.default_rng(0))
+    landmarks = frame.inverse()(make_face(3, spacing=3)[2].positions(MANUAL))
+    return mesh, degrade(mesh, frame, landmarks, name, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("yaw", [-45, 0, 20])
@@ -38,7 +40,7 @@ def test_a_whole_head_counts_as_frontal():
 def test_decimation_keeps_that_share_of_the_vertices_in_place_and_all_of_the_surface(factor):
     mesh, fewer = degraded(f"decimation-{factor}")
     assert len(mesh.vertices) / len(fewer.vertices) == pytest.approx(factor, rel=0.05)
-    assert KDTree(mesh.vertices).query(fewer.vertices)[0].max() == 0
+    assert KDTree(mesh.vertices).query(fewer.vertices)[0].max() < 1e-9
     assert len(fewer.faces) > 1.8 * len(fewer.vertices)
 
 
@@ -50,8 +52,28 @@ def test_noise_lies_along_the_line_of_sight():
 
 def test_each_hole_takes_a_disc():
     mesh, holed = degraded("holes-3")
-    lost = mesh.vertices[KDTree(holed.vertices).query(mesh.vertices)[0] > 0]
+    lost = mesh.vertices[KDTree(holed.vertices).query(mesh.vertices)[0] > 1e-9]
     holes = 0
     while len(lost):
         lost, holes = lost[np.linalg.norm(lost - lost[0], axis=1) > 2.3 * HOLE_RADIUS], holes + 1
     assert holes == 3
+
+
+def test_a_cover_hides_what_lies_behind_it_and_leaves_the_rest():
+    (mesh, masked), frame = degraded("cover-mask"), scanned(25)[1]
+    kept = KDTree(masked.vertices).query(mesh.vertices)[0] < 1e-9
+    x, y, _ = frame(mesh.vertices).T
+    assert kept[y > 35].all()
+    assert not kept[(np.abs(x) < 15) & (np.abs(y + 65) < 5)].any()
+    assert (KDTree(mesh.vertices).query(masked.vertices)[0] > 1).sum() > 500
+
+
+def test_half_a_face_is_the_side_that_the_scanner_saw():
+    (mesh, half), frame = degraded("half-face"), scanned(25)[1]
+    whole, left = (frame(each.vertices)[:, 0] for each in (mesh, half))
+    assert (left.min(), left.max()) == pytest.approx((whole.min(), 15), abs=1.5)
+
+
+def test_a_depth_camera_sees_the_same_face_more_noisily():
+    mesh, rescanned = degraded("depth-camera")
+    assert 0.5 < np.median(KDTree(rescanned.vertices).query(mesh.vertices)[0]) < 3

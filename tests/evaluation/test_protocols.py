@@ -117,8 +117,9 @@ def test_what_cannot_be_evaluated_is_refused(scans, message):
         choose_pairs(Protocol(), scans)
 
 
-def distances(path):
-    return read_pair_table(path).distances(choose_pairs(Protocol(), STUDY), ScanNames(STUDY))
+def distances(path, polarity=""):
+    table = read_pair_table(path)
+    return (table.stated(polarity) if polarity else table).distances(choose_pairs(Protocol(), STUDY), ScanNames(STUDY))
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,7 @@ def distances(path):
     ],
 )
 def test_score_files_as_programs_save_them(tmp_path, text, encoding):
-    values, notes = distances(written(tmp_path, text, encoding))
+    values, notes = distances(written(tmp_path, text, encoding), "distance")
     assert (values.tolist(), notes) == ([[0.5, 2], [3, 1.5]], ())
 
 
@@ -158,12 +159,26 @@ def test_a_matrix_may_be_larger_than_other_text_files_but_has_its_limit(tmp_path
         read_pair_table(path)
 
 
-def test_similarities_are_turned_round_unless_the_file_calls_them_distances(tmp_path):
+def test_scores_are_turned_round_only_if_they_are_called_similarities(tmp_path):
     rows = "a2,a1,9\na2,b1,1\nb2,b1,8\nb2,a1,2\n"
-    values, notes = distances(written(tmp_path, "probe,gallery,score\n" + rows))
+    values, notes = distances(written(tmp_path, "probe,gallery,score\n" + rows), "similarity")
     assert values.tolist() == [[-9, -1], [-2, -8]]
     assert "similarities" in notes[0]
     assert distances(written(tmp_path, "probe,gallery,distance\n" + rows))[0].tolist() == [[9, 1], [2, 8]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "probe,gallery,score\na2,a1,1\na2,b1,9\n",
+        ",a1,b1\na2,1,9\nb2,9,1\n",
+        "probe,a1.ply,b1.ply\na2.ply,1,9\nb2.ply,9,1\n",
+        "probe,a1,b1\na2,9,1\nb2,1,9\n",
+    ],
+)
+def test_a_file_that_neither_says_what_it_holds_nor_is_our_own_is_asked_about(tmp_path, text):
+    with pytest.raises(FaceLabError, match="--polarity"):
+        distances(written(tmp_path, text))
 
 
 def test_a_probe_that_a_score_file_leaves_out_has_failed(tmp_path):

@@ -3,14 +3,16 @@ import shutil
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QInputDialog, QMessageBox
 
 from facelab.core.project.records import Role
 from facelab.core.project.store import Project
 from facelab.core.study.study import Study
 from facelab.core.workflows.recognition.matching import match
 from facelab.gui import theme
+from facelab.gui.evaluate.choices import MethodDialog
 from tests.evaluation import studies
-from tests.gui.driving import answer_file_dialog, choose, click, reactivate, settle, show_workspace
+from tests.gui.driving import answer_file_dialog, choose, click, on_dialog, reactivate, settle, show_workspace
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -96,6 +98,7 @@ def test_edits_never_leave_old_figures_on_show(window, workspace, qtbot):
 
 def test_a_miss_is_shown_beside_the_right_person_and_opens_in_match(window, workspace, qtbot, tmp_path):
     project, misses = window.document.project, workspace.misses
+    on_dialog(QMessageBox, lambda box: click(box, "Similarities"))
     answer(window, workspace, "Add score file…", studies.write_perfect_similarities(project, tmp_path / "theirs.csv"))
     assert rank1(workspace)["theirs.csv"] == "100.0%"
     open_tab(window, workspace, "Misses")
@@ -159,8 +162,71 @@ def test_breakdown_degradation_and_what_is_saved(window, workspace, tmp_path):
     assert (tmp_path / "site.pdf").read_bytes().startswith(b"%PDF")
 
     open_tab(window, workspace, "Degradation")
+    QTest.keyClicks(workspace.degradation.own, "Half face + noise 1\r")
     click(workspace, "Run study")
     settle(window)
-    assert len(workspace.degradation.table.table.rows) == 10
+    assert [row[0] for row in workspace.degradation.table.table.rows][9:] == ["holes-3", "half-face+noise-1"]
     answer(window, workspace, "Save report…", tmp_path / "report.html")
     assert "decimation-8" in (tmp_path / "report.html").read_text("utf-8")
+
+
+PLUGIN = """
+import numpy as np
+import facelab
+
+class Midline(facelab.Method):
+    def enrol(self, face):
+        return {"z": face.depth.sample(np.c_[np.zeros(50), np.linspace(0, 50, 50)], filled=True)[:, 2]}
+
+    def compare(self, probe, gallery):
+        return facelab.Comparison(np.nanstd(gallery["z"] - probe["z"], axis=1))
+"""
+
+
+def test_a_plugin_is_evaluated_and_tested_like_any_method(window, workspace, tmp_path):
+    (tmp_path / "mine.py").write_text(PLUGIN)
+
+    def name_class(dialog):
+        dialog.setTextValue("Midline")
+        dialog.accept()
+
+    def load(dialog):
+        answer_file_dialog(tmp_path / "mine.py")
+        on_dialog(QInputDialog, name_class)
+        QTest.keyClick(dialog.picker.names, Qt.Key.Key_End)
+        click(dialog, "OK")
+
+    on_dialog(MethodDialog, load)
+    click(workspace, "Add method…")
+    reactivate(window)
+    settle(window)
+    click(workspace.choices.match)
+    settle(window)
+    assert list(rank1(workspace)) == ["rigid", "plugin:Midline"]
+    open_tab(window, workspace, "Paired test")
+    assert [row[:2] for row in workspace.paired.table.table.rows][::2] == [
+        ["plugin:Midline", x] for x in ("Rank-1", "EER")
+    ]
+    open_tab(window, workspace, "Misses")
+    choose(window, workspace.misses.wrong_with, "plugin:Midline")
+    assert "fit of rigid" in workspace.misses.mate.note.text()
+
+
+def test_given_landmarks_are_a_choice_and_a_kept_threshold_decides_in_match(window, workspace):
+    assert "given landmarks on no probe" in workspace.summary.footnote.text()
+    open_tab(window, workspace, "Threshold")
+    click(workspace, "Measure and keep")
+    settle(window)
+    assert "27 pairs of different people" in workspace.threshold.state.advice.text()
+    click(workspace, "Probes' landmarks")
+    settle(window)
+    click(workspace.choices.match)
+    settle(window)
+    assert "given landmarks on 9 probes" in workspace.summary.footnote.text()
+
+    project = window.document.project
+    window.document.show_pair(project.runs[0].id, project.find("cy_1").id, project.find("cy_0").id)
+    settle(window)
+    results = window.desk.workspace("Match").identify.results
+    assert results.ranking.threshold is not None
+    assert "measured on this project's scans" in results.reason.text()

@@ -151,6 +151,7 @@ def test_a_method_is_set_and_run_and_runs_are_compared_exported_and_deleted(wind
     click_row(window, runs.runs, 1, modifier=CTRL)
     assert (runs.answers.rowCount(), runs.answers.columnCount()) == (4, 5)
     assert f"3 of 3 in run {project.runs[0].id}" in runs.tally.text()
+    assert runs.basis.text().startswith("Not normalised by the gallery; ")
     click_row(window, runs.table, 2, 3, double=True)
     assert page.isVisible()
     assert (page.method.names.currentText(), page.results.decision.text()) == ("robust", "Identified as person03")

@@ -46,12 +46,14 @@ def scores(method, probes, gallery):
     return np.array([method.compare(method.prepare(face), index).scores for face in probes])
 
 
-@pytest.mark.parametrize("method", [Warp(), Warp(landmarks=15, icp=False), PUBLISHED, Pca(), Pca(intensity=False)])
+@pytest.mark.parametrize(
+    "method", [Warp(), Warp(landmarks=15, icp=False), PUBLISHED, Pca(), Pca(training="gallery"), Pca(intensity=False)]
+)
 def test_each_probe_finds_its_own_person(method, probes, gallery):
     assert scores(method, probes, gallery).argmin(1).tolist() == list(range(6))
 
 
-@pytest.mark.parametrize("method", [Warp(), Pca()])
+@pytest.mark.parametrize("method", [PUBLISHED, Pca(training="gallery")])
 @pytest.mark.parametrize("size", [1, 2])
 def test_a_tiny_gallery_gives_finite_scores(method, size, probes, gallery):
     found = scores(method, probes[:1], gallery[:size])
@@ -98,7 +100,7 @@ def test_an_overlay_is_drawn_on_the_gallery_scans_own_vertices(method, probes, g
     assert overlay.neutral.name != overlay.fitted.name
 
 
-@pytest.mark.parametrize("method", [Warp()])
+@pytest.mark.parametrize("method", [Warp(), Pca()])
 def test_by_default_a_pair_scores_as_it_would_in_a_single_claim(method, probes, gallery):
     alone = [scores(method, probes[:1], [face])[0, 0] for face in gallery[:2]]
     np.testing.assert_allclose(scores(method, probes[:1], gallery)[0, :2], alone, rtol=1e-5)
@@ -143,4 +145,4 @@ def test_intensity_counts_only_where_both_sides_have_colour(probes, gallery):
     assert not np.allclose(scores(Pca(), probes[:1], gallery), by_range)
     np.testing.assert_allclose(scores(Pca(), [replace(probes[0], appearance=Appearance)], gallery), by_range)
     mixed = [replace(gallery[0], appearance=Appearance), *gallery[1:]]
-    np.testing.assert_allclose(scores(Pca(), probes[:1], mixed), by_range)
+    np.testing.assert_allclose(scores(Pca(), probes[:1], mixed)[0, 0], by_range[0, 0])

@@ -1,4 +1,4 @@
-"""Groups of probes: by expression, its size, yaw, subject or any attribute."""
+"""Groups of probes: by expression, its size, yaw, quality, cover, subject or any attribute."""
 
 import json
 from collections import defaultdict
@@ -13,15 +13,20 @@ from facelab.core.formats.tables import name_key
 from facelab.core.resources import resource
 
 EXPRESSION, SIZE, YAW, SUBJECT = "expression", "expression size", "yaw", "subject"
+QUALITY, COVER, COVERAGE = "quality", "cover", "coverage"
+_BANDS = {
+    YAW: ((15, 30, 60), ("0° to 15°", "15° to 30°", "30° to 60°", "60° to 90°")),
+}
+MEASURED = tuple(_BANDS)
+"""The break-downs that are measured on the scans, not read from their labels."""
 UNKNOWN = "unknown"
 _FIRST = ("neutral", "small", "large")
 _MOST_GROUPS = 40
-_YAW_STEPS = (15, 30, 60)
 
 
 def choices(probes: Sequence[Sample]) -> list[str]:
     attributes = sorted({name for probe in probes for name in probe.attributes})
-    return list(dict.fromkeys([EXPRESSION, SIZE, YAW, *attributes, SUBJECT]))
+    return list(dict.fromkeys([EXPRESSION, SIZE, *MEASURED, *attributes, SUBJECT]))
 
 
 def telling(probes: Sequence[Sample]) -> list[str]:
@@ -43,10 +48,10 @@ def groups(probes: Sequence[Sample], by: str) -> dict[str, np.ndarray]:
     return {value: np.array(rows[value]) for value in sorted(rows, key=place)}
 
 
-def yaw_band(degrees: float) -> str:
-    """The label of a turn to either side."""
-    step = int(np.searchsorted(_YAW_STEPS, abs(degrees)))
-    return f"{(0, *_YAW_STEPS)[step]}° to {(*_YAW_STEPS, 90)[step]}°"
+def band(by: str, value: float) -> str:
+    """The group of a value of one of `MEASURED`. A turn to either side counts alike."""
+    steps, labels = _BANDS[by]
+    return labels[int(np.searchsorted(steps, abs(value)))]
 
 
 def _value(probe: Sample, by: str) -> str:

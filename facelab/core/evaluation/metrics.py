@@ -51,7 +51,8 @@ class Roc:
     true_accepts: np.ndarray
     genuine_count: int
     impostor_count: int
-    resampled_false: np.ndarray  # (resamples, points)
+    drawn: np.ndarray  # (RESAMPLES,): those that hold both kinds of pair
+    resampled_false: np.ndarray  # (drawn, points)
     resampled_true: np.ndarray
     histogram: Histogram
 
@@ -74,6 +75,28 @@ class Roc:
         value = _equal_error(self.false_accepts[None], self.true_accepts[None])[0]
         low, high = _interval(value, _equal_error(self.resampled_false, self.resampled_true), self.genuine_count)
         return Rate(float(value), float(low), float(high))
+
+    @property
+    def equal_error_threshold(self) -> float:
+        return float(self.thresholds[np.argmax(self.false_accepts + self.true_accepts >= 1)])
+
+    def band(self) -> np.ndarray:
+        """(points, 4): false-accept rates from one error up, each with its true-accept rate and interval."""
+        rates = ((far, self.rate_at(far)) for far in np.geomspace(1 / self.impostor_count, 1, 60))
+        return np.array([(far, rate.value, rate.low, rate.high) for far, rate in rates])
+
+    def resampled_rates(self, far: float) -> np.ndarray:
+        """(RESAMPLES,) `rate_at` of each resample, or NaN. All results of the same subjects have the same resamples."""
+        return self._by_resample(_true_at(self.resampled_false, self.resampled_true, far))
+
+    @property
+    def resampled_equal_errors(self) -> np.ndarray:
+        return self._by_resample(_equal_error(self.resampled_false, self.resampled_true))
+
+    def _by_resample(self, values: np.ndarray) -> np.ndarray:
+        spread = np.full(RESAMPLES, np.nan)
+        spread[self.drawn] = values
+        return spread
 
     def _last_within(self, far: float) -> int:
         return int(np.searchsorted(self.false_accepts, far * _SLACK, "right")) - 1
@@ -185,6 +208,7 @@ def _roc(genuine_rows: np.ndarray, impostor_rows: np.ndarray, draws: _Draws) -> 
         _shares(genuine, thresholds),
         len(genuine),
         len(impostors),
+        drawn,
         false[drawn],
         true[drawn],
         Histogram(edges, np.diff(_shares(genuine, limits)), np.diff(_shares(impostors, limits))),

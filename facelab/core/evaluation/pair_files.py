@@ -3,19 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from facelab.core.errors import BadFileError
+from facelab.core.errors import BadFileError, FaceLabError
 from facelab.core.evaluation.scores import NameKey, Pairs, Sample, codes, listed, natural_order
 from facelab.core.formats.reading import MEGABYTE, read_text, reading, within_limit
 from facelab.core.formats.tables import Row, Table, find_table, name_key, parse_number, split_rows
 
 MAX_PAIRS = 100_000_000
 MAX_MATRIX_BYTES = 2048 * MEGABYTE
+DISTANCE, SIMILARITY = POLARITIES = "distance", "similarity"
 _LARGE = 100  # columns
 _PROBE = ("probe", "query")
 _GALLERY = ("gallery", "target", "reference", "template")
@@ -45,6 +46,10 @@ class ScanNames:
             )
         return found[0] if found else None
 
+    def are_exact(self, names: Sequence[str]) -> bool:
+        """Whether all that name a scan of the project do so by its very name."""
+        return all(name in self._exact or self.find(name, "the score file") is None for name in names)
+
     def find_all(self, names: Sequence[str], source: str) -> list[Sample]:
         """Each scan once."""
         found = {name: self.find(name, source) for name in names}
@@ -57,14 +62,37 @@ class ScanNames:
 class PairTable:
     """A number for pairs of named scans: `values` is (probes, gallery), NaN where none is given.
 
-    `meaning` is "distance" or "similarity" if the file says which it holds.
+    `polarity` is one of `POLARITIES` if that is known. `corner` is the heading of a matrix's first column.
     """
 
     name: str
     probes: Sequence[str]
     gallery: Sequence[str]
     values: np.ndarray
-    meaning: str = ""
+    polarity: str = ""
+    corner: str = ""
+
+    def stated(self, polarity: str) -> "PairTable":
+        """With the polarity that the user gives, which must not contradict the file."""
+        if (polarity := polarity.strip().lower()) not in POLARITIES:
+            raise FaceLabError(f"A polarity is distance or similarity, not '{polarity}'.")
+        if self.polarity not in ("", polarity):
+            raise BadFileError(f"{self.name} says that each score is a {self.polarity}, not a {polarity}.")
+        return replace(self, polarity=polarity)
+
+    def lacks_polarity(self, pairs: Pairs, names: ScanNames) -> bool:
+        """Whether the user must be asked: the file does not say, and it is not one of FaceLab's own.
+
+        Those hold distances, under the heading "probe" and the scans' own names. Another program's file may copy that
+        layout, so one that would be worse than chance as distances is asked about too. Nothing is ever turned round
+        because of who the scans show.
+        """
+        if self.polarity:
+            return False
+        if self.corner != "probe" or not names.are_exact([*self.probes, *self.gallery]):
+            return True
+        genuine, impostors = self._trials(self.aligned(pairs, names), pairs)
+        return bool(np.median(genuine) > np.median(impostors))
 
     def aligned(self, pairs: Pairs, names: ScanNames) -> np.ndarray:
         """The values in the rows and columns of `pairs`."""
@@ -76,6 +104,19 @@ class PairTable:
     def distances(self, pairs: Pairs, names: ScanNames) -> tuple[np.ndarray, tuple[str, ...]]:
         """As `aligned`, with similarities negated; and a note if they were."""
         values = self.aligned(pairs, names)
+        self._trials(values, pairs)
+        if self.lacks_polarity(pairs, names):
+            raise BadFileError(
+                f"{self.name} does not say whether its scores are distances (lower for faces more alike) or "
+                "similarities. Give --polarity distance or --polarity similarity, or write that word at the head of "
+                "its column of scores, or in the corner of its matrix."
+            )
+        if self.polarity == SIMILARITY:
+            return -values, ("Its scores are similarities, higher for faces more alike, and were negated.",)
+        return values, ()
+
+    def _trials(self, values: np.ndarray, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """The genuine and the impostor scores among aligned values. Raises if there are none of either."""
         scored, is_genuine = np.isfinite(values) & pairs.counted, pairs.genuine
         genuine, impostors = values[scored & is_genuine], values[scored & ~is_genuine]
         if not len(genuine) or not len(impostors):
@@ -83,9 +124,7 @@ class PairTable:
                 f"{self.name} has no score for any {'impostor' if len(genuine) else 'genuine'} pair of this protocol. "
                 "Its rows must be the probes and its columns the gallery, named as the project's scans or their files."
             )
-        if self.meaning == "similarity" or (not self.meaning and np.median(genuine) > np.median(impostors)):
-            return -values, ("Its scores were read as similarities, higher for faces more alike, and negated.",)
-        return values, ()
+        return genuine, impostors
 
     def _places(self, written: Sequence[str], wanted: Sequence[Sample], names: ScanNames) -> np.ndarray:
         found = [(sample.name, place) for place, name in enumerate(written) if (sample := names.find(name, self.name))]
@@ -108,7 +147,8 @@ def read_pair_table(path: Path | str) -> PairTable:
             return _from_list(path.name, table)
         named = [column for column, name in enumerate(table.header) if column and name]
         values = np.array([[_number(cells[column], line) for column in named] for line, cells in table.rows])
-        return PairTable(path.name, [row.cells[0] for row in table.rows], [table.header[c] for c in named], values)
+        probes, gallery = [row.cells[0] for row in table.rows], [table.header[column] for column in named]
+        return PairTable(path.name, probes, gallery, values, _polarity(table.header[0]), table.header[0])
 
 
 def read_scan_list(path: Path | str) -> list[str]:
@@ -139,9 +179,8 @@ def _from_list(name: str, table: Table) -> PairTable:
     values[places] = given
     if len(clashes := np.flatnonzero((values[places] != given) & ~np.isnan(given))):
         raise BadFileError(f"the pair on line {table.rows[clashes[0]].line} comes again with another value. Keep one.")
-    heading = "" if value is None else name_key(table.header[value])
-    meaning = heading if heading in ("distance", "similarity") else ""
-    return PairTable(name, list(dict.fromkeys(probes)), list(dict.fromkeys(gallery)), values.reshape(shape), meaning)
+    polarity = "" if value is None else _polarity(table.header[value])
+    return PairTable(name, list(dict.fromkeys(probes)), list(dict.fromkeys(gallery)), values.reshape(shape), polarity)
 
 
 def _from_large_matrix(path: Path) -> PairTable | None:
@@ -153,7 +192,7 @@ def _from_large_matrix(path: Path) -> PairTable | None:
         mark = max(",;\t", key=header.count)
         if header.count(mark) < _LARGE:
             return None
-        gallery, heads = next(split_rows(header, mark), Row(0, [])).cells[1:], []
+        (corner, *gallery), heads = next(split_rows(header, mark), Row(0, [""])).cells, []
         lines = (line.rstrip("\n") for line in file if not line.isspace())
         if (first := next(lines, None)) is None:
             return None
@@ -174,8 +213,16 @@ def _from_large_matrix(path: Path) -> PairTable | None:
             raise BadFileError(f"it has more than {MAX_PAIRS:,} scores, which is past the limit.")
         names = [row.cells for row in split_rows("\n".join(heads), mark)]
         if values.shape == (len(names), len(gallery)) and all(len(cells) == 1 for cells in names):
-            return PairTable(path.name, [cells[0] for cells in names], gallery, values)
+            return PairTable(path.name, [cells[0] for cells in names], gallery, values, _polarity(corner), corner)
     return None
+
+
+def _polarity(heading: str) -> str:
+    """What a heading such as "similarity" or "probe (distances)" says of the scores, if anything."""
+    text = heading.casefold()
+    if "distance" in text or "dissimilarit" in text:
+        return DISTANCE
+    return SIMILARITY if "similarit" in text else ""
 
 
 def _number(cell: str, line: int) -> float:

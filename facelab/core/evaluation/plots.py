@@ -15,6 +15,7 @@ from scipy.special import ndtri
 
 from facelab.core.evaluation.metrics import Figures, Rate, Roc
 from facelab.core.evaluation.results import Degraded, Evaluation
+from facelab.core.evaluation.tables import figure_titles, rests_on
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes serve black-and-white print.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c")
@@ -22,7 +23,7 @@ _DASHES = ("-", "--", "-.", ":")
 _MATRIX_PIXELS = 400
 _MOST_GROUPS = 30
 _MOST_LINES = 12
-_MOST_BANDS = 4  # more would hide each other
+_MOST_BANDS = 7  # more would hide each other
 _PERCENT = FuncFormatter(lambda share, _: f"{100 * share:.6g}%")
 
 
@@ -49,9 +50,7 @@ class Plot:
 
     def __call__(self, figure: Figure) -> None:
         self.draw(figure, self.evaluations)
-        figure.supxlabel(
-            fill(_normalisation(self.evaluations), int(16 * figure.get_figwidth())), fontsize=7.5, alpha=0.75
-        )
+        figure.supxlabel(fill(rests_on(self.evaluations), int(17 * figure.get_figwidth())), fontsize=7.5, alpha=0.75)
 
 
 def curves(evaluations: Sequence[Evaluation]) -> list[Plot]:
@@ -76,12 +75,44 @@ def breakdown(evaluations: Sequence[Evaluation], by: str) -> list[Plot]:
     return found
 
 
-def degradation(steps: Degraded) -> Plot:
-    def draw(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
-        _dots(figure.subplots(), [name for name, _ in steps], [[each.figures.rank1 for _, each in steps]], evaluations)
+def degradation(degraded: Sequence[Degraded]) -> list[Plot]:
+    """Rank-1, and the verification rate, of every method under each degradation."""
+    names, intact = [name for name, _ in degraded[0]], [steps[0][1] for steps in degraded]
 
-    intact = steps[0][1]
-    return Plot(f"degraded-{intact.name}", "Rank-1 of degraded probes", draw, [intact])
+    def plot(name: str, title: str, rate: Callable[[Figures], Rate | None]) -> Plot:
+        def draw(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+            rates = [[rate(each.figures) for _, each in steps] for steps in degraded]
+            _dots(figure.subplots(), names, rates, evaluations, title)
+
+        return Plot(f"degraded-{name}", title, draw, intact)
+
+    far = intact[0].far
+    return [
+        plot("rank-1", "Rank-1", lambda figures: figures.rank1),
+        plot("verified", f"VR at {100 * far:g}% FAR", lambda figures: figures.verification_rate(far)),
+    ]
+
+
+def paired(evaluations: Sequence[Evaluation], baseline: Evaluation) -> Plot:
+    """Each other method's differences from the baseline, with their intervals."""
+
+    def draw(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
+        others = [(each, style) for each, style in _styled(evaluations) if each is not baseline]
+        tests = [each.against(baseline) for each, _ in others]  # type: ignore[union-attr]
+        titles = figure_titles(baseline.far)
+        panels = figure.subplots(1, len(titles), sharey=True)
+        for axes, (name, title) in zip(panels, titles.items(), strict=True):
+            axes.axvline(0, color="grey", linewidth=0.8)
+            axes.set(title=title)
+            for place, (test, (_, style)) in enumerate(zip(tests, others, strict=True)):
+                if found := test.get(name):
+                    axes.hlines(place, 100 * found.low, 100 * found.high, color=style["color"], linewidth=1.6)
+                    axes.plot(100 * found.value, place, "o", color=style["color"])
+        panels[0].set_yticks(range(len(others)), [style["label"] for _, style in others])
+        panels[0].set_ylim(len(others) - 0.5, -0.5)
+        panels[1].set_xlabel(f"Points above {_short(baseline.name)}")
+
+    return Plot("paired", f"Differences from {baseline.name}", draw, evaluations)
 
 
 def _of_groups(
@@ -105,7 +136,7 @@ def _cmc(figure: Figure, evaluations: Lines) -> None:
             across = ranks[rising] + 0.005 * last * (place - (len(curves) - 1) / 2)
             axes.vlines(across, curve.low[rising], curve.high[rising], color=style["color"], linewidth=1.2, alpha=0.45)
         elif len(curves) <= _MOST_BANDS:
-            axes.fill_between(ranks, curve.low[:last], curve.high[:last], color=style["color"], alpha=0.13, linewidth=0)
+            _band(axes, ranks, curve.low[:last], curve.high[:last], style)
     if last > 20:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())
@@ -131,10 +162,13 @@ def _det(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
     axes = figure.subplots()
     curves = [(each.figures.roc, style) for each, style in _styled(evaluations) if each.figures.roc]
     for curve, style in curves:
-        false, missed = (ndtri(rates.clip(1e-12, 1 - 1e-12)) for rates in (curve.false_accepts, 1 - curve.true_accepts))
+        false, missed = _probit(curve.false_accepts), _probit(1 - curve.true_accepts)
         if curve.equal_error.value == 0:
             style["label"] += " (no errors, so off the scale)"
         axes.step(false, missed, where="post", **style)
+        if len(curves) <= _MOST_BANDS:
+            false, _, low, high = curve.band().T
+            _band(axes, _probit(false), _probit(1 - high), _probit(1 - low), style)
     ticks = np.array([1e-6, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8])
     labels = [_PERCENT(tick) for tick in ticks]
     axes.set_xticks(ndtri(ticks), labels)
@@ -144,7 +178,7 @@ def _det(figure: Figure, evaluations: Sequence[Evaluation]) -> None:
     axes.axline((0, 0), slope=1, color="grey", linewidth=0.6, linestyle=":")
     axes.set(xlim=ndtri([1 / impostors, 0.8]), ylim=ndtri([0.5 / genuine, 0.8]))
     axes.set(xlabel="False-accept rate", ylabel="False-reject rate")
-    axes.legend(loc="upper right")
+    axes.legend(loc="upper right", title=_band_title(curves))
 
 
 def _distributions(figure: Figure, evaluations: Lines) -> None:
@@ -201,20 +235,20 @@ def _trade_off(axes: Axes, curves: list[tuple[Roc, dict[str, Any]]], mark: float
         false, true = np.r_[first, curve.false_accepts[shown]], np.r_[start, curve.true_accepts[shown]]
         axes.step(false, true, where="post", **style)
         if len(curves) <= _MOST_BANDS:
-            grid = np.geomspace(first, 1, 60)
-            band = [curve.rate_at(far) for far in grid]
-            lows, highs = [rate.low for rate in band], [rate.high for rate in band]
-            axes.fill_between(grid, lows, highs, color=style["color"], alpha=0.13, linewidth=0)
+            false, _, low, high = curve.band().T
+            _band(axes, false, low, high, style)
     left = min([0.1, *(1 / curve.impostor_count for curve, _ in curves)])
     axes.axvline(mark, color="grey", linewidth=0.8, linestyle=":")
     axes.set(xscale="log", xlim=(left, 1), xlabel=across)
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(lambda share, _: f"{np.format_float_positional(100 * share, 9, trim='-')}%")
     _rate_axis(axes, up)
-    axes.legend(loc="lower right")
+    axes.legend(loc="lower right", title=_band_title(curves))
 
 
-def _dots(axes: Axes, names: list[str], rates: list[list[Rate | None]], evaluations: Sequence[Evaluation]) -> None:
+def _dots(
+    axes: Axes, names: list[str], rates: list[list[Rate | None]], evaluations: Sequence[Evaluation], up: str = "Rank-1"
+) -> None:
     for place, (row, (_, style), marker) in enumerate(zip(rates, _styled(evaluations), cycle("osD^vPX"), strict=False)):
         value, low, high = np.array([(rate.value, rate.low, rate.high) if rate else [np.nan] * 3 for rate in row]).T
         across = np.arange(len(names)) + 0.6 * ((place + 0.5) / len(rates) - 0.5)
@@ -225,8 +259,20 @@ def _dots(axes: Axes, names: list[str], rates: list[list[Rate | None]], evaluati
     axes.set_xticks(range(len(names)), [_short(name) for name in names], **slant)
     axes.set_xlim(-0.5, len(names) - 0.5)
     axes.grid(False, axis="x")
-    _rate_axis(axes, "Rank-1")
+    _rate_axis(axes, up)
     _legend_above(axes)
+
+
+def _band(axes: Axes, across: np.ndarray, low: np.ndarray, high: np.ndarray, style: dict[str, Any]) -> None:
+    axes.fill_between(across, low, high, color=style["color"], alpha=0.13, linewidth=0)
+
+
+def _band_title(curves: Sequence[object]) -> str | None:
+    return "With 95% bands" if len(curves) <= _MOST_BANDS else None
+
+
+def _probit(rates: np.ndarray) -> np.ndarray:
+    return ndtri(rates.clip(1e-12, 1 - 1e-12))
 
 
 def _rate_axis(axes: Axes, label: str) -> None:
@@ -261,13 +307,3 @@ def _blocks(picture: np.ndarray, axis: int) -> np.ndarray:
 
 def _short(name: str) -> str:
     return name if len(name) <= 32 else name[:31] + "…"
-
-
-def _normalisation(evaluations: Sequence[Evaluation]) -> str:
-    wording = {
-        True: "Normalised by the gallery",
-        False: "Not normalised by the gallery",
-        None: "Normalisation not known",
-    }
-    names = {key: [_short(each.name) for each in evaluations if each.origin.normalised is key] for key in wording}
-    return " ".join(f"{wording[key]}: {', '.join(names[key])}." for key in wording if names[key])

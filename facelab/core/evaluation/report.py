@@ -29,15 +29,16 @@ class Section:
 
 def sections(experiment: Experiment) -> list[Section]:
     """Every plot and table of the experiment."""
-    results = experiment.evaluations
-    return [
-        Section("Curves", plots.curves(results)),
-        *(Section(f"By {by}", plots.breakdown(results, by)[:2], tables.breakdown(results, by)) for by in experiment.by),
-        *(
-            Section(f"Degraded probes: {steps[0][1].name}", [plots.degradation(steps)], tables.degradation(steps))
-            for steps in experiment.degraded
-        ),
+    results, degraded = experiment.evaluations, experiment.degraded
+    found = [Section("Curves", plots.curves(results))]
+    if len(results) > 1:
+        found.append(Section("Paired test", [plots.paired(results, results[0])], tables.paired(results, results[0])))
+    found += [
+        Section(f"By {by}", plots.breakdown(results, by)[:2], tables.breakdown(results, by)) for by in experiment.by
     ]
+    if degraded:
+        found.append(Section("Degraded probes", plots.degradation(degraded), tables.degradation(degraded)))
+    return found
 
 
 def report_page(experiment: Experiment, title: str, progress: Progress = silent) -> str:

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from facelab.core.errors import FaceLabError
 from facelab.core.evaluation.breakdowns import groups
 from facelab.core.evaluation.metrics import STANDARD_FAR, Figures, Rate, measure
+from facelab.core.evaluation.paired import Difference, paired_test
 from facelab.core.evaluation.scores import Pairs, Sample, codes, listed
 from facelab.core.evaluation.trials import Trials
 
@@ -20,11 +22,49 @@ _GROUP_RANKS = 20  # a break-down may have thousands of groups, so their CMCs st
 
 
 @dataclass(frozen=True, slots=True)
+class Basis:
+    """What a rate rests on besides each pair's two surfaces. None is not known.
+
+    Scores are `normalised` if they depend on the rest of the gallery. The counts are of the scans that were matched
+    with landmarks that people or a data set gave.
+    """
+
+    normalised: bool | None = None
+    probes_with_given_landmarks: int | None = None
+    gallery_with_given_landmarks: int | None = None
+
+    def __str__(self) -> str:
+        scores = {
+            True: "Normalised by the gallery, unlike a single claim",
+            False: "Not normalised by the gallery",
+            None: "Normalisation not known",
+        }[self.normalised]
+        probes, gallery = self.probes_with_given_landmarks, self.gallery_with_given_landmarks
+        if probes is None or gallery is None:
+            return f"{scores}; source of landmarks not known."
+        if not probes and not gallery:
+            return f"{scores}; all landmarks detected."
+        return f"{scores}; given landmarks on {_counted(probes, 'probe')} and {_counted(gallery, 'gallery scan')}."
+
+
+def basis_note(named: Iterable[tuple[str, Basis]]) -> str:
+    """What some results rest on: said once if it is the same for all, and else by name."""
+    names = defaultdict(list)
+    for name, basis in dict.fromkeys(named):
+        names[basis].append(name)
+    return " ".join(f"{', '.join(each)}: {basis}" if len(names) > 1 else str(basis) for basis, each in names.items())
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{f'{count:,}' if count else 'no'} {noun}{'s' * (count > 1)}"
+
+
+@dataclass(frozen=True, slots=True)
 class Origin:
     """Where scores came from: a stored run of a method, or another program's file."""
 
     name: str
-    normalised: bool | None = None  # by the gallery; None if not known
+    basis: Basis = Basis()
     settings: Mapping[str, Any] = field(default_factory=dict)
     run_id: int | None = None
     failures: Mapping[str, str] = field(default_factory=dict)  # why, by scan name
@@ -81,6 +121,18 @@ class Evaluation:
             self._breakdowns[by] = {name: self.figures_of(rows) for name, rows in groups(self.pairs.probes, by).items()}
         return self._breakdowns[by]
 
+    def against(self, other: "Evaluation") -> dict[str, Difference]:
+        """The paired test: this result's rates less those of another on the same pairs, by their names in JSON."""
+        if not self.has_pairs_of(other):
+            raise FaceLabError("A paired test needs two evaluations of the same probes and gallery.")
+        return paired_test((self.trials, self.figures), (other.trials, other.figures), self.far)
+
+    def has_pairs_of(self, other: "Evaluation") -> bool:
+        ours, theirs = (
+            [(s.name, s.subject) for s in (*each.pairs.probes, *each.pairs.gallery)] for each in (self, other)
+        )
+        return ours == theirs and np.array_equal(self.pairs.counted, other.pairs.counted)
+
     def outcome(self, row: int) -> Outcome:
         rank, mate, rival = self.trials.ranks[row], self.trials.mate[row], self.trials.rival[row]
         return Outcome(
@@ -106,6 +158,7 @@ class Evaluation:
         """What a reader must know before quoting the figures."""
         return (
             *self.pairs.warnings,
+            *self._gallery_warnings(),
             *self._size_warnings(),
             *(f"{self.name}: {text}" for text in self._own_warnings()),
         )
@@ -117,11 +170,19 @@ class Evaluation:
             **_figures_as_dict(self.figures, self.far),
             "gallery": len(self.pairs.gallery),
             "protocol": self.protocol,
-            "normalised_by_gallery": self.origin.normalised,
+            "normalised_by_gallery": (basis := self.origin.basis).normalised,
+            "probes_with_given_landmarks": basis.probes_with_given_landmarks,
+            "gallery_with_given_landmarks": basis.gallery_with_given_landmarks,
             "settings": dict(self.origin.settings),
             "control_group": self.origin.controls or None,
             "warnings": list(self.warnings),
         }
+
+    def _gallery_warnings(self) -> list[str]:
+        enrolled = (scan for scan in self.pairs.gallery if scan.role == "gallery")
+        names = [scan.name for scan in enrolled if scan.expression not in ("", "neutral")]
+        text = f"{len(names):,} of the gallery's scans are not neutral, as the papers' methods assume: {listed(names)}."
+        return [text] if names else []
 
     def _size_warnings(self) -> list[str]:
         figures, found = self.figures, []
@@ -181,7 +242,7 @@ class Experiment:
         return list(dict.fromkeys(warning for each in self.evaluations for warning in each.warnings))
 
     def as_dict(self) -> dict[str, Any]:
-        """For JSON: the first method's figures, with any others under `compared`."""
+        """For JSON: the first method's figures, with any others, and their paired tests, under `compared`."""
         degraded = {steps[0][1].name: steps for steps in self.degraded}
         first, *others = (
             each.as_dict()
@@ -189,6 +250,9 @@ class Experiment:
             | {"degraded": _by_name(((name, step.figures) for name, step in degraded.get(each.name, ())), each.far)}
             for each in self.evaluations
         )
+        for figures, each in zip(others, self.evaluations[1:], strict=True):
+            tested = each.against(self.evaluations[0])
+            figures["against_first"] = {name: asdict(difference) for name, difference in tested.items()}
         return first | {"compared": others}
 
 

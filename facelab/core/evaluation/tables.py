@@ -1,15 +1,20 @@
 """Results as tables of text, the same in the terminal, the window and the report; and as numbers, for CSV."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from facelab.core.evaluation.metrics import Figures, Rate
-from facelab.core.evaluation.results import Degraded, Evaluation, Experiment, Outcome, named_rates
+from facelab.core.evaluation.paired import Difference
+from facelab.core.evaluation.results import Degraded, Evaluation, Experiment, Outcome, basis_note, named_rates
 
 INTERVALS = "In brackets: 95% intervals from resampling subjects."
 _UNRESOLVED = "* Too few impostor trials for this false-accept rate: given is the rate with no false accept."
+_PAIRED = (
+    "Differences are in points, with 95% intervals. The test is paired by subject and two-sided; "
+    "p is not adjusted for the number of tests."
+)
 _NORMALISED = {True: "yes", False: "no", None: "not known"}
 
 
@@ -32,11 +37,45 @@ def score_text(score: float) -> str:
 
 
 def summary(evaluations: Sequence[Evaluation]) -> Table:
-    rows = [([each.name], each.figures, [_NORMALISED[each.origin.normalised]]) for each in evaluations]
-    table = _table(["Method"], rows, ["Normalised"], evaluations[0].far)
-    if all(each.origin.normalised is False for each in evaluations):
-        return table
-    return replace(table, footnote=f"{table.footnote} Normalised scores depend on who else is in the gallery.")
+    rows = [([each.name], each.figures, [_NORMALISED[each.origin.basis.normalised]]) for each in evaluations]
+    return _table(["Method"], rows, ["Normalised"], evaluations)
+
+
+def rests_on(evaluations: Sequence[Evaluation]) -> str:
+    return basis_note((each.name, each.origin.basis) for each in evaluations)
+
+
+def points(difference: Difference, decimals: int = 1) -> str:
+    value, low, high = (
+        f"{100 * share:+z.{decimals}f}" for share in (difference.value, difference.low, difference.high)
+    )
+    return f"{value} [{low}, {high}]"
+
+
+def figure_titles(far: float) -> dict[str, str]:
+    """By their names in JSON."""
+    return {"rank1": "Rank-1", f"vr_at_far_{far:g}": f"VR at {100 * far:g}% FAR", "eer": "EER"}
+
+
+def p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def paired(evaluations: Sequence[Evaluation], baseline: Evaluation) -> Table:
+    """Each other method against the baseline, a row for each figure."""
+    rows = [
+        [
+            each.name,
+            figure_titles(each.far)[name],
+            points(found, 2 if name == "eer" else 1),
+            p_text(found.p),
+            found.verdict,
+        ]
+        for each in evaluations
+        if each is not baseline
+        for name, found in each.against(baseline).items()
+    ]
+    return Table(["Method", "Figure", f"Against {baseline.name}", "p", "Verdict"], rows, _PAIRED)
 
 
 def breakdown(evaluations: Sequence[Evaluation], by: str) -> Table:
@@ -45,15 +84,17 @@ def breakdown(evaluations: Sequence[Evaluation], by: str) -> Table:
         for group in evaluations[0].breakdown(by)
         for each in evaluations
     ]
-    return _table([by[:1].upper() + by[1:], "Method"], rows, [], evaluations[0].far)
+    return _table([by[:1].upper() + by[1:], "Method"], rows, [], evaluations)
 
 
-def degradation(steps: Degraded) -> Table:
-    rank1 = [100 * float((each.trials.ranks[each.trials.mated] == 1).mean()) for _, each in steps]
-    rows = [
-        ([name], each.figures, [f"{rate - rank1[0]:+.1f}"]) for (name, each), rate in zip(steps, rank1, strict=True)
-    ]
-    return _table(["Degradation"], rows, ["Change"], steps[0][1].far)
+def degradation(degraded: Sequence[Degraded]) -> Table:
+    """A row for each degradation and method, with the change in rank-1 from that method's intact probes."""
+    rows = []
+    for step in zip(*degraded, strict=True):
+        for (name, each), (_, intact) in zip(step, (steps[0] for steps in degraded), strict=True):
+            change = "" if each is intact else points(each.against(intact)["rank1"])
+            rows.append(([name, each.name], each.figures, [change]))
+    return _table(["Degradation", "Method"], rows, ["Change in rank-1"], [steps[0][1] for steps in degraded])
 
 
 def misses(outcomes: Sequence[Outcome]) -> Table:
@@ -86,6 +127,8 @@ def figure_rows(experiment: Experiment) -> Iterator[Sequence[object]]:
         "low",
         "high",
         "resolved",
+        "probes_with_given_landmarks",
+        "gallery_with_given_landmarks",
     )
     parts = [(each, "", "", each.figures) for each in experiment.evaluations]
     parts += [
@@ -96,10 +139,20 @@ def figure_rows(experiment: Experiment) -> Iterator[Sequence[object]]:
     ]
     parts += [(each, "degradation", name, each.figures) for steps in experiment.degraded for name, each in steps]
     for each, by, group, figures in parts:
-        start = each.name, _NORMALISED[each.origin.normalised], by, group, figures.probes, figures.failed
+        start = each.name, _NORMALISED[each.origin.basis.normalised], by, group, figures.probes, figures.failed
+        given = each.origin.basis.probes_with_given_landmarks, each.origin.basis.gallery_with_given_landmarks
         for name, rate in named_rates(figures, each.far).items():
             if rate:
-                yield *start, name, rate.value, rate.low, rate.high, rate.resolved
+                yield *start, name, rate.value, rate.low, rate.high, rate.resolved, *given
+
+
+def paired_rows(experiment: Experiment) -> Iterator[Sequence[object]]:
+    """A header, then each figure of each method against the first."""
+    yield "method", "against", "figure", "difference", "low", "high", "p", "verdict"
+    first, *others = experiment.evaluations
+    for each in others:
+        for name, found in each.against(first).items():
+            yield each.name, first.name, name, found.value, found.low, found.high, found.p, found.verdict
 
 
 def rank_rows(experiment: Experiment) -> Iterator[Sequence[object]]:
@@ -124,20 +177,23 @@ def curve_rows(experiment: Experiment) -> Iterator[Sequence[object]]:
     """A header, then every point of every curve."""
     yield "method", "gallery_normalised", "curve", "rank", "threshold", "false_accept_rate", "rate", "low", "high"
     for each in experiment.evaluations:
-        start = each.name, _NORMALISED[each.origin.normalised]
+        start = each.name, _NORMALISED[each.origin.basis.normalised]
         if cmc := each.figures.cmc:
             for rank, rates in enumerate(np.c_[cmc.rates, cmc.low, cmc.high].tolist(), 1):
                 yield *start, "cmc", rank, "", "", *rates
         for name, roc in ("roc", each.figures.roc), ("open-set", each.figures.open_set):
             for point in np.c_[roc.thresholds, roc.false_accepts, roc.true_accepts].tolist() if roc else ():
                 yield *start, name, "", *point, "", ""
+            for point in roc.band().tolist() if roc else ():
+                yield *start, f"{name}-band", "", "", *point
 
 
 def _table(
-    first: list[str], rows: Sequence[tuple[list[str], Figures, list[str]]], last: list[str], far: float
+    first: list[str], rows: Sequence[tuple[list[str], Figures, list[str]]], last: list[str], of: Sequence[Evaluation]
 ) -> Table:
+    far = of[0].far
     with_strangers = any(figures.strangers for _, figures, _ in rows)
-    header = ["Rank-1", f"VR at {100 * far:g}% FAR", "EER", *["Open set at 1%"] * with_strangers]
+    header = [*figure_titles(far).values(), *["Open set at 1%"] * with_strangers]
     lines, unresolved = [], False
     for start, figures, end in rows:
         verified, open_set = figures.verification_rate(far), figures.open_set_rate
@@ -146,7 +202,7 @@ def _table(
         rates += [percent(open_set)] * with_strangers
         lines.append([*start, *rates, f"{figures.probes:,}", f"{figures.failed:,}", *end])
     footnote = f"{INTERVALS} {_UNRESOLVED}" if unresolved else INTERVALS
-    return Table([*first, *header, "Probes", "Failed", *last], lines, footnote)
+    return Table([*first, *header, "Probes", "Failed", *last], lines, f"{rests_on(of)} {footnote}")
 
 
 def _rounded(share: float, decimals: int) -> str:

@@ -1,6 +1,7 @@
 """The FRGC baseline: principal components of range and intensity images, compared by the whitened cosine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -9,13 +10,19 @@ from facelab.core.errors import FaceLabError
 from facelab.core.geometry.colour import face_colours
 from facelab.core.geometry.depth import Grid
 from facelab.core.geometry.raster import rasterize
+from facelab.core.landmarks.frame import face_frame
+from facelab.core.landmarks.labels import MANUAL
+from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.matching.overlay import Overlay, Stage, own_surface
 from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, setting
+from facelab.core.template.model import face_template
 
 _GRID = Grid(left=-60, bottom=-70, spacing=2, rows=71, columns=61)
 _OVAL = np.linalg.norm(_GRID.points() / (60, 70), axis=2) <= 1
 _LUMA = np.array([0.299, 0.587, 0.114])
 _MOST_LEARNED = 1000  # gallery scans; more would cost seconds and change the components little
+_TRAINING_FACES = 400
+_LANDMARK_ERROR = 1.5  # mm along each axis, about a detector's: a pose that is a little off must count for little
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +36,7 @@ class Subspace:
 
     @classmethod
     def learn(cls, images: np.ndarray, components: int) -> "Subspace":
-        """From the gallery's images (g, p), in which a missing pixel is NaN and counts as average."""
+        """From images (g, p), which are its gallery too. A missing pixel is NaN and counts as average."""
         known = np.isfinite(images)
         # One or two faces are no estimate of the average face: taking it off would leave nothing of them.
         mean = np.nansum(images, 0) / np.maximum(known.sum(0), 1) * (len(images) > 2)
@@ -41,9 +48,11 @@ class Subspace:
             raise FaceLabError("The gallery's scans are all the same, so they have no principal components.")
         spreads = np.sqrt(variances[kept])
         axes = mixes[:, kept].T @ sample / spreads[:, None]
-        whitened = centred @ axes.T / spreads
-        lengths = np.maximum(np.linalg.norm(whitened, axis=1, keepdims=True), 1e-30)
-        return cls(np.where(known.any(0), mean, np.nan), axes, spreads, whitened / lengths)
+        return cls(np.where(known.any(0), mean, np.nan), axes, spreads, images[:0]).with_gallery(images)
+
+    def with_gallery(self, images: np.ndarray) -> "Subspace":
+        whitened = np.nan_to_num(images - self.mean) @ self.axes.T / self.spreads
+        return replace(self, gallery=whitened / np.maximum(np.linalg.norm(whitened, axis=1, keepdims=True), 1e-30))
 
     def distances(self, image: np.ndarray) -> np.ndarray:
         """(g,): one minus the cosine, from 0 to 2."""
@@ -55,13 +64,45 @@ class Subspace:
         return np.maximum(1 - self.gallery @ whitened / np.sqrt(whitened @ whitened + left_over + 1e-30), 0)
 
 
+@dataclass(frozen=True, eq=False)
+class Correlation:
+    """For images (g, p) of mean 0, of which nothing was learned. A missing pixel is NaN."""
+
+    gallery: np.ndarray
+
+    def distances(self, image: np.ndarray) -> np.ndarray:
+        """(g,): one minus the correlation, from 0 to 2; NaN where a gallery scan has no image."""
+        ours, theirs = np.nan_to_num(image), np.nan_to_num(self.gallery)
+        lengths = np.linalg.norm(theirs, axis=1) * np.linalg.norm(ours)
+        return np.maximum(1 - theirs @ ours / np.where(lengths > 0, lengths, np.nan), 0)
+
+
+@cache
+def _built_in_subspace(components: int) -> Subspace:
+    """Learned from neutral faces drawn from the template, posed by their landmarks as scans are."""
+    template, rng = face_template(), np.random.default_rng(0)
+    marks, images = [template.landmarks[label] for label in MANUAL], []
+    for _ in range(_TRAINING_FACES):
+        vertices = template.shape(rng.normal(size=len(template.identity)))
+        placed = vertices[marks] + rng.normal(0, _LANDMARK_ERROR, (len(marks), 3))
+        posed = face_frame(LandmarkSet.from_positions(MANUAL, placed, Source.COMPUTED))(vertices)
+        images.append(
+            rasterize(posed, template.faces, (_GRID.left, _GRID.bottom), _GRID.spacing, _OVAL.shape)[0][_OVAL]
+        )
+    return Subspace.learn(np.array(images), components)
+
+
 @dataclass(frozen=True)
 class Pca(Method):
     components: int = setting(60, "The most principal components to keep", limits=(1, 1000))
-    intensity: bool = setting(True, "Also compare brightness, if the probe and the whole gallery have colour")
+    intensity: bool = setting(True, "Also compare brightness, where both scans have colour")
+    training: str = setting("built-in", "Whose faces give the components", choices=("built-in", "gallery"))
 
-    normalised: ClassVar[bool] = True
     packed: ClassVar[bool] = True
+
+    @property
+    def normalised(self) -> bool:  # type: ignore[override]
+        return self.training == "gallery"
 
     def enrol(self, face: Face) -> Arrays:
         heights = face.depth.sample(_GRID.points()[_OVAL], filled=True)[:, 2]
@@ -69,16 +110,19 @@ class Pca(Method):
             raise FaceLabError("The scan shows too little of the face to compare its range image.")
         return {"range": heights.astype(np.float32), "intensity": self._brightness(face).astype(np.float32)}
 
-    def index(self, enrolled: Arrays) -> dict[str, Subspace]:
-        return {
-            name: Subspace.learn(images, self.components)
-            for name, images in enrolled.items()
-            if name in ("range", "intensity") and np.isfinite(images).any(1).all()
-        }
+    def index(self, enrolled: Arrays) -> dict[str, Subspace | Correlation]:
+        ranges, intensities = enrolled["range"], enrolled["intensity"]
+        if self.training == "built-in":  # which has no colour
+            return {
+                "range": _built_in_subspace(self.components).with_gallery(ranges),
+                "intensity": Correlation(intensities),
+            }
+        learned = {"range": ranges} | ({"intensity": intensities} if np.isfinite(intensities).any(1).all() else {})
+        return {name: Subspace.learn(images, self.components) for name, images in learned.items()}
 
-    def compare(self, probe: Arrays, gallery: dict[str, Subspace]) -> Comparison:
+    def compare(self, probe: Arrays, gallery: dict[str, Subspace | Correlation]) -> Comparison:
         usable = [name for name in gallery if np.isfinite(probe[name]).any()]
-        return Comparison(np.mean([gallery[name].distances(probe[name]) for name in usable], axis=0))
+        return Comparison(np.nanmean([gallery[name].distances(probe[name]) for name in usable], axis=0))
 
     def explain(self, probe: Face, gallery: Face, fit: Arrays) -> Overlay:
         """The two range images as they are compared: posed by their landmarks, with no fit."""

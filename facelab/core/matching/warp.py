@@ -33,7 +33,7 @@ _SMOOTHING, _EDGE = 1.3, 2.0  # the bilateral filter's widths across the face an
 _FLOOR = 0.99
 _PREVIEW_STEPS = 4
 _LATTICE = 9.0  # mm between control points
-_UNLIKE = {"Cosine": 1.0, "Euclidean": 0.15}  # where the colours end: about the distances of unrelated weights
+_UNLIKE = {"Cosine": 1.0, "Euclidean": 0.2}  # where the colours end: about the distances of unrelated weights
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,15 +6,26 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QListWidget,
+    QListWidgetItem,
+    QMessageBox,
+    QVBoxLayout,
+    QWidget,
+)
 
 from facelab.core.evaluation.metrics import STANDARD_FAR
-from facelab.core.evaluation.pair_files import PairTable, read_pair_table, read_scan_list
+from facelab.core.evaluation.pair_files import DISTANCE, SIMILARITY, PairTable, read_pair_table, read_scan_list
 from facelab.core.evaluation.protocols import PROTOCOLS, Protocol
-from facelab.core.matching.methods import DEFAULT_METHOD, METHODS
 from facelab.core.project.records import Role
+from facelab.core.workflows.recognition.evaluation import lacks_polarity
+from facelab.core.workflows.recognition.selection import Entry, Request, built_in_entries
 from facelab.gui.document import Document
-from facelab.gui.evaluate.gathering import Entry, Request
+from facelab.gui.match.pickers import MethodPicker
 from facelab.gui.widgets import ask_open_paths, button, label, tooltip
 
 _TABLES = "Tables (*.csv *.tsv *.txt);;All files (*)"
@@ -25,6 +36,19 @@ _PROTOCOL_FILES: dict[str, tuple[str, str, Callable[[Path], Any]]] = {
 }
 
 
+class MethodDialog(QDialog):
+    def __init__(self, parent: QWidget, document: Document) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Add a method")
+        self.picker = MethodPicker(document)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        column = QVBoxLayout(self)
+        for widget in label("Each choice of settings gets a row of its own in the results."), self.picker, buttons:
+            column.addWidget(widget)
+
+
 class Choices(QWidget):
     changed = Signal()
 
@@ -32,6 +56,7 @@ class Choices(QWidget):
         super().__init__()
         self._document = document
         self._ticks: dict[str, bool] = {}
+        self._added: dict[str, Entry] = {}
         self._score_files: dict[str, PairTable] = {}
         self._protocol_files: dict[str, Any] = {}
 
@@ -51,6 +76,10 @@ class Choices(QWidget):
         for far in 0.1, 0.01, STANDARD_FAR, 1e-4, 1e-5, 1e-6:
             self.far.addItem(f"{100 * far:g}%", far)
         self.far.setCurrentIndex(self.far.findData(STANDARD_FAR))
+        self.probe_landmarks = QCheckBox("Probes' landmarks")
+        tip = "Use the landmarks that people or a data set gave the probes. A real probe has none, so this flatters."
+        self.probe_landmarks.setToolTip(tooltip(tip))
+        self.probe_landmarks.clicked.connect(lambda: self.changed.emit())
         self._protocol_chosen = False
         self.protocol.activated.connect(self._keep_protocol)
         for choice in self.protocol, self.far:
@@ -61,6 +90,7 @@ class Choices(QWidget):
         self.column.addWidget(label("Methods", "heading"))
         self.column.addWidget(self.methods, 1)
         self.column.addWidget(self.match)
+        self.column.addWidget(button("Add method…", self.ask_method, "One with other settings, or your own"))
         self.column.addWidget(button("Add score file…", self.ask_score_files, "Another program's scores, as CSV"))
         self._heading("Protocol")
         self.column.addWidget(self.protocol)
@@ -69,16 +99,20 @@ class Choices(QWidget):
             box.setToolTip(tooltip(tip))
             box.clicked.connect(partial(self._choose_protocol_file, part, box))
             self.column.addWidget(box, alignment=Qt.AlignmentFlag.AlignLeft)
+        self.column.addWidget(self.probe_landmarks, alignment=Qt.AlignmentFlag.AlignLeft)
         self._heading("False-accept rate")
         self.column.addWidget(self.far)
         self.column.addSpacing(10)
         self.setFixedWidth(190)
-        self.show_entries([Entry(name, name == DEFAULT_METHOD, False, name) for name in METHODS])
+        self.show_entries(built_in_entries())
 
     @property
     def request(self) -> Request:
         protocol = Protocol(self.protocol.currentData(), **self._protocol_files)
-        return Request(protocol, self.far.currentData(), dict(self._ticks), tuple(self._score_files.values()))
+        added, files = tuple(self._added.values()), tuple(self._score_files.values())
+        return Request(
+            protocol, self.far.currentData(), self.probe_landmarks.isChecked(), dict(self._ticks), added, files
+        )
 
     def suit_protocol(self) -> None:
         """Until the user chooses: by roles if there is a gallery, and else the protocol that needs none."""
@@ -96,15 +130,34 @@ class Choices(QWidget):
             font = item.font()
             font.setBold(entry.ready)
             item.setFont(font)
-            about = METHODS[entry.method].summary if entry.method else "Another program's scores"
-            item.setToolTip(tooltip(f"{entry.label}\n{about}{'' if entry.ready else '. Not matched yet.'}"))
+            item.setToolTip(tooltip(f"{entry.label}\n{entry.about}{'' if entry.ready else '. Not matched yet.'}"))
         while self.methods.count() > len(entries):
             self.methods.takeItem(len(entries))
         self.methods.blockSignals(False)
 
+    def ask_method(self) -> None:
+        dialog = MethodDialog(self, self._document)
+        if dialog.exec():
+            entry = Entry.of(self._document.study, dialog.picker.method)
+            self._added[entry.label], self._ticks[entry.label] = entry, True
+            self.changed.emit()
+        dialog.deleteLater()
+
     def ask_score_files(self) -> None:
+        study, protocol = self._document.study, self.request.protocol
+
+        def read(path: Path) -> tuple[PairTable, bool]:
+            return (table := read_pair_table(path)), lacks_polarity(study, table, protocol)
+
         for path in ask_open_paths(self, "Add score files", _TABLES):
-            self._read(path, read_pair_table, lambda table: self._score_files.update({table.name: table}))
+            self._read(path, read, lambda found: self._keep_scores(*found))
+
+    def _keep_scores(self, table: PairTable, unclear: bool) -> None:
+        if unclear:
+            if not (polarity := _ask_polarity(self, table.name)):
+                return
+            table = table.stated(polarity)
+        self._score_files[table.name] = table
 
     def _choose_protocol_file(self, part: str, box: QCheckBox) -> None:
         name, _, read = _PROTOCOL_FILES[part]
@@ -138,3 +191,14 @@ class Choices(QWidget):
     def _heading(self, text: str) -> None:
         self.column.addSpacing(8)
         self.column.addWidget(label(text, "heading"))
+
+
+def _ask_polarity(parent: QWidget, name: str) -> str:
+    """Empty if the user cancels."""
+    box = QMessageBox(QMessageBox.Icon.Question, "FaceLab", "", QMessageBox.StandardButton.Cancel, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(f"What does {name} hold?\n\nFaces that are more alike have a lower distance, or a higher similarity.")
+    answers = {"Distances": DISTANCE, "Similarities": SIMILARITY}
+    words = {box.addButton(text, QMessageBox.ButtonRole.ActionRole): word for text, word in answers.items()}
+    box.exec()
+    return next((word for pressed, word in words.items() if pressed is box.clickedButton()), "")

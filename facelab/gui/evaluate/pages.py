@@ -1,4 +1,4 @@
-"""The pages that show a plot: curves, break-downs and the degradation study."""
+"""The pages that show a plot: curves, break-downs and the paired test."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -17,12 +17,12 @@ from PySide6.QtWidgets import (
 )
 
 from facelab.core.evaluation import breakdowns, tables
-from facelab.core.evaluation.results import Degraded, Evaluation
+from facelab.core.evaluation.results import Evaluation
 from facelab.core.progress import Progress
 from facelab.core.workflows.recognition import reports
-from facelab.core.workflows.recognition.degradation import degradation_study
+from facelab.core.workflows.recognition.experiments import experiment
+from facelab.core.workflows.recognition.selection import Request, Selection
 from facelab.gui.document import Document
-from facelab.gui.evaluate.gathering import Gathered, Request
 from facelab.gui.evaluate.table import TextTable
 from facelab.gui.plot import PlotView
 from facelab.gui.widgets import EmptyState, ask_save_path, button, label, splitter
@@ -37,15 +37,19 @@ class Page(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self.document = document
-        self.evaluations: Sequence[Evaluation] = ()
+        self.request, self.selection = Request(), Selection()
         self._filled = True
         self.controls = QHBoxLayout()
         self.column = QVBoxLayout(self)
         self.column.setContentsMargins(0, 6, 0, 0)
         self.column.addLayout(self.controls)
 
-    def set_evaluations(self, evaluations: Sequence[Evaluation]) -> None:
-        self.evaluations, self._filled = evaluations, False
+    @property
+    def evaluations(self) -> Sequence[Evaluation]:
+        return self.selection.evaluations
+
+    def show_selection(self, request: Request, selection: Selection) -> None:
+        self.request, self.selection, self._filled = request, selection, False
         self.document.tasks.cancel(self)
         self._fill_if_due()
 
@@ -160,7 +164,7 @@ class BreakdownPage(PlotPage):
         def work(progress: Progress) -> "tuple[list[Plot], tables.Table]":
             from facelab.core.evaluation.plots import breakdown
 
-            results = reports.experiment(study, evaluations, by=[by], progress=progress).evaluations
+            results = experiment(study, evaluations, by=[by], progress=progress).evaluations
             return breakdown(results, by), tables.breakdown(results, by)
 
         self.show_plot(None)
@@ -173,68 +177,37 @@ class BreakdownPage(PlotPage):
         self.table.show_table(table)
 
 
-class DegradationPage(PlotPage):
+class PairedPage(PlotPage):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.studies: dict[str, Degraded] = {}
-        self._asked: tuple[Request, Gathered] | None = None
-        self.method = self.add_box("Method", "The method to study")
-        self.probes = self.add_box("Probes", "The study takes ten times as long as matching these probes once")
-        for text, most in ("One of each subject", 1), ("Three of each subject", 3), ("All", None):
-            self.probes.addItem(text, most)
-        self.run = button("Run study", self._run, "Match the probes intact, and under each of nine degradations")
-        self.controls.addWidget(self.run)
+        self.baseline = self.add_box("Against", "The method that each of the others is tested against")
         self.controls.addStretch()
         self.controls.addWidget(self.save)
         self.table = TextTable()
+        self._footnote = label("", "muted", wrap=True)
         self._content = QStackedWidget()
-        self._content.addWidget(
-            EmptyState(
-                "How much damage can the method take?",
-                "Press Run study to match the probes decimated by 2, 4 and 8, with 0.2, 0.4 and 0.8 mm of noise, and "
-                "with 1 to 3 holes. The scans in the project are not changed.",
-            )
-        )
+        advice = "Tick two or more methods, and match them, to test whether they differ by more than chance."
+        self._content.addWidget(EmptyState("Is one method better than another?", advice))
         self._content.addWidget(self.over_table(self.table))
         self.column.addWidget(self._content, 1)
-
-    def follow(self, request: Request, gathered: Gathered) -> None:
-        self._asked = request, gathered
-
-    def forget(self) -> None:
-        """The project or the protocol has changed."""
-        self.studies.clear()
-        self.document.tasks.cancel(self.run)
+        self.column.addWidget(self._footnote)
 
     def fill(self) -> None:
-        from facelab.core.evaluation.plots import degradation
+        evaluations = self.evaluations
+        baseline = evaluations[offer(self.baseline, (each.name for each in evaluations))]
 
-        offer(self.method, (each.name for each in self.evaluations if each.origin.run_id is not None))
-        steps = self.studies.get(self.method.currentText())
-        self.run.setEnabled(self.method.count() > 0)
-        self._content.setCurrentIndex(bool(steps))
-        self.show_plot(degradation(steps) if steps else None)
-        if steps:
-            self.table.show_table(tables.degradation(steps))
+        def work(progress: Progress) -> "tuple[Plot, tables.Table]":
+            from facelab.core.evaluation.plots import paired
 
-    def _run(self) -> None:
-        assert self._asked is not None
-        (request, gathered), name, most = self._asked, self.method.currentText(), self.probes.currentData()
-        entry = next(entry for entry in gathered.entries if entry.label == name)
+            return paired(evaluations, baseline), tables.paired(evaluations, baseline)
 
-        def work(progress: Progress) -> Degraded:
-            return degradation_study(
-                self.document.study,
-                entry.method,
-                settings=entry.settings,
-                protocol=request.protocol,
-                far=request.far,
-                probes_per_subject=most,
-                progress=progress,
-            )
+        self._content.setCurrentIndex(len(evaluations) > 1)
+        self._show((None, tables.Table([], [])))
+        if len(evaluations) > 1:
+            self.document.tasks.run(work, self._show, key=self)
 
-        def done(steps: Degraded) -> None:
-            self.studies[name] = steps
-            self.set_evaluations(self.evaluations)
-
-        self.document.tasks.run(work, done, key=self.run, title=f"Degradation study of {name}")
+    def _show(self, result: "tuple[Plot | None, tables.Table]") -> None:
+        plot, table = result
+        self.show_plot(plot)
+        self.table.show_table(table)
+        self._footnote.setText(table.footnote)

@@ -5,7 +5,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
 
 from facelab.core.evaluation import tables
-from facelab.gui.evaluate.gathering import Gathered
+from facelab.core.workflows.recognition.selection import Selection
 from facelab.gui.evaluate.table import ROW_HEIGHT, TextTable
 from facelab.gui.widgets import button, label
 
@@ -43,10 +43,10 @@ class Summary(QWidget):
         for widget in self.table, self.footnote, self._notice:
             column.addWidget(widget)
 
-    def show_results(self, gathered: Gathered) -> None:
-        table = _narrowed(tables.summary(gathered.evaluations))
-        unmatched = [f"{entry.label} has no current run. Press Match." for entry in gathered.waiting]
-        self._warned = [*unmatched, *gathered.problems]
+    def show_results(self, selection: Selection) -> None:
+        table = _narrowed(tables.summary(selection.evaluations))
+        unmatched = [f"{entry.label} has no current run. Press Match." for entry in selection.waiting]
+        self._warned = [*unmatched, *selection.problems]
         self.table.show_table(table)
         self.footnote.setText(table.footnote)
         self._show_warnings()
@@ -76,5 +76,5 @@ def _narrowed(table: tables.Table) -> tables.Table:
     """What is the same for all methods is said once, under the table, so that the rates fit a small window."""
     columns = dict(zip(table.header, zip(*table.rows, strict=True), strict=True))
     shared = {name: columns.pop(name)[0] for name in _COUNTS if len(set(columns[name])) == 1}
-    said = [f"{name}: {value}." for name, value in shared.items()]
+    said = [f"{name}: {value}." for name, value in shared.items() if name != "Normalised"]  # as the footnote has it
     return tables.Table(list(columns), list(zip(*columns.values(), strict=True)), " ".join([*said, table.footnote]))

@@ -1,6 +1,7 @@
 """Evaluate: the figures of every ticked method, kept in step with the project."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -12,15 +13,18 @@ from facelab.core.errors import FaceLabError
 from facelab.core.evaluation.results import Experiment
 from facelab.core.progress import Progress
 from facelab.core.workflows.recognition import reports
-from facelab.core.workflows.recognition.evaluation import evaluate
+from facelab.core.workflows.recognition.experiments import experiment
+from facelab.core.workflows.recognition.selection import Selection, match_waiting, select
+from facelab.core.workflows.recognition.thresholds import THRESHOLDS
 from facelab.gui.commands import Command
 from facelab.gui.document import Document
 from facelab.gui.evaluate.choices import Choices
-from facelab.gui.evaluate.gathering import Gathered, gather
+from facelab.gui.evaluate.degradation import DegradationPage
 from facelab.gui.evaluate.misses import MissesPage
-from facelab.gui.evaluate.pages import BreakdownPage, CurvesPage, DegradationPage
+from facelab.gui.evaluate.pages import BreakdownPage, CurvesPage, PairedPage
 from facelab.gui.evaluate.scores import ScoresPage
 from facelab.gui.evaluate.summary import Summary
+from facelab.gui.evaluate.thresholds import ThresholdPage
 from facelab.gui.widgets import EmptyState, ask_folder, ask_save_path, button
 from facelab.gui.workspace import Workspace
 
@@ -35,20 +39,23 @@ class EvaluateWorkspace(Workspace):
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.gathered = Gathered([], [], [])
+        self.selection = Selection()
         self._stale, self._matching = True, False
         self.choices = Choices(document, self._match)
         self.summary = Summary()
         self.curves, self.breakdown = CurvesPage(document), BreakdownPage(document)
         self.curves.column.insertWidget(0, self.summary)
         self.misses, self.scores = MissesPage(document), ScoresPage(document)
-        self.degradation = DegradationPage(document)
+        self.paired, self.degradation = PairedPage(document), DegradationPage(document)
+        self.threshold = ThresholdPage(document)
         self._pages = {
             "Results": self.curves,
+            "Paired test": self.paired,
             "Break-down": self.breakdown,
             "Misses": self.misses,
             "Scores": self.scores,
             "Degradation": self.degradation,
+            "Threshold": self.threshold,
         }
         self.tabs = QTabWidget()
         for name, page in self._pages.items():
@@ -61,8 +68,9 @@ class EvaluateWorkspace(Workspace):
         self._after_edits.timeout.connect(self._refresh)
         self.choices.changed.connect(self._choices_changed)
         document.runs_changed.connect(self._outdate)
-        for edited in document.scans_changed, document.landmarks_changed, document.setting_changed:
+        for edited in document.scans_changed, document.landmarks_changed:
             edited.connect(self._edited)
+        document.setting_changed.connect(self._setting_changed)
         self._asked = self.choices.request
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -73,6 +81,7 @@ class EvaluateWorkspace(Workspace):
 
     def _add_commands(self) -> None:
         self._match_action = self.add_command(Command("Match the ticked methods", self._match, "F5", "mdi6.play"))
+        self.add_command(Command("Add method…", self.choices.ask_method))
         self.add_command(Command("Add score file…", self.choices.ask_score_files))
         self.menu.addSeparator()
         self._exports: list[QAction | QWidget] = []
@@ -93,13 +102,23 @@ class EvaluateWorkspace(Workspace):
         whole.addWidget(self.choices)
         whole.addWidget(self._content, 1)
 
+    def _setting_changed(self, name: str) -> None:
+        if name == THRESHOLDS:
+            self.threshold.show_selection(self._asked, self.selection)
+        else:
+            self._edited()
+
     def _edited(self) -> None:
         self.degradation.forget()
         self._outdate()
 
     def _choices_changed(self) -> None:
         before, now = self._asked, self.choices.request
-        if (vars(before.protocol), before.far) != (vars(now.protocol), now.far):
+        if (vars(before.protocol), before.far, before.probe_landmarks) != (
+            vars(now.protocol),
+            now.far,
+            now.probe_landmarks,
+        ):
             self.degradation.forget()
         self._stale = True
         self._refresh()
@@ -116,23 +135,23 @@ class EvaluateWorkspace(Workspace):
             study, request = self.document.study, self.choices.request
             self._asked = request
             self.document.tasks.run(
-                lambda progress: gather(study, request, progress), self._show, key=self, failed=self._refused
+                lambda progress: select(study, request, progress), self._show, key=self, failed=self._refused
             )
         self._enable()
 
-    def _show(self, gathered: Gathered) -> None:
-        self.gathered, self._stale = gathered, False
-        results, waiting = gathered.evaluations, ", ".join(entry.label for entry in gathered.waiting)
-        if gathered.entries:
-            self.choices.show_entries(gathered.entries)
+    def _show(self, selection: Selection) -> None:
+        self.selection, self._stale = selection, False
+        results, waiting = selection.evaluations, ", ".join(entry.label for entry in selection.waiting)
+        if selection.entries:
+            self.choices.show_entries(selection.entries)
         if results:
-            self.summary.show_results(gathered)
+            self.summary.show_results(selection)
         elif not (scans := self.document.project.scans):
             self.empty.say("Nothing to evaluate yet", "Import scans (Ctrl+I), at least two of each person.")
         elif not any(scan.subject for scan in scans):
             self.empty.say("Whose scans are these?", _NO_SUBJECTS)
-        elif gathered.problems:
-            self.empty.say("Nothing to evaluate yet", "\n".join(gathered.problems))
+        elif selection.problems:
+            self.empty.say("Nothing to evaluate yet", "\n".join(selection.problems))
         elif not waiting:
             self.empty.say("No method is ticked", "Tick one or more on the left, or add another program's scores.")
         elif self.document.project.read_only:
@@ -140,30 +159,25 @@ class EvaluateWorkspace(Workspace):
         else:
             self.empty.say("Ready to match", f"{self._asked.protocol}.\nPress Match to compare them by {waiting}.")
         self._content.setCurrentIndex(bool(results))
-        self.degradation.follow(self._asked, gathered)
         for page in self._pages.values():
-            page.set_evaluations(results)
+            page.show_selection(self._asked, selection)
         self._enable()
 
     def _refused(self, error: Exception) -> None:
-        self._show(Gathered([], [], [str(error)]))
+        self._show(Selection(problems=[str(error)]))
         if not isinstance(error, FaceLabError):
             self.document.failed.emit(error)
 
     def _enable(self) -> None:
         current = not (self._stale or self._matching)
         self.tabs.setEnabled(current)
-        self._match_action.setEnabled(current and bool(self.gathered.waiting) and not self.document.project.read_only)
+        self._match_action.setEnabled(current and bool(self.selection.waiting) and not self.document.project.read_only)
         self.choices.match.setEnabled(self._match_action.isEnabled())
         for export in self._exports:
-            export.setEnabled(current and bool(self.gathered.evaluations))
+            export.setEnabled(current and bool(self.selection.evaluations))
 
     def _match(self) -> None:
-        study, protocol, waiting = self.document.study, self._asked.protocol, self.gathered.waiting
-
-        def work(progress: Progress) -> None:
-            for entry in waiting:
-                evaluate(study, entry.method, settings=entry.settings, protocol=protocol, progress=progress)
+        work = partial(match_waiting, self.document.study, self._asked, self.selection)
 
         def ended() -> None:
             self._matching, self._stale = False, True
@@ -187,10 +201,10 @@ class EvaluateWorkspace(Workspace):
             self._write(folder, lambda results, told: reports.export_results(study, results, folder, progress=told))
 
     def _write(self, path: Path, write: Callable[[Experiment, Progress], None]) -> None:
-        study, results = self.document.study, self.gathered.evaluations
-        degraded = [steps for each in results if (steps := self.degradation.studies.get(each.name))]
+        study, results = self.document.study, self.selection.evaluations
+        degraded = self.degradation.degraded
         self.document.tasks.run(
-            lambda progress: write(reports.experiment(study, results, degraded=degraded, progress=progress), progress),
+            lambda progress: write(experiment(study, results, degraded=degraded, progress=progress), progress),
             lambda _: self.document.tell(f"Saved {path.name}"),
             title=f"Writing {path.name}",
         )

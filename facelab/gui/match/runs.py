@@ -7,10 +7,11 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QCheckBox, QHeaderView, QTableView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
+from facelab.core.evaluation.results import basis_note
 from facelab.core.progress import Progress
 from facelab.core.project.records import RunInfo, ScanInfo
 from facelab.core.workflows.recognition import matching
-from facelab.core.workflows.recognition.evaluation import method_label
+from facelab.core.workflows.recognition.evaluation import method_label, run_basis
 from facelab.core.workflows.recognition.matching import Answers
 from facelab.gui import theme
 from facelab.gui.document import Document
@@ -87,6 +88,7 @@ class RunsPage(Page):
         self._delete_button = button("Delete…", self._delete, "Remove the selected runs from the project")
 
         self.tally = label("", "heading", wrap=True)
+        self.basis = label("", "muted", wrap=True)
         self.only_doubtful = QCheckBox("Only misses and disagreements")
         self.only_doubtful.toggled.connect(self._fill)
         self.answers = AnswerTable(self)
@@ -108,6 +110,7 @@ class RunsPage(Page):
         column.addWidget(self.runs, 1)
         column.addLayout(heading := row(self.only_doubtful))
         heading.insertWidget(0, self.tally, 1)
+        column.addWidget(self.basis)
         column.addWidget(self.table, 3)
         self.content = Content(document, result)
         QVBoxLayout(self).addWidget(self.content)
@@ -172,6 +175,7 @@ class RunsPage(Page):
             if judged
         ]
         self.tally.setText(f"Own subject first: {', '.join(tallies)}" if tallies else "First candidates")
+        self.basis.setText(basis_note((f"Run {each.run.id}", run_basis(each.run)) for each in runs))
 
         def doubtful(probe: ScanInfo) -> bool:
             names = {each.name(probe) for each in runs if probe.id in each.first}

@@ -1,22 +1,24 @@
 """Evaluating a project's methods, and other programs' scores, under a protocol."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
+from facelab.core.errors import FaceLabError, NoFaceError
 from facelab.core.evaluation import breakdowns
 from facelab.core.evaluation.metrics import STANDARD_FAR, check_far
 from facelab.core.evaluation.pair_files import PairTable, ScanNames, read_pair_table
 from facelab.core.evaluation.protocols import Protocol, choose_pairs
-from facelab.core.evaluation.results import Evaluation, Origin
+from facelab.core.evaluation.results import Basis, Evaluation, Origin
 from facelab.core.evaluation.scores import Pairs, Sample
 from facelab.core.evaluation.yaw import estimate_yaw
 from facelab.core.matching.methods import DEFAULT_METHOD, METHODS, MethodSpec, make_method
 from facelab.core.progress import Progress, parallel_map, silent
-from facelab.core.project.records import Run, ScanInfo
+from facelab.core.project.records import Run, RunInfo
+from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 from facelab.core.workflows.recognition.gallery import controls_for
 from facelab.core.workflows.recognition.matching import current_run, match, run_method
@@ -60,16 +62,29 @@ def evaluate_scores(
     study: Study,
     scores: PairTable | str | PathLike[str],
     *,
+    polarity: str = "",
     protocol: Protocol | str = "roles",
     far: float = STANDARD_FAR,
 ) -> Evaluation:
-    """Another program's scores for the project's scans. A probe that they leave out is a miss."""
+    """Another program's scores for the project's scans. A probe that they leave out is a miss.
+
+    `polarity` is "distance" or "similarity", and is needed if the file does not say which it holds.
+    """
     check_far(far)
     study.outputs.spare(None if isinstance(scores, PairTable) else scores)
     table = scores if isinstance(scores, PairTable) else read_pair_table(str(scores))
+    table = table.stated(polarity) if polarity else table
     protocol, pairs = protocol_pairs(study, protocol)
     distances, notes = table.distances(pairs, ScanNames(_samples(study)))
     return Evaluation.of(Origin(table.name, notes=notes), str(protocol), pairs, distances, far)
+
+
+def lacks_polarity(study: Study, table: PairTable, protocol: Protocol) -> bool:
+    """Whether `evaluate_scores` must be told the polarity of that file."""
+    try:
+        return table.lacks_polarity(protocol_pairs(study, protocol)[1], ScanNames(_samples(study)))
+    except FaceLabError:  # it does not suit this protocol, but may suit another
+        return not table.polarity
 
 
 def protocol_pairs(study: Study, protocol: Protocol | str) -> tuple[Protocol, Pairs]:
@@ -77,7 +92,9 @@ def protocol_pairs(study: Study, protocol: Protocol | str) -> tuple[Protocol, Pa
     return protocol, choose_pairs(protocol, _samples(study))
 
 
-def evaluate_run(study: Study, run: Run, protocol: Protocol, pairs: Pairs, far: float) -> Evaluation:
+def evaluate_run(
+    study: Study, run: Run, protocol: Protocol, pairs: Pairs, far: float, notes: tuple[str, ...] = ()
+) -> Evaluation:
     """The run may hold more scans than the pairs, and in another order."""
     info = run.info
     rows, columns = ({scan_id: place for place, scan_id in enumerate(ids)} for ids in (info.probes, info.gallery))
@@ -87,13 +104,19 @@ def evaluate_run(study: Study, run: Run, protocol: Protocol, pairs: Pairs, far: 
     controls = controls_for(study, run_method(info), silent)
     origin = Origin(
         method_label(info.method, info.settings),
-        bool(info.notes["normalised_by_gallery"]),
+        run_basis(info),
         info.settings,
         run_id=info.id if info.id >= 0 else None,
         failures={study.project.info(int(scan_id)).name: why for scan_id, why in info.failures.items()},
+        notes=notes,
         controls=controls.description if controls else "",
     )
     return Evaluation.of(origin, str(protocol), pairs, scores, far)
+
+
+def run_basis(run: RunInfo) -> Basis:
+    names = "normalised_by_gallery", "probes_with_given_landmarks", "gallery_with_given_landmarks"
+    return Basis(*map(run.notes.get, names))
 
 
 def method_label(method: str, settings: Mapping[str, Any]) -> str:
@@ -103,26 +126,37 @@ def method_label(method: str, settings: Mapping[str, Any]) -> str:
     return f"{method} ({', '.join(changed)})" if changed else method
 
 
-def with_yaw(study: Study, evaluations: Sequence[Evaluation], progress: Progress = silent) -> list[Evaluation]:
-    """The same results, ready to be broken down by yaw. Only on demand, since estimating it reads every probe."""
+def with_measured(
+    study: Study, evaluations: Sequence[Evaluation], by: Collection[str], progress: Progress = silent
+) -> list[Evaluation]:
+    """The same results, ready to be broken down by those of `by` that are measured on the probes, such as yaw."""
     pairs = evaluations[0].pairs
-    scans = [study.project.info(probe.id) for probe in pairs.probes]
+    if not (wanted := [name for name in breakdowns.MEASURED if name in by]):
+        return list(evaluations)
 
-    def estimate(scan: ScanInfo) -> float:
-        return estimate_yaw(study.scan(scan.id).mesh, scan.frame) if scan.frame else np.nan
+    def labelled(probe: Sample) -> Sample:
+        try:
+            measured = {name: _MEASURES[name](study.scan(probe.id)) for name in wanted}
+        except FaceLabError:  # no face
+            return probe
+        return replace(
+            probe, attributes={**{k: breakdowns.band(k, v) for k, v in measured.items()}, **probe.attributes}
+        )
 
-    kept = study.cache.stored(
-        ("yaw", None),
-        [(scan.surface_key, scan.found_frame) for scan in scans],
-        lambda: {"degrees": np.array(list(parallel_map(estimate, scans, progress, "Estimating yaw")))},
-    )
-    probes = tuple(
-        probe
-        if np.isnan(yaw)
-        else replace(probe, attributes={breakdowns.YAW: breakdowns.yaw_band(yaw), **probe.attributes})
-        for probe, yaw in zip(pairs.probes, kept["degrees"], strict=True)
-    )
+    probes = tuple(parallel_map(labelled, pairs.probes, progress, "Measuring the probes"))
     return [replace(each, pairs=replace(pairs, probes=probes), _breakdowns={}) for each in evaluations]
+
+
+def _yaw(scan: Scan) -> float:
+    if (frame := scan.frame) is None:
+        raise NoFaceError(f"No face was found in {scan.name}.")
+    kept = scan.stored("yaw", scan.info.found_frame, lambda: {"degrees": np.array([estimate_yaw(scan.mesh, frame)])})
+    return float(kept["degrees"][0])
+
+
+_MEASURES: dict[str, Callable[[Scan], float]] = {
+    breakdowns.YAW: _yaw,
+}
 
 
 def _samples(study: Study) -> list[Sample]:

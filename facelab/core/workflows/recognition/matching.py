@@ -122,8 +122,8 @@ def match(
         "expressions": list(expressions),
         "roles": [str(role) for role, followed in by_role.items() if followed],
         "probe_landmarks": probe_landmarks,
-        "probes_with_given_landmarks": _count_given(study, probes) if probe_landmarks else 0,
-        "gallery_with_given_landmarks": _count_given(study, gallery),
+        "probes_with_given_landmarks": count_given(study, probes) if probe_landmarks else 0,
+        "gallery_with_given_landmarks": count_given(study, gallery),
     }
     learned_from, reasons = tuple(controls.scans) if controls else (), {str(key): why for key, why in failures.items()}
     info = RunInfo(method_name(method), method.settings, probes, gallery, key, learned_from, reasons, notes)
@@ -228,7 +228,8 @@ def _altered(scan: Scan, alter: Alter) -> Scan:
     return UnstoredScan(replace(scan.info, found_frame=None), alter(scan.mesh, scan.info), None, scan.landmarks)
 
 
-def _count_given(study: Study, scan_ids: Iterable[int]) -> int:
+def count_given(study: Study, scan_ids: Iterable[int]) -> int:
+    """How many of the scans have landmarks that people or a data set gave."""
     return sum(not set(MANUAL).isdisjoint(study.project.info(scan_id).settled) for scan_id in scan_ids)
 
 

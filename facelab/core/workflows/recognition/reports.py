@@ -1,42 +1,18 @@
-"""Putting evaluations together as an experiment, and writing it: the report, plots and tables."""
+"""Writing an experiment: the report, plots and tables."""
 
 import re
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from facelab.core.errors import FaceLabError
-from facelab.core.evaluation import breakdowns, tables
+from facelab.core.evaluation import tables
 from facelab.core.evaluation.canvas import PLOT_FORMATS, Canvas, Drawing
-from facelab.core.evaluation.protocols import Protocol
-from facelab.core.evaluation.results import Degraded, Evaluation, Experiment
+from facelab.core.evaluation.results import Experiment
 from facelab.core.formats.tables import write_table
 from facelab.core.progress import Progress, silent
 from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
-from facelab.core.workflows.recognition.evaluation import protocol_pairs, with_yaw
-
-
-def experiment(
-    study: Study,
-    evaluations: Sequence[Evaluation],
-    *,
-    by: Sequence[str] | None = None,
-    degraded: Sequence[Degraded] = (),
-    progress: Progress = silent,
-) -> Experiment:
-    """Evaluations of one protocol, side by side. Without `by`, they are broken down by all that tells probes apart."""
-    if not evaluations or len({_scans(each) for each in evaluations}) > 1:
-        raise FaceLabError("An experiment needs one or more evaluations, all of the same probes and gallery.")
-    if by is None or breakdowns.YAW in by:
-        evaluations = with_yaw(study, evaluations, progress)
-    by = breakdowns.telling(evaluations[0].pairs.probes) if by is None else by
-    steps = [(each, name) for each in evaluations for name in by]
-    for done, (each, name) in enumerate(steps):
-        progress("Breaking down", done, len(steps))
-        each.breakdown(name)
-    return Experiment(evaluations, by, degraded)
 
 
 def write_report(study: Study, results: Experiment, path: AnyPath, *, progress: Progress = silent) -> None:
@@ -54,11 +30,12 @@ def export_results(
     *,
     progress: Progress = silent,
 ) -> None:
-    """Every plot as PDF, SVG and PNG, and the figures, curves, ranks and scores as CSV."""
+    """Every plot as PDF, SVG and PNG, and the figures, curves, ranks, paired tests and scores as CSV."""
     from facelab.core.evaluation.report import sections
 
     with study.outputs.file(Path(folder, "figures.csv")) as scratch:
-        for name, rows in ("figures", tables.figure_rows), ("curves", tables.curve_rows), ("ranks", tables.rank_rows):
+        listed = {"figures": tables.figure_rows, "curves": tables.curve_rows, "ranks": tables.rank_rows}
+        for name, rows in (listed | ({"paired": tables.paired_rows} if len(results.evaluations) > 1 else {})).items():
             lines = rows(results)
             write_table(scratch.with_name(f"{name}.csv"), [*map(str, next(lines))], lines)
         for each in results.evaluations:
@@ -80,16 +57,6 @@ def save_plot(study: Study, drawing: Drawing, path: AnyPath) -> None:
         raise FaceLabError(f"A plot cannot be saved as {Path(path).name}. End the name in .pdf, .svg or .png.")
     with study.outputs.file(path) as scratch:
         scratch.write_bytes(Canvas().render(drawing, ending))
-
-
-def check_breakdowns(study: Study, protocol: Protocol, by: Iterable[str]) -> None:
-    """Refuses an unknown attribute before the long work of matching."""
-    for name in by:
-        breakdowns.groups(protocol_pairs(study, protocol)[1].probes, name)
-
-
-def _scans(evaluation: Evaluation) -> tuple[tuple[str, ...], ...]:
-    return tuple(tuple(scan.name for scan in side) for side in (evaluation.pairs.probes, evaluation.pairs.gallery))
 
 
 def _unused(beside: Path, name: str, ending: str) -> Path:
