@@ -43,7 +43,7 @@ def on_to_skin(
     The `pinned` ones stay. Those that the scan does not show follow their neighbours.
     """
     normals = Mesh(vertices, template.faces).vertex_normals
-    pairs = target.pair(vertices, normals)
+    pairs = target.pair(vertices, normals, thorough=True)
     residuals = np.where(pairs.opposite, pairs.heights, np.nan)
     seen = _same_skin(template, vertices, normals, pairs, target.noise)
     moves = pairs.points - vertices
@@ -58,7 +58,7 @@ def on_to_skin(
         return moved, seen, residuals
     loose = np.setdiff1d(np.arange(len(moved)), pinned, assume_unique=True)
     for _ in range(_SNAPS):
-        pairs = target.pair(moved[loose], normals[loose])
+        pairs = target.pair(moved[loose], normals[loose], thorough=True)
         near = pairs.opposite & (np.abs(pairs.heights) < np.where(seen[loose], 3 * _NEAR, _NEAR))
         seen[loose] = near & (dots(pairs.normals, normals[loose]) > 0)
         moved[loose[seen[loose]]] = pairs.points[seen[loose]]

@@ -1,12 +1,14 @@
 """The part of a scan that the template is fitted to, and pairing vertices with it."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.nearest import Hits, SurfaceLocator
 from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.transform import Transform
 from facelab.core.geometry.walking import SurfaceWalker
@@ -18,6 +20,7 @@ NotSkin = Callable[[np.ndarray], np.ndarray]
 _LOW, _HIGH = np.array([-105, -150, -150]), np.array([105, 120, 30])  # the box round a face, in the face frame
 _MOST_TRIANGLES, _CELL = 120_000, 1.0  # a denser face is merged into cells of this many mm
 _OUTSIDE = 4.0  # mm
+_FEW = 25  # walks that go astray on any scan, between the lips and in the nostrils
 CLEAN = 0.35  # mm of noise up to which a scan is taken as it is
 
 
@@ -55,9 +58,25 @@ class Target:
         if (self.pair(vertices, normals).normals * normals).sum() < 0:
             self._normals = -self._normals
 
-    def pair(self, vertices: np.ndarray, outward: np.ndarray) -> Pairs:
-        """Searches from a little `outward` (k, 3) of the vertices, as a modelled head has sockets under its skin."""
-        hits = self._walker.closest(vertices, vertices + _OUTSIDE * outward)
+    def pair(self, vertices: np.ndarray, outward: np.ndarray, *, thorough: bool = False) -> Pairs:
+        """Searches from a little `outward` (k, 3) of the vertices, as a modelled head has sockets under its skin.
+
+        If `thorough`, and many walks still end on a surface that faces away, those are searched for exactly.
+        """
+        pairs = self._pairs(vertices, self._walker.closest(vertices, vertices + _OUTSIDE * outward))
+        astray = np.flatnonzero((dots(pairs.normals, outward) < -0.2) & (np.abs(pairs.heights) > 0.5) & pairs.opposite)
+        if thorough and len(astray) > _FEW:
+            for values, exact in zip(
+                pairs, self._pairs(vertices[astray], self._locator.closest(vertices[astray])), strict=True
+            ):
+                values[astray] = exact
+        return pairs
+
+    @cached_property
+    def _locator(self) -> SurfaceLocator:
+        return SurfaceLocator(self.mesh)
+
+    def _pairs(self, vertices: np.ndarray, hits: Hits) -> Pairs:
         normals = np.einsum("nc,nck->nk", hits.barycentric, self._normals[self.mesh.faces[hits.faces]])
         normals /= np.sqrt(dots(normals, normals))[:, None] + 1e-12
         heights = dots(hits.points - vertices, normals)
