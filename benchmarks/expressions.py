@@ -24,13 +24,18 @@ from facelab.core.expression.synthesis import Synthesizer
 from facelab.core.formats.scans import read_scan
 from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.transform import Transform, fit_rigid
 from facelab.core.landmarks.derived import complete
-from facelab.core.landmarks.labels import FIDUCIALS, STABLE
+from facelab.core.landmarks.labels import FIDUCIALS, MANUAL, STABLE
 from facelab.core.landmarks.resampling import ROUTES, resample
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.project.store import Project
+from facelab.core.simulation.families import ICT
+from facelab.core.simulation.heads import Person
+from facelab.core.simulation.scanner import Scanner, face_scan, with_defects
+from facelab.core.simulation.shapes import sheet
 from facelab.core.study.study import Study
 from facelab.core.workflows.expression.controls import control_group
 from facelab.gui.view.display import prepare_scan
@@ -95,22 +100,22 @@ def closeness(folder: Path, people: int) -> None:
         show(f"Closer to the real expression than neutral is, {name}", f"{closer:.1%}", "at least 35%")
 
 
-def scanned(model: dict[str, np.ndarray], seed: int, spacing: float, noise: float) -> Scan:
+def scanned(model: ICT, seed: int, spacing: float, noise: float) -> Scan:
     """A range scan of the face alone with spikes but no gap, which is all that the exact solver takes."""
     rng = np.random.default_rng([101, seed])
-    vertices = make_scans.Person(model, rng).pose("neutral")
-    marks = vertices[model["landmark_vertices"]]
-    origin = marks[model["landmark_names"].tolist().index("nose_tip"), :2] - [52, 62]
+    vertices = Person(model, rng).pose("neutral")
+    marks = vertices[model.landmarks]
+    origin = marks[MANUAL.index("nose_tip"), :2] - [52, 62]
     shape = int(125 / spacing), int(104 / spacing)
-    depth = make_scans.z_buffer(np.c_[(vertices[:, :2] - origin) / spacing, vertices[:, 2]], model["faces"], *shape)
-    depth = make_scans.add_defects(np.maximum(depth, 40), make_scans.Scanner(spacing, noise, holes=0), rng)
+    depth = rasterize(vertices, model.faces, tuple(origin), spacing, shape)[0]
+    depth = with_defects(np.fmax(depth, 40), Scanner(spacing, noise, holes=0), rng)
     y, x = np.indices(shape) * spacing + origin[::-1, None, None]
-    mesh = Mesh(*make_scans.grid_mesh(np.dstack([x, y, depth]), np.inf))
+    mesh = sheet(np.dstack([x, y, depth]))
     on_vertices = mesh.vertices[KDTree(mesh.vertices).query(marks)[1]]
-    return mesh, LandmarkSet.from_positions(model["landmark_names"].tolist(), on_vertices, Source.IMPORTED)
+    return mesh, LandmarkSet.from_positions(MANUAL, on_vertices, Source.IMPORTED)
 
 
-def accuracy(model: dict[str, np.ndarray], scans: int) -> None:
+def accuracy(model: ICT, scans: int) -> None:
     errors = []
     for seed in range(scans):
         mesh, landmarks = scanned(model, seed, 1.25, 0.2)
@@ -129,13 +134,13 @@ def milliseconds(work: Callable[[], object], repeats: int = 9) -> float:
     return 1e3 * float(np.median(timeit.repeat(work, number=1, repeat=repeats + 1)[1:]))
 
 
-def speed(model: dict[str, np.ndarray], triangles: int) -> None:
+def speed(model: ICT, triangles: int) -> None:
     rng = np.random.default_rng(101)
-    vertices = make_scans.Person(model, rng).pose("neutral")
-    scanner = make_scans.Scanner(spacing=1.25 * np.sqrt(35_000 / triangles), noise=0.05)
-    mesh = Mesh(*make_scans.range_scan(vertices, model["faces"], scanner, rng))
-    marks = vertices[model["landmark_vertices"]]
-    landmarks = LandmarkSet.from_positions(model["landmark_names"].tolist(), marks, Source.IMPORTED)
+    vertices = Person(model, rng).pose("neutral")
+    scanner = Scanner(spacing=1.25 * np.sqrt(35_000 / triangles), noise=0.05)
+    mesh = face_scan(Mesh(vertices, model.faces), scanner, rng)
+    marks = vertices[model.landmarks]
+    landmarks = LandmarkSet.from_positions(MANUAL, marks, Source.IMPORTED)
     surface, library = GeodesicSurface(mesh), built_in_library()
     completed = complete(surface, landmarks)
     synthesizer = Synthesizer(mesh, Appearance(), completed)
@@ -179,7 +184,7 @@ def main() -> None:
     parser.add_argument("--people", type=int, default=30)
     parser.add_argument("--only", choices=["closeness", "accuracy", "speed"])
     args = parser.parse_args()
-    model = {key: value.astype("f4") if value.dtype == "f2" else value for key, value in np.load(args.model).items()}
+    model = ICT.load(args.model)
     if args.only in (None, "closeness"):
         closeness(args.frontal, args.people)
     if args.only in (None, "accuracy"):

@@ -4,17 +4,17 @@ import json
 import sys
 from pathlib import Path
 
-import numpy as np
+from facelab.core.landmarks.labels import MANUAL
+from facelab.core.simulation.families import ICT
 
 OUT = Path(__file__).parent.parent / "resources" / "average_landmarks.json"
 
 
 def main(model_file: str) -> None:
-    model = np.load(model_file)
-    points = model["mean"][model["landmark_vertices"]].astype(float)
-    labels = model["landmark_names"].tolist()
-    points -= points[labels.index("nose_tip")]
-    rows = [f'  "{label}": {json.dumps(point.round(2).tolist())}' for label, point in zip(labels, points, strict=True)]
+    family = ICT.load(model_file)
+    points = family.mean[family.landmarks].astype(float)
+    points -= points[MANUAL.index("nose_tip")]
+    rows = [f'  "{label}": {json.dumps(point.round(2).tolist())}' for label, point in zip(MANUAL, points, strict=True)]
     OUT.write_text("{\n" + ",\n".join(rows) + "\n}\n")
 
 

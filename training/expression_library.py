@@ -8,14 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.make_scans import EXPRESSIONS, Person
 from facelab.core.expression.group import AVERAGE_OUTER, MODELLED, ControlGroup, Motion, Origin
 from facelab.core.expression.library import write_group
 from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.derived import carry, complete
 from facelab.core.landmarks.frame import face_frame
+from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
+from facelab.core.simulation.families import ICT
+from facelab.core.simulation.heads import EXPRESSIONS, Person
 
 OUT = Path(__file__).parent.parent / "resources" / "expression_library.json"
 SUBJECTS = 10
@@ -23,23 +25,22 @@ SEED = 90_210  # none that a benchmark uses
 
 
 def motions_of(person: Person, subject: str) -> list[Motion]:
-    model = person.model
-    labels, vertices = model["landmark_names"].tolist(), model["landmark_vertices"]
-    surface = GeodesicSurface(Mesh(person.neutral, model["faces"]))
-    landmarks = complete(surface, LandmarkSet.from_positions(labels, person.neutral[vertices], Source.IMPORTED))
+    faces, vertices = person.family.faces, person.family.landmarks
+    surface = GeodesicSurface(Mesh(person.neutral, faces))
+    landmarks = complete(surface, LandmarkSet.from_positions(MANUAL, person.neutral[vertices], Source.IMPORTED))
     skin = surface.locator.closest(np.vstack([landmarks.require(MODELLED), carry(AVERAGE_OUTER, landmarks)]))
     frame = face_frame(landmarks)
 
     def tracked(expression: str) -> np.ndarray:
         # The skull is still, so there is no head movement to take out.
-        corners = person.pose(expression)[model["faces"][skin.faces]]
+        corners = person.pose(expression)[faces[skin.faces]]
         return frame(np.einsum("nc,ncx->nx", skin.barycentric, corners))
 
     return [Motion(subject, name, frame(skin.points), tracked(name)) for name in EXPRESSIONS if name != "neutral"]
 
 
 def main(model_file: str) -> None:
-    model = {key: value.astype("f4") if value.dtype == "f2" else value for key, value in np.load(model_file).items()}
+    model = ICT.load(model_file)
     people = [Person(model, np.random.default_rng([SEED, number])) for number in range(SUBJECTS)]
     motions = [motion for number, person in enumerate(people, 1) for motion in motions_of(person, f"model {number}")]
     write_group(OUT, ControlGroup(tuple(motions), Origin.BUILT_IN))

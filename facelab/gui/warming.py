@@ -27,6 +27,7 @@ def warm_up(progress: Progress) -> None:
 def _rehearsal() -> Iterator[object]:
     """The commonest jobs on a small made-up face, in the order that users come to them."""
     from facelab.core.detection.propose import propose_landmarks
+    from facelab.core.detection.quality import measure_quality
     from facelab.core.detection.search import find_face
     from facelab.core.geometry.geodesics import GeodesicSurface
     from facelab.core.landmarks.derived import complete
@@ -37,5 +38,6 @@ def _rehearsal() -> Iterator[object]:
     mesh, _, landmarks = make_face(spacing=4)
     yield (surface := GeodesicSurface(mesh))
     yield complete(surface, landmarks)
-    yield (frame := find_face(mesh, millimetres=True))
-    yield propose_landmarks(mesh, frame, LandmarkSet())
+    yield (face := find_face(mesh, millimetres=True))
+    yield propose_landmarks(mesh, face, LandmarkSet())
+    yield measure_quality(mesh, face)

@@ -14,10 +14,10 @@ from facelab.core.landmarks.frame import average_landmarks, face_frame
 from facelab.core.landmarks.labels import MANUAL, STABLE
 from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.simulation.face import make_face
+from facelab.core.simulation.families import ICT
 from facelab.core.simulation.scanner import head_pose, range_scan
+from facelab.core.simulation.scenes import skull_scan
 from facelab.core.simulation.shapes import joined, lump
-from training.detector.heads import Model
-from training.detector.scans import skull_scan
 
 
 def anywhere(seed, scale=1.0):
@@ -27,13 +27,12 @@ def anywhere(seed, scale=1.0):
 
 def landmarks_of(mesh):
     found = find_face(mesh, millimetres=False)
-    in_mm, frame = mesh.with_vertices(mesh.vertices * found.scale), Transform(found.rotation, found.translation)
-    return LandmarkSet(propose_landmarks(in_mm, frame, LandmarkSet())).positions(MANUAL) / found.scale
+    return LandmarkSet(propose_landmarks(mesh, found, LandmarkSet())).positions(MANUAL)
 
 
 def frame_error(found, points):
     """How far from the average face's the frame puts the stable landmarks."""
-    return np.linalg.norm(found(points) - average_landmarks().positions(STABLE), axis=1).mean()
+    return np.linalg.norm(found.frame(points) - average_landmarks().positions(STABLE), axis=1).mean()
 
 
 @pytest.mark.parametrize(("seed", "scale"), [(1, 1), (2, 0.001), (3, 0.1), (4, 1 / 25.4), (5, 7300)])
@@ -51,8 +50,7 @@ def test_a_range_scan_from_the_side(yaw):
     pose = head_pose(yaw, 8)
     found = find_face(range_scan(mesh, pose=pose)[0], millimetres=True)
     points = marks.positions(STABLE)
-    assert found.scale == 1
-    assert np.abs(found(pose(points)) - face_frame(marks)(points)).max() < 3
+    assert np.abs(found.frame(pose(points)) / found.scale - face_frame(marks)(points)).max() < 3
 
 
 def test_a_childs_face_in_millimetres_keeps_its_size():
@@ -96,14 +94,14 @@ def test_a_face_in_other_units_than_stated_is_refused():
 
 
 def test_a_skull_is_no_face(shared):
-    skull = skull_scan(Model(shared / "data/ict_face_model.npz"), np.random.default_rng(0))
+    skull = skull_scan(ICT.load(shared / "data/ict_face_model.npz"), np.random.default_rng(0))
     with pytest.raises(NoFaceError):
         find_face(skull, millimetres=True)
 
 
 def test_the_back_of_a_real_head_is_no_face(shared):
     head = read_scan(shared / "data/real/lee-perry-smith/Head.obj").mesh
-    depth = find_face(head, millimetres=False)(head.vertices)[:, 2]
+    depth = find_face(head, millimetres=False).frame(head.vertices)[:, 2]
     with pytest.raises(NoFaceError):
         find_face(head.select(depth[head.faces[:, 0]] < -75)[0], millimetres=False)
 

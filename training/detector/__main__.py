@@ -1,7 +1,7 @@
-"""Rebuild resources/detector_*.npz: python -m training.detector ict_face_model.npz WORK_FOLDER
+"""Rebuild resources/detector_*.npz: python -m training.detector ict_face_model.npz ANNY_DATA WORK_FOLDER
 
-Needs PyTorch, 8 GB of memory, 4 GB in the work folder and about an hour of one core. What is already in the work
-folder is not made again, so an interrupted run goes on from its last finished stage.
+Needs PyTorch, 10 GB of memory and 7 GB in the work folder. What is already there is not made again, so an interrupted
+run goes on from its last finished stage.
 """
 
 import argparse
@@ -12,22 +12,24 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from facelab.core.detection.network import features, marker, trained
+from facelab.core.detection.network import features, landmark_network, trained
 from facelab.core.detection.views import FINE_SPACING
 from facelab.core.resources import resource
+from facelab.core.simulation.families import HELD_OUT_FEATURES, ICT, MakeHuman
 from facelab.core.simulation.shapes import Rng
-from training.detector.heads import Model
-from training.detector.learning import learn, marker_loss, scout_loss
-from training.detector.samples import MARGIN, Shard, decoy_shard, face_shard, hard_decoy_shard
+from training.detector.learning import bump_loss, landmark_loss, learn, pose_loss
+from training.detector.samples import MARGIN, Families, Shard, decoy_shard, face_shard, hard_decoy_shard
+
+FINE_DATA = ("fine", "cover", "landmarks", "log_size", "sensor")
 
 
 def statistics(held_out: Shard, shapes: np.ndarray) -> Shard:
-    """The shape prior, and how the marker's errors go together, in units of the errors it expects."""
+    """The shape prior, and how the landmark network's errors go together, in units of the errors it expects."""
     scaled = []
-    for view, marks in zip(held_out["fine"], held_out["marks"], strict=True):
+    for view, marks in zip(held_out["fine"], held_out["landmarks"], strict=True):
         depths = view[None, MARGIN:-MARGIN, MARGIN:-MARGIN].astype("f4")
-        _, points, expected, _ = marker(trained("marker"), features(depths, FINE_SPACING))
-        scaled.append(np.clip((points[0] - marks) / expected[0, :, None], -4, 4).ravel())
+        out = landmark_network(trained("landmarks"), features(depths, FINE_SPACING))
+        scaled.append(np.clip((out.points[0] - marks) / out.errors[0, :, None], -4, 4).ravel())
     shapes = shapes.reshape(len(shapes), -1)
     tables = {"mean": shapes.mean(0), "covariance": np.cov(shapes.T), "error_covariance": np.cov(np.transpose(scaled))}
     return {name: table.astype("f4") for name, table in tables.items()}
@@ -36,15 +38,19 @@ def statistics(held_out: Shard, shapes: np.ndarray) -> Shard:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", type=Path)
+    parser.add_argument("anny", type=Path, help="anny/data of the unpacked wheel")
     parser.add_argument("work", type=Path)
-    parser.add_argument("--faces", type=int, default=24, help="thousands of scans with a face")
+    parser.add_argument("--faces", type=int, default=32, help="thousands of scans with a face")
     parser.add_argument("--decoys", type=int, default=3, help="thousands of scans to find false faces in")
-    parser.add_argument("--scout-steps", type=int, default=6000)
-    parser.add_argument("--marker-steps", type=int, default=16000)
+    parser.add_argument("--pose-steps", type=int, default=8000)
+    parser.add_argument("--draft-steps", type=int, default=3000, help="of the landmark network, before hard decoys")
+    parser.add_argument("--landmark-steps", type=int, default=22000)
+    parser.add_argument("--start", type=Path, nargs=2, metavar=("POSE", "LANDMARKS"), help="weights to go on from")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
-    model = Model(args.model)
+    families = ICT.load(args.model), MakeHuman.load(args.anny, ~HELD_OUT_FEATURES)
+    pose_start, landmark_start = (dict(np.load(path)) for path in args.start) if args.start else ({}, {})
 
     def stage(name: str, make: Callable[[Rng], Shard]) -> Path:
         path = args.work / f"{name}.npz"
@@ -53,26 +59,29 @@ def main() -> None:
             np.savez(path, **make(np.random.default_rng(list(name.encode()))))
         return path
 
-    def shards(make: Callable[[Model, Rng], Shard], numbers: range, *names: str) -> Shard:
-        paths = [stage(f"{make.__name__}_{number}", lambda rng: make(model, rng)) for number in numbers]
+    def shards(make: Callable[[Families, Rng], Shard], numbers: range, *names: str) -> Shard:
+        paths = [stage(f"{make.__name__}_{number}", lambda rng: make(families, rng)) for number in numbers]
         return {name: np.concatenate([np.load(path)[name] for path in paths]) for name in names}
 
     def faces(*names: str) -> Shard:
         return shards(face_shard, range(1, args.faces + 1), *names)
 
-    def install(name: str, make: Callable[[Rng], Shard], prefix: str = "") -> None:
+    def install(name: str, make: Callable[[Rng], Shard], prefix: str = "") -> Shard:
         shutil.copyfile(stage(prefix + name, make), resource(f"detector_{name}.npz"))
         trained.cache_clear()
+        return dict(np.load(resource(f"detector_{name}.npz")))
 
-    def learn_marker(decoys: np.ndarray, steps: int) -> Callable[[Rng], Shard]:
-        return lambda rng: learn(marker_loss(faces("fine", "marks") | {"decoys": decoys}, rng), steps)
+    def learn_landmarks(decoys: np.ndarray, steps: int, start: Shard) -> Callable[[Rng], Shard]:
+        return lambda rng: learn(landmark_loss(faces(*FINE_DATA) | {"decoys": decoys}, rng), steps, start)
 
-    install("scout", lambda rng: learn(scout_loss(faces("coarse", "tripods"), rng), args.scout_steps))
+    install("bumps", lambda rng: learn(bump_loss(faces("relief", "is_nose"), rng), 1500, {}, 1e-2))
+    install("pose", lambda rng: learn(pose_loss(faces("coarse", "poses"), rng), args.pose_steps, pose_start))
     decoys = shards(decoy_shard, range(args.decoys), "decoys")["decoys"]
-    install("marker", learn_marker(decoys, 1000), "draft_")
+    draft = install("landmarks", learn_landmarks(decoys, args.draft_steps, landmark_start), "draft_")
     decoys = np.concatenate([decoys, shards(hard_decoy_shard, range(args.decoys), "decoys")["decoys"]])
-    install("marker", learn_marker(decoys, args.marker_steps))
-    install("prior", lambda _: statistics(shards(face_shard, range(1), "fine", "marks"), faces("shapes")["shapes"]))
+    install("landmarks", learn_landmarks(decoys, args.landmark_steps, draft))
+    held_out = shards(face_shard, range(1), "fine", "landmarks")
+    install("prior", lambda _: statistics(held_out, faces("shapes")["shapes"]))
 
 
 if __name__ == "__main__":

@@ -1,119 +1,168 @@
-"""The views that the networks learn from, with their answers. Each function makes one shard of named arrays."""
+"""The views that the networks learn from, with their answers. Each `_shard` function makes one set of named arrays."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from facelab.core.detection.cloud import Cloud, running_area
-from facelab.core.detection.network import TRIPOD
-from facelab.core.detection.search import alike, converge, readings
+from facelab.core.detection.cloud import COARSE_SPACING, Cloud, surface_areas
+from facelab.core.detection.network import POSE_POINTS, features, pose_network, trained
+from facelab.core.detection.search import alike, candidates, nose_odds
 from facelab.core.detection.views import AVERAGE, face_part, fine_view, standard_frame
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.geometry.transform import Transform, rotation
+from facelab.core.geometry.transform import Transform, fit_similarity, rotation
+from facelab.core.simulation.families import ICT, MakeHuman
+from facelab.core.simulation.heads import EXPRESSIONS, Person
+from facelab.core.simulation.scenes import SimulatedScan, faceless_scan, random_head, random_scan, scan_head, skull_scan
 from facelab.core.simulation.shapes import Rng, any_rotation
-from training.detector.heads import Model
-from training.detector.scans import face_scan, faceless_scan, skull_scan
 
 SHARD = 1000  # scans
 MARGIN = 3  # pixels around a fine view, so that training can shift it
 Shard = dict[str, np.ndarray]
+Families = tuple[ICT, MakeHuman]
+
+# How often each sensor is used. `stripes` is left out, for calibrating the uncertainty.
+SENSORS = {
+    "laser": 0.25, "circling": 0.02, "depth-camera": 0.36, "model": 0.04,
+    "structured-light": 0.14, "photogrammetry": 0.08, "stereo": 0.11,
+}  # fmt: skip
+_LEAST_SKIN = 1300  # pixels of the fine view, a fifth of a face: with less, a person could not find it either
 
 
-def face_shard(model: Model, rng: Rng) -> Shard:
-    """Fine views with `marks`; coarse views with `tripods`, which are NaN where no face is within reach; `shapes`."""
+def training_scans(families: Families, rng: Rng) -> Iterator[tuple[str, SimulatedScan]]:
+    """Endless scans with their sensors, two of each head. A quarter are a laboratory's, of a bare, plain head."""
+    while True:
+        family, plain = families[int(rng.random() < 0.4)], rng.random() < 0.5
+        head = Person(family, rng).head(rng.choice(["neutral", *EXPRESSIONS])) if plain else random_head(family, rng)
+        if plain:
+            sensor, yaw = rng.choice(["laser", "circling"], p=[0.88, 0.12]), rng.uniform(-1, 1) * rng.choice([15, 52])
+            yield sensor, scan_head(head, rng, sensor, yaw=yaw, pitch=rng.normal(0, 7), roll=rng.normal(0, 6))
+        for sensor in rng.choice(list(SENSORS), 2 - plain, p=list(SENSORS.values())):
+            yield sensor, random_scan(head, rng, sensor)
+
+
+def shows_face(scan: SimulatedScan) -> bool:
+    """Whether enough skin shows for the scan to count as one of a face."""
+    part, kept = face_part(scan.mesh, standard_frame(scan.landmarks))
+    depth, seen = fine_view(part, Transform())
+    return int((~scan.not_skin[kept[part.faces[seen[depth > -75], 0]]]).sum()) > _LEAST_SKIN
+
+
+def face_shard(families: Families, rng: Rng) -> Shard:
+    """For the landmark network: `fine` views with their `landmarks`, `cover`, `log_size` and `sensor`.
+
+    For the pose network: `coarse` views with `poses`, which are NaN where no face is within reach. For the ranking of
+    bumps: cubes' `relief` with `is_nose`. For the prior: `shapes`.
+    """
     rows = defaultdict(list)
-    for number in range(SHARD):
-        scan, marks = face_scan(model, rng)
-        truth = standard_frame(marks)
-        rows["shapes"].append(truth(marks))
-        part = face_part(scan, truth)
+    scans = ((sensor, scan) for sensor, scan in training_scans(families, rng) if shows_face(scan))
+    for number, (sensor, scan) in enumerate(islice(scans, SHARD)):
+        truth = standard_frame(scan.landmarks)
+        rows["shapes"].append(truth(scan.landmarks))
+        part, kept = face_part(scan.mesh, truth)
         for _ in range(4):
-            slip = _slip(rng, 3.0 if rng.random() < 0.2 else 1.0)
-            rows["fine"].append(fine_view(part, slip, MARGIN).astype("f2"))
-            rows["marks"].append(slip(truth(marks)))
-        if number % 2:
-            continue
-        examples = [_scout_examples(scan, truth, rng)]
-        if number % 10 == 0:
-            examples.append(_scout_examples(faceless_scan(model, rng), None, rng))
-        for views, tripods in examples:
-            rows["coarse"].extend(views.astype("f2"))
-            rows["tripods"].extend(tripods)
+            slip = random_slip(rng, 2.5 if rng.random() < 0.2 else 1.0)
+            depth, seen = fine_view(part, slip, MARGIN)
+            rows["fine"].append(depth.astype("f2"))
+            rows["cover"].append(np.packbits(scan.not_skin[kept[part.faces[seen, 0]]], 1))
+            rows["landmarks"].append(slip(rows["shapes"][-1]))
+            rows["log_size"].append(-np.log(truth.scale))
+            rows["sensor"].append(list(SENSORS).index(sensor))
+        if rng.random() < 0.55:
+            for name, values in _pose_examples(scan.mesh, truth, rng).items():
+                rows[name].extend(values)
+        if number % 20 == 0 and len((thing := faceless_scan(families, rng)).faces):
+            for name, values in _pose_examples(thing, None, rng).items():
+                rows[name].extend(values)
     return {name: np.array(values) for name, values in rows.items()}
 
 
-def decoy_shard(model: Model, rng: Rng) -> Shard:
-    """Fine views that are not faces: skulls, and whatever the trained scout falls for."""
-    views = []
+def decoy_shard(families: Families, rng: Rng) -> Shard:
+    """Fine views that are not faces: skulls, faces the wrong way round, and wherever the search is led astray."""
+    views, scans = [], training_scans(families, rng)
+
+    def add(mesh: Mesh, frame: Transform) -> None:
+        views.append(fine_view(face_part(mesh, frame)[0], Transform(), MARGIN)[0])
+
     for number in range(SHARD):
-        if number % 4 == 0:
-            part = face_part(skull_scan(model, rng), Transform())
-            views += [fine_view(part, _slip(rng, 2.5), MARGIN) for _ in range(2)]
+        if number % 5 == 0:
+            add(skull_scan(families[0], rng), random_slip(rng, 2.5))
             continue
-        scan, marks = face_scan(model, rng) if number % 4 == 1 else (faceless_scan(model, rng), None)
-        cloud = _cloud(scan, rng, np.exp(rng.uniform(-1, 0.6)))
-        tried = [frame for rolls in islice(cloud.bumps(), 16) for frame in rolls]
-        frames = [frame @ cloud.placement for frame in (*converge(cloud, tried), tried[rng.integers(len(tried))])]
-        if marks is not None:  # and the face from inside, upside down or on its side
-            turn = rotation(*[(180, 0, 0), (0, 0, 180), (0, 0, 90), (180, 0, 180)][rng.integers(4)])
+        truth = None
+        if number % 5 < 3:
+            mesh, truth = (scan := next(scans)[1]).mesh, standard_frame(scan.landmarks)
+            turn = rotation(*[(180, 0, 0), (0, 0, 180), (0, 0, 90), (180, 0, 180), (100, 0, 0)][rng.integers(5)])
             wrong = Transform(turn, np.array([0, -20, -40]) - turn @ (0, -20, -40 + 10 * rng.random()))
-            frames = [frame for frame in frames if not alike(frame, standard_frame(marks), 45)]
-            frames.append(_slip(rng, 2) @ wrong)
-        views += [fine_view(face_part(scan, frame), Transform(), MARGIN) for frame in frames]
+            add(mesh, random_slip(rng, 2) @ wrong @ truth)
+        elif not len((mesh := faceless_scan(families, rng)).faces):
+            continue
+        cloud = Cloud.sample(mesh, surface_areas(mesh), np.exp(rng.uniform(-1, 0.6)))
+        starts = cloud.facing(list(islice(cloud.bumps(nose_odds(cloud)), 14)))
+        odds, points = pose_network(trained("pose"), features(cloud.views(starts), COARSE_SPACING))
+        for index in np.argsort(-odds)[:3]:
+            frame = fit_similarity(points[index].astype(float), POSE_POINTS) @ Transform.from_matrix(starts[index])
+            if truth is None or not alike(frame @ Transform(scale=cloud.scale), truth, 60):
+                add(mesh, frame @ Transform(scale=cloud.scale))
     return {"decoys": np.array(views, "f2")}
 
 
-def hard_decoy_shard(model: Model, rng: Rng) -> Shard:
-    """Fine views of faceless things where the whole search, with a draft of the marker, ends up."""
-    views = []
-    for _ in range(SHARD // 2):
-        scan = faceless_scan(model, rng)
-        for reading in islice(readings(scan, millimetres=True), 8):
-            if reading.odds > -7:
-                views.append(fine_view(face_part(scan, standard_frame(reading.points)), Transform(), MARGIN))
+def hard_decoy_shard(families: Families, rng: Rng) -> Shard:
+    """Fine views where the whole search, with a draft of the landmark network, ends up on something that is no face."""
+    views, scans = [], training_scans(families, rng)
+    for number in range(SHARD // 2):
+        scan = None if number % 3 else next(scans)[1]
+        mesh = scan.mesh if scan else faceless_scan(families, rng)
+        for face, _ in islice(candidates(mesh, millimetres=False), 8):
+            if face.odds > -5 and not (scan and alike(face.view, standard_frame(scan.landmarks), 60)):
+                views.append(fine_view(face_part(mesh, face.view)[0], Transform(), MARGIN)[0])
     return {"decoys": np.array(views, "f2")}
 
 
-def _slip(rng: Rng, amount: float) -> Transform:
+def random_slip(rng: Rng, amount: float) -> Transform:
     """A small error of pose and size, about the middle of the face."""
     turn = Rotation.from_rotvec(rng.normal(0, 2.5 * amount, 3), degrees=True).as_matrix()
     scale, middle = np.exp(rng.normal(0, 0.04 * amount)), AVERAGE.mean(0)
     return Transform(turn, middle - scale * turn @ middle + rng.normal(0, 1.5 * amount, 3), scale)
 
 
-def _cloud(scan: Mesh, rng: Rng, scale: float) -> Cloud:
-    turn = Transform(any_rotation(rng))
-    cloud = Cloud.sample(scan.with_vertices(turn(scan.vertices)), running_area(scan), scale)
-    return Cloud(cloud.placement @ turn, cloud.points, cloud.keys, cloud.starts, cloud.centres)
-
-
-def _scout_examples(scan: Mesh, truth: Transform | None, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+def _pose_examples(scan: Mesh, truth: Transform | None, rng: Rng) -> Shard:
     """Views as the search would try them and, for a face, as it would pass through on the way in."""
-    scale = np.exp(rng.uniform(-1.2, 0.7) if rng.random() < 0.15 else rng.uniform(-0.3, 0.3))
-    cloud = _cloud(scan, rng, scale * (1 if truth is None else truth.scale))
-    tried = [frame for rolls in islice(cloud.bumps(), 14) for frame in rolls]
-    frames = [tried[index] for index in rng.permutation(len(tried))[: 40 if truth is None else 18]]
+    turn = Transform(any_rotation(rng))
+    size = np.exp(rng.uniform(-1.2, 0.7) if rng.random() < 0.1 else rng.uniform(-0.35, 0.25))
+    scale = size * (1 if truth is None else truth.scale)
+    cloud = Cloud.sample(scan.with_vertices(turn(scan.vertices)), surface_areas(scan), scale)
+    tried = cloud.facing([*islice(cloud.bumps(cloud.relief[:, 3]), 14), *rng.integers(len(cloud.centres), size=3)])
+    frames = tried[rng.permutation(len(tried))[: 40 if truth is None else 16]]
     if truth is None:
-        return cloud.views(frames), np.full((len(frames), *TRIPOD.shape), np.nan)
-    truth = truth @ cloud.placement.inverse()
-    frames += [frame for frame in tried if _distance(frame, truth) < 1][:4]
-    if abs(np.log(truth.scale)) < 0.5:
-        for amount in rng.uniform(0.1, 1, 20):
-            turn = rotation(*amount * rng.normal(0, (20, 20, 24)))
-            slip = Transform(turn, amount * rng.normal(0, (11, 13, 8)), np.exp(amount * rng.normal(0, 0.22)))
-            frames.append(slip @ truth)
-    # Views on the edge of reach are neither right nor wrong, and are left out.
-    distances = np.array([_distance(frame, truth) for frame in frames])
-    tripods = np.array([frame(truth.inverse()(TRIPOD)) for frame in frames])
-    tripods[distances > 1] = np.nan
-    clear = (distances < 1) | (distances > 1.3)
-    return cloud.views(frames)[clear], tripods[clear]
+        return {"coarse": cloud.views(frames).astype("f2"), "poses": np.full((len(frames), *POSE_POINTS.shape), np.nan)}
+    to_cloud = (Transform(scale=scale) @ turn @ truth.inverse()).matrix
+    examples = {}
+    if abs(np.log(size)) < 0.4:
+        near = np.flatnonzero(np.linalg.norm(cloud.centres - to_cloud[:3, 3], axis=1) < 30)
+        cubes = np.r_[near, rng.integers(len(cloud.centres), size=40), np.argsort(-cloud.relief[:, 3])[:40]]
+        in_reach = _distances(cloud.facing(cubes) @ to_cloud).reshape(len(cubes), -1).min(1) < 0.8
+        examples = {"relief": cloud.relief[cubes, 3:].astype("f2"), "is_nose": in_reach}
+        slips = [
+            Transform(
+                rotation(*amount * rng.normal(0, (20, 20, 24))),
+                amount * rng.normal(0, (11, 13, 8)),
+                np.exp(amount * rng.normal(0, 0.22)),
+            ).matrix
+            for amount in rng.uniform(0.1, 1, 18)
+        ]
+        frames = np.concatenate([frames, tried[_distances(tried @ to_cloud) < 1][:4], slips @ np.linalg.inv(to_cloud)])
+    slips = frames @ to_cloud
+    distances = _distances(slips)
+    poses = POSE_POINTS @ slips[:, :3, :3].swapaxes(1, 2) + slips[:, None, :3, 3]
+    poses[distances > 1] = np.nan
+    clear = (distances < 1) | (distances > 1.3)  # views on the edge of reach are neither right nor wrong
+    return examples | {"coarse": cloud.views(frames[clear]).astype("f2"), "poses": poses[clear]}
 
 
-def _distance(frame: Transform, truth: Transform) -> float:
-    """How far a hypothesis is from the truth, where 1 is the edge of the scout's reach."""
-    slip = frame @ truth.inverse()
-    angle = np.degrees(np.arccos(np.clip((np.trace(slip.rotation) - 1) / 2, -1, 1)))
-    return max(angle / 58, np.linalg.norm(slip.translation) / 36, abs(np.log(slip.scale)) / 0.45)
+def _distances(slips: np.ndarray) -> np.ndarray:
+    """How far each of (n, 4, 4) errors of pose is from none, where 1 is the edge of the pose network's reach."""
+    scales = np.linalg.norm(slips[:, :3, 0], axis=1)
+    angles = np.degrees(np.arccos(np.clip((np.einsum("nii->n", slips[:, :3, :3]) / scales - 1) / 2, -1, 1)))
+    return np.max([angles / 58, np.linalg.norm(slips[:, :3, 3], axis=1) / 38, np.abs(np.log(scales)) / 0.5], 0)

@@ -1,24 +1,24 @@
-"""The two small convolutional networks, written once for numpy here and for the training script's framework.
+"""The three small networks, written once for numpy here and for the training script's framework.
 
-The scout looks at a coarse view of a hypothesis and says whether a face is near and where. The marker looks at a fine
-frontal view and votes for the 20 landmarks.
+The bump network says where to look first. The pose network takes a coarse view of such a place and says whether a face
+is near and where. The landmark network takes a fine frontal view and gives the 20 landmarks, what is not skin, and how
+large a face of such proportions is.
 """
 
 from functools import cache
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numba import njit
-from numpy.lib.stride_tricks import sliding_window_view
 
+from facelab.core.compiled import compiled
 from facelab.core.detection.views import AVERAGE, FINE, FINE_ORIGIN, FINE_SPACING
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.resources import resource
 
-TRIPOD = average_landmarks().positions(("eye_outer_right", "eye_outer_left", "nose_tip", "chin"))
-"""Four points fixed in the face frame. The scout gives a pose by saying where they are."""
+POSE_POINTS = average_landmarks().positions(("eye_outer_right", "eye_outer_left", "nose_tip", "chin"))
+"""Four points fixed in the face frame. The pose network gives a pose by saying where they are."""
 
 _CELL = 8  # pixels of the fine view that share one vote
 _ROWS, _COLUMNS = (np.indices((FINE[0] // _CELL, FINE[1] // _CELL)).reshape(2, -1) + 0.5) * _CELL - 0.5
@@ -38,33 +38,64 @@ class Layers(Protocol):
     def enlarge(self, images: Any) -> Any: ...
 
 
-def scout(layers: Layers, images: Any) -> tuple[Any, Any]:
-    """The log odds (n,) that a face is within reach, and `TRIPOD` (n, 4, 3) in each view's coordinates."""
+class Outputs(NamedTuple):
+    """What the landmark network makes of n views."""
+
+    odds: Any  # (n,) log odds of a face
+    points: Any  # (n, 20, 3)
+    errors: Any  # (n, 20) mm to expect
+    shares: Any  # (n, voters, 20) each voter's weight
+    log_size: Any  # (n,) of the real face, against the average adult's
+    cover: Any  # (n, rows / 2, columns / 2) log odds that the surface is not skin
+
+
+def bump_network(layers: Layers, relief: Any) -> Any:
+    """The log odds (n,) that each cube of a cloud is on a nose, from the measures (n, 7) of its relief."""
+    x = layers.conv("hidden", layers.conv("stem", relief.reshape(len(relief), 1, 1, -1), 24, 1), 24, 1)
+    return layers.conv("out", x, 1, 1, linear=True).reshape(-1)
+
+
+def pose_network(layers: Layers, images: Any) -> tuple[Any, Any]:
+    """The log odds (n,) that a face is within reach, and `POSE_POINTS` (n, 4, 3) in each view's coordinates."""
     x = layers.conv("stem", images, 16, 4, 2)
     x = _stage(layers, "middle", x, 32)
     x = _stage(layers, "deep", x, 64)
     x = layers.conv("whole", x.reshape(len(x), 1, 1, -1), 192, 1)
-    out = layers.conv("out", x, 1 + TRIPOD.size, 1, linear=True).reshape(len(x), -1)
-    return out[:, 0], _REACH * out[:, 1:].reshape(-1, *TRIPOD.shape) + layers.arrays.asarray(TRIPOD.astype(np.float32))
+    x = x + layers.conv("whole_residual", x, 192, 1)
+    out = layers.conv("out", x, 1 + POSE_POINTS.size, 1, linear=True).reshape(len(x), -1)
+    points = _REACH * out[:, 1:].reshape(-1, *POSE_POINTS.shape)
+    return out[:, 0], points + layers.arrays.asarray(POSE_POINTS.astype(np.float32))
 
 
-def marker(layers: Layers, images: Any) -> tuple[Any, Any, Any, Any]:
-    """The log odds (n,) of a face, landmarks (n, 20, 3), their expected errors (n, 20), and each voter's share."""
+def landmark_network(layers: Layers, images: Any) -> Outputs:
+    """Each patch of the view votes for each landmark and its error; the result is their weighted mean."""
     count, arrays = len(images), layers.arrays
-    x = layers.conv("stem", images, 16, 4, 2)
-    x = _stage(layers, "fine", x, 32)
-    cells = _stage(layers, "middle", x, 64)
+    fine = _stage(layers, "fine", layers.conv("stem", images, 16, 4, 2), 32)
+    cells = _stage(layers, "middle", fine, 64)
+    cells = cells + layers.conv("middle_second_residual", cells, 64)
     deep = _stage(layers, "deep", cells, 96)
+    deep = deep + layers.conv("deep_second_residual", deep, 96)
     whole = layers.conv("whole", layers.conv("narrow", deep, 32, 1).reshape(count, 1, 1, -1), 96, 1)
     cells = cells + layers.enlarge(layers.conv("context", deep + whole, 64))
     cells = layers.conv("mix", layers.conv("merge", cells, 96), 128, 1)
+
     votes = layers.conv("votes", cells, 5 * len(MANUAL), 1, linear=True).reshape(count, -1, 5, len(MANUAL))
     shares = arrays.exp(votes[:, :, 0] - arrays.amax(votes[:, :, 0], 1)[:, None])
     shares = shares / shares.sum(1)[:, None]
     means = (shares[:, :, None] * votes[:, :, 1:]).sum(1).swapaxes(1, 2)
     points = _REACH * means[..., :3] + (shares[:, :, None] * arrays.asarray(_VOTE_ORIGINS)).sum(1).swapaxes(1, 2)
-    odds = layers.conv("face", whole, 1, 1, linear=True).reshape(count)
-    return odds, points, arrays.exp(means[..., 3]), shares
+
+    # Each place of the fine stage gives the cover of its own two by two.
+    detail = layers.conv("cover_mix", fine + layers.enlarge(layers.conv("cover_context", cells, 32, 1)), 16, 1)
+    cover = layers.conv("cover", detail, 4, 1, linear=True).reshape(count, FINE[0] // 4, FINE[1] // 4, 2, 2)
+    return Outputs(
+        odds=layers.conv("face", whole, 1, 1, linear=True).reshape(count),
+        points=points,
+        errors=arrays.exp(means[..., 3]),
+        shares=shares,
+        log_size=0.2 * layers.conv("size", whole, 1, 1, linear=True).reshape(count),
+        cover=cover.swapaxes(2, 3).reshape(count, FINE[0] // 2, FINE[1] // 2),
+    )
 
 
 def _stage(layers: Layers, name: str, images: Any, width: int) -> Any:
@@ -84,12 +115,7 @@ class StoredLayers:
         self, name: str, images: np.ndarray, width: int, size: int = 3, stride: int = 1, linear: bool = False
     ) -> np.ndarray:
         if size > 1:
-            count, rows, columns, channels = images.shape
-            padded = np.zeros((count, rows + 2, columns + 2, channels), np.float32)
-            padded[:, 1:-1, 1:-1] = images
-            images = sliding_window_view(padded, (size, size), (1, 2))[:, ::stride, ::stride].transpose(
-                0, 1, 2, 4, 5, 3
-            )
+            images = _patches(np.ascontiguousarray(images), size, stride)
         weights = self.weights[name]
         out = images.reshape(-1, len(weights)) @ weights
         out += self.weights[f"{name}_bias"]
@@ -101,26 +127,67 @@ class StoredLayers:
 
 @cache
 def trained(name: str) -> StoredLayers:
-    """The weights of "scout" or "marker"."""
+    """The weights of "bumps", "pose" or "landmarks"."""
     with np.load(resource(f"detector_{name}.npz")) as file:
         return StoredLayers(dict(file))
 
 
-@njit(cache=True, nogil=True)
-def features(depths: np.ndarray, spacing: float) -> np.ndarray:
-    """What the networks see of float32 depth maps (n, rows, columns): presence, depth, and slope along x and y."""
-    count, rows, columns = depths.shape
-    images = np.zeros((count, rows, columns, 4), np.float32)
+@compiled
+def _patches(images: np.ndarray, size: int, stride: int) -> np.ndarray:
+    """The `size` by `size` pixels at every `stride`-th place, side by side, with a border of one pixel of zeros."""
+    count, rows, columns, channels = images.shape
+    patches = np.zeros((count, rows // stride, columns // stride, size * size * channels), np.float32)
+    source, target, place = images.ravel(), patches.ravel(), 0
     for view in range(count):
+        for top in range(-1, rows - 1, stride):
+            for left in range(-1, columns - 1, stride):
+                first, last = max(left, 0), min(left + size, columns)
+                for row in range(max(top, 0), min(top + size, rows)):
+                    # Unsigned indices need no check for wrapping around, so that the copy is vectorised.
+                    start = np.uint64(((view * rows + row) * columns + first) * channels)
+                    to = np.uint64(place + ((row - top) * size + first - left) * channels)
+                    for step in range(np.uint64((last - first) * channels)):
+                        target[to + step] = source[start + step]
+                place += size * size * channels
+    return patches
+
+
+@compiled(error_model="numpy")
+def features(depths: np.ndarray, spacing: float) -> np.ndarray:
+    """What the networks see of float32 depth maps (n, rows, columns), as six channels.
+
+    They are presence, depth, the slopes along x and y, and those of a blurred copy, which outlast a sensor's noise.
+    """
+    count, rows, columns = depths.shape
+    images, one, per_mm = np.zeros((count, rows, columns, 6), np.float32), np.float32(1), np.float32(1 / spacing)
+    for view in range(count):
+        sums = np.zeros((2, rows + 8, columns + 8), np.float32)  # of depth and of presence
+        for row in range(rows):
+            for column in range(columns):
+                if depths[view, row, column] > -100:  # not nothing, nor the back of the head through a hole
+                    sums[0, row + 4, column + 4], sums[1, row + 4, column + 4] = depths[view, row, column], 1
+        flat = sums.ravel()
+        for step in (1, columns + 8, 1, columns + 8, 1, columns + 8):  # a binomial blur, which shifts by three pixels
+            before, middle, after = flat.copy(), flat[step:].copy(), flat[2 * step :].copy()
+            for place in range(len(after)):
+                flat[place] = before[place] + middle[place] + middle[place] + after[place]
+        for row in range(rows + 2):
+            for column in range(columns + 2):
+                sums[0, row, column] /= sums[1, row, column]
         for row in range(rows):
             for column in range(columns):
                 z = depths[view, row, column]
-                if not z > -100:  # nothing, or the back of the head through a hole
+                if not z > -100:
                     continue
-                across = (depths[view, row, min(column + 1, columns - 1)] - z) / spacing
-                upward = (depths[view, min(row + 1, rows - 1), column] - z) / spacing
-                images[view, row, column, 0] = 1
-                images[view, row, column, 1] = (z + 35) / 20
-                images[view, row, column, 2] = 3 * across / (1 + abs(across)) if across == across else 0
-                images[view, row, column, 3] = 3 * upward / (1 + abs(upward)) if upward == upward else 0
+                images[view, row, column, 0], images[view, row, column, 1] = 1, (z + 35) / 20
+                slopes = (
+                    (depths[view, row, min(column + 1, columns - 1)] - z) * per_mm,
+                    (depths[view, min(row + 1, rows - 1), column] - z) * per_mm,
+                    (sums[0, row + 1, column + 2] - sums[0, row + 1, column]) * per_mm * np.float32(0.5),
+                    (sums[0, row + 2, column + 1] - sums[0, row, column + 1]) * per_mm * np.float32(0.5),
+                )
+                for channel in range(4):
+                    slope = slopes[channel]
+                    if slope == slope:
+                        images[view, row, column, 2 + channel] = np.float32(3) * slope / (one + abs(slope))
     return images

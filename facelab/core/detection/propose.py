@@ -2,41 +2,42 @@
 
 import numpy as np
 
+from facelab.core.compiled import compiled
+from facelab.core.detection.face import FoundFace, read_face
 from facelab.core.detection.prior import combine
-from facelab.core.detection.reading import MOST_LOOKS, read, steady
 from facelab.core.detection.search import find_face
-from facelab.core.detection.views import AVERAGE, face_part, standard_frame
-from facelab.core.geometry.mesh import Mesh, area_vectors
+from facelab.core.detection.uncertainty import stated_uncertainty
+from facelab.core.detection.views import AVERAGE, pixel_values, standard_frame
+from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
-from facelab.core.geometry.thinning import thin
 from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 
-_DETAIL = 1.0  # mm: the marker sees nothing finer
-_SAME_FACE = 25.0  # mm: placed points further than this from where the found face has them overrule it
-_ABOVE = 2.5  # mm above or below the surface that a point may be, besides its expected error
-_BEYOND = 1.5  # and past the surface's edge
+# All in mm on a face of the average size.
+_SAME_FACE = 25.0  # placed points further than this from where the found face has them overrule it
+_TOUCHING = 1.5  # a point this near to the surface is on it, even at an edge of the scan
+_REACH = 8.0  # no point is moved further than this to the surface
+_LAYER = 12.0  # a surface further than this before or behind a point is another one, seen through a hole
 
 
-def propose_landmarks(mesh: Mesh, frame: Transform | None, known: LandmarkSet) -> dict[str, Landmark]:
-    """Those of the 20 that are not settled in `known`, each with the error to expect of it.
+def propose_landmarks(mesh: Mesh, found: FoundFace | Transform | None, known: LandmarkSet) -> dict[str, Landmark]:
+    """Those of the 20 that are not settled in `known`, each with its uncertainty.
 
-    `mesh` is in mm and `frame` takes it to the face frame. With no frame, three settled points stand in for it, or else
-    the face is searched for, which may raise `NoFaceError`. A point that the scan shows lies on its surface and is
-    `detected`; any other is `estimated`.
+    `mesh` is in mm, and `found` is its face, or a motion that takes it roughly to the face frame. With neither, three
+    settled points stand in, or else the face is searched for, which may raise `NoFaceError`. A point whose skin the
+    scan shows lies on its surface and is `detected`; any other is `estimated`.
     """
     settled = known.settled()
     if all(label in settled.points for label in MANUAL):
         return {}
-    start = _starting_frame(mesh, frame, settled.positions(MANUAL))
-    thinned = thin(mesh, _DETAIL / start.scale)
-    part = face_part(thinned.mesh, start)
-    points, errors = _locate(part, start(settled.positions(MANUAL)))
-    points, shown = _onto_surface(part, points, errors)
-    points = start.inverse()(points)
-    points[shown] = thinned.restore(points[shown])
-    proposals = zip(MANUAL, points, shown, errors / start.scale, strict=True)
+    placed = settled.positions(MANUAL)
+    face = face_to_use(mesh, found, placed)
+    frame = standard_frame(face.landmarks)
+    errors = face.errors * (1 + np.clip(-face.odds, 0, 6))  # what may be no face has no sure landmarks
+    points, errors = combine(frame(face.landmarks), errors, frame(placed))
+    points, shown = _onto_skin(mesh, face, frame.inverse()(points))
+    proposals = zip(MANUAL, points, shown, stated_uncertainty(errors, shown) / frame.scale, strict=True)
     return {
         label: Landmark.at(point, Source.DETECTED if is_shown else Source.ESTIMATED, round(float(error), 2))
         for label, point, is_shown, error in proposals
@@ -44,41 +45,57 @@ def propose_landmarks(mesh: Mesh, frame: Transform | None, known: LandmarkSet) -
     }
 
 
-def _starting_frame(mesh: Mesh, found: Transform | None, placed: np.ndarray) -> Transform:
+def face_to_use(mesh: Mesh, found: FoundFace | Transform | None, placed: np.ndarray) -> FoundFace:
+    """The face that was `found`, unless three or more of the `placed` points (20, 3; else NaN) say otherwise."""
     known = np.isfinite(placed[:, 0])
-    if known.sum() < 3:
-        return found or find_face(mesh, millimetres=True)
-    if found and np.median(np.linalg.norm(found(placed) - AVERAGE, axis=1)[known]) < _SAME_FACE:
-        return found
-    return fit_similarity(placed[known], AVERAGE[known])
+    frame = found.view if isinstance(found, FoundFace) else found
+    if known.sum() >= 3 and not (
+        frame and np.median(np.linalg.norm(frame(placed) - AVERAGE, axis=1)[known]) < _SAME_FACE
+    ):
+        return read_face(mesh, fit_similarity(placed[known], AVERAGE[known]))
+    if isinstance(found, Transform):
+        return read_face(mesh, found)
+    return found or find_face(mesh, millimetres=True)
 
 
-def _locate(part: Mesh, placed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Landmarks (20, 3) and expected errors (20,) in the coordinates of `part`, which is roughly in the face frame."""
-    frame = Transform()
-    for _ in range(MOST_LOOKS):
-        one, other = read(part, frame), read(part, frame, mirror=True)
-        # Two looks that disagree have each missed by at least half the gap, whatever they expected.
-        gaps = frame.scale * np.linalg.norm(one.points - other.points, axis=1)
-        errors = np.hypot((one.errors + other.errors) / 2, gaps / 2) * (1 + np.clip(-(one.odds + other.odds) / 2, 0, 6))
-        points, errors = combine(frame((one.points + other.points) / 2), errors, frame(placed))
-        points, errors = frame.inverse()(points), errors / frame.scale
-        before, frame = frame, standard_frame(points)
-        if steady(before, frame, points):
-            break
-    return points, errors
+def _onto_skin(mesh: Mesh, face: FoundFace, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (n, 3) points moved on to the surface where that is their skin, and which those are.
 
-
-def _onto_surface(part: Mesh, points: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The points moved onto the surface where there is one, and which those are.
-
-    A point a little above or below the surface is on it. One as far out beyond an edge of the scan is not.
+    A point under or over intact skin goes on to it. One beyond an edge of the scan, or behind a cover, stays.
     """
-    if not len(part.faces):
+    scale = face.view.scale
+    near = _triangles_near(mesh.vertices, mesh.faces, points, _REACH / scale)
+    if not len(near):
         return points, np.zeros(len(points), bool)
-    hits = SurfaceLocator(part).closest(points)
-    normals = area_vectors(part.vertices, part.faces[hits.faces])
-    above = np.abs(((points - hits.points) * normals).sum(1)) / (np.linalg.norm(normals, axis=1) + 1e-12)
-    beyond = np.sqrt(np.maximum(hits.distances**2 - above**2, 0))
-    shown = (beyond < _BEYOND + above / 2) & (above < np.minimum(_ABOVE + errors, 2 * _ABOVE))
+    hits = SurfaceLocator(
+        Mesh(mesh.vertices[mesh.faces[near].ravel()], np.arange(3 * len(near)).reshape(-1, 3))
+    ).closest(points)
+    seen, distances = face.view(points), scale * hits.distances
+    in_front = pixel_values(face.depth, seen) - seen[:, 2]  # NaN where the scan has a hole
+    touching, covered = distances < _TOUCHING, pixel_values(face.cover, seen) > 127
+    behind_cover = touching & (in_front > 5)  # as an eye's corner is, when seen from beside a pair of glasses
+    shown = np.where(covered, behind_cover, touching | ((np.abs(in_front) < _LAYER) & (distances < _REACH)))
     return np.where(shown[:, None], hits.points, points), shown
+
+
+@compiled
+def _triangles_near(vertices: np.ndarray, faces: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
+    """The triangles whose bounding boxes come within `reach` of any of at most 32 points, along every axis."""
+    # Each vertex gets a bit for each point that it is well below along an axis, and one for each that it is well above.
+    sides = np.zeros((len(vertices), 3), np.int64)
+    for axis in range(3):
+        along = vertices[:, axis].copy()
+        bits = np.zeros(len(vertices), np.int64)
+        for point in range(len(points)):
+            low, high, bit = points[point, axis] - reach, points[point, axis] + reach, 1 << point
+            for vertex in range(len(vertices)):
+                bits[vertex] |= (bit if along[vertex] < low else 0) | (bit << 32 if along[vertex] > high else 0)
+        sides[:, axis] = bits
+    near, count, every = np.empty(len(faces), np.int32), 0, (1 << len(points)) - 1
+    for face in range(len(faces)):
+        apart = 0
+        for axis in range(3):
+            apart |= sides[faces[face, 0], axis] & sides[faces[face, 1], axis] & sides[faces[face, 2], axis]
+        near[count] = face
+        count += (apart | apart >> 32) & every != every
+    return near[:count]

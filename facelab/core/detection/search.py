@@ -1,7 +1,7 @@
 """Finding the face in a scan of any pose, units and winding.
 
-Bumps that may be a nose are tried at several scales and rolls. The scout turns the likeliest to face it, and the
-marker has the last word.
+Bumps that may be a nose are tried at several scales and rolls. The pose network turns the likeliest to face it, and the
+landmark network has the last word.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,104 +9,170 @@ from itertools import islice
 
 import numpy as np
 
-from facelab.core.detection.cloud import COARSE_SPACING, Cloud, running_area
-from facelab.core.detection.network import TRIPOD, features, scout, trained
-from facelab.core.detection.reading import HOPELESS, Reading, settle
-from facelab.core.detection.views import face_part, standard_frame
+from facelab.core.detection.cloud import COARSE_SPACING, Cloud, surface_areas
+from facelab.core.detection.face import FoundFace, read_face
+from facelab.core.detection.network import POSE_POINTS, bump_network, features, pose_network, trained
 from facelab.core.errors import NoFaceError
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.geometry.thinning import thin
 from facelab.core.geometry.transform import Transform, fit_similarity
-from facelab.core.landmarks.frame import face_frame
-from facelab.core.landmarks.labels import MANUAL
-from facelab.core.landmarks.sets import LandmarkSet, Source
 
 # A scan's extent is the square root of its area, in mm: 130 for a tight crop, 600 for a bust, 1400 for a whole body.
-_EXTENTS = (240, 380, 150, 600, 950, 1500)  # tried when the units are unknown
-_USUAL_UNITS = np.array([1.0, 10, 1000])
-_EXTENT_LIMITS = (50, 3000)
-_SIZES = (1.0, 1.4, 0.75)  # of the average face over the scan's, tried when it is known to be in mm
-_SIZE_LIMITS = (0.55, 2.0)
+_USUAL_EXTENT = 330
+_EXTENTS = (240, 380, 150, 600, 950, 1500)  # tried when no unit fits
+_EXTENT_LIMITS = (40, 12_000)
+_UNITS = (1.0, 1000.0, 10.0, 25.4)  # mm
+_ENLARGEMENTS = (1.08, 1.65, 0.8)  # that bring an adult, a baby and a giant within the pose network's reach
+_SCALE_LIMITS = (0.55, 2.4)  # of the average face over one that is known to be in mm
 
-_FIRST_BUMPS = 4  # enough for most scans
-_BUMPS = 20  # in each later round
-_SURVIVORS = (8, 4, 3)  # hypotheses kept after each look of the scout
-_LIKELY = 6.0  # log odds that make a face if nothing better turns up
-_CERTAIN = 12.0  # and that end the search
-
-
-def find_face(mesh: Mesh, *, millimetres: bool) -> Transform:
-    """The transform from the mesh's coordinates to the face frame. Raises `NoFaceError`.
-
-    Its scale is 1 if the mesh is known to be in `millimetres`, and otherwise the mm per unit that would give the face
-    an average size.
-    """
-    best, best_odds = None, _LIKELY
-    for reading in readings(mesh, millimetres):
-        size = standard_frame(reading.points).scale
-        if reading.odds > best_odds and (not millimetres or _SIZE_LIMITS[0] < size < _SIZE_LIMITS[1]):
-            best, best_odds = (reading.points, 1.0 if millimetres else size), reading.odds
-            if best_odds > _CERTAIN:
-                break
-    if best is None:
-        raise NoFaceError(
-            "No face found. If the scan shows one, check its units, or place the outer eye corners and the nose tip "
-            "and detect again."
-        )
-    points, scale = best
-    return face_frame(LandmarkSet.from_positions(MANUAL, scale * points, Source.DETECTED)) @ Transform(scale=scale)
+# Tuned on the training scanner and on seed 1 of the benchmark's.
+_FIRST_BUMPS, _MORE_BUMPS = 7, 16
+_MOST_ROUNDS = 26
+_SURVIVORS = (6, 3, 2)  # hypotheses kept after each pass of the pose network
+_WORTH_FOLLOWING = (-4.0, -2.5, -1.0)  # and the log odds that they need
+_BEHIND_BEST = 3.0  # log odds
+LIKELY = 3.0  # log odds that make a face if nothing better turns up
+_CERTAIN = 7.0  # and that end the search
+_HEAD_CENTRE, _HEAD_RADIUS = np.array([0, 0, -100.0]), 150.0  # in the face frame: no second face lies within
 
 
-def converge(cloud: Cloud, frames: list[Transform]) -> list[Transform]:
-    """The few different frames, likeliest first, that the scout arrives at from `frames`."""
-    for survivors in _SURVIVORS:
-        if not frames:
-            break
-        odds, tripods = scout(trained("scout"), features(cloud.views(frames), COARSE_SPACING))
-        moved: list[Transform] = []
-        for index in np.argsort(-odds)[:survivors]:
-            if odds[index] > HOPELESS:
-                frame = fit_similarity(tripods[index].astype(float), TRIPOD) @ frames[index]
-                if not any(alike(frame, other, 8) for other in moved):
-                    moved.append(frame)
-        frames = moved
-    return frames
+def find_face(mesh: Mesh, *, millimetres: bool) -> FoundFace:
+    """The likeliest face on the mesh, which may be known to be in `millimetres`. Raises `NoFaceError`."""
+    return _search(mesh, millimetres)[0]
+
+
+def find_faces(mesh: Mesh, *, millimetres: bool) -> list[FoundFace]:
+    """As `find_face`, followed by any other clear faces of about its size."""
+    first, cloud = _search(mesh, millimetres)
+    faces, free = [first], np.ones(len(cloud.centres), bool)
+    while True:
+        offsets = faces[-1].view(cloud.centres / cloud.scale) - _HEAD_CENTRE
+        free &= np.einsum("ij,ij->i", offsets, offsets) > _HEAD_RADIUS**2
+        odds = nose_odds(cloud)
+        cubes = list(islice(cloud.bumps(odds, free & (odds > _NOSE_LIKE)), _FIRST_BUMPS))
+        frames = _converge(cloud, cloud.facing(cubes)) if cubes else []
+        found = (read_face(mesh, frame) for frame in frames if _is_apart(frame, faces))
+        if (face := next((face for face in found if face.odds > _CERTAIN), None)) is None:
+            return faces
+        faces.append(face)
+
+
+_NOSE_LIKE = -1.0
+
+
+def candidates(mesh: Mesh, millimetres: bool) -> Iterator[tuple[FoundFace, Cloud]]:
+    """The landmark network's view of each hypothesis, cheap and likely ones first. Work is done only when asked for."""
+    areas = surface_areas(mesh) if len(mesh.faces) else np.zeros(1)
+    extent = float(np.sqrt(areas.sum()))
+    if not 0 < extent < np.inf:
+        return
+    rounds: dict[float, Iterator[tuple[Cloud, np.ndarray]]] = {}
+    tried: list[Transform] = []
+    for scale in _plan(extent, _ENLARGEMENTS if millimetres else _unknown_scales(extent)):
+        cloud, frames = next(rounds.setdefault(scale, _rounds(mesh, areas, scale)))
+        for frame in _converge(cloud, frames):
+            if not any(alike(frame, other, 6) for other in tried):
+                tried.append(frame)
+                yield read_face(mesh, frame), cloud
 
 
 def alike(one: Transform, other: Transform, millimetres: float) -> bool:
     """Whether two frames put the eyes, nose and chin within some distance of each other."""
-    return bool(np.linalg.norm(one(other.inverse()(TRIPOD)) - TRIPOD, axis=1).max() < millimetres)
+    return bool(np.linalg.norm(one(other.inverse()(POSE_POINTS)) - POSE_POINTS, axis=1).max() < millimetres)
 
 
-def readings(mesh: Mesh, millimetres: bool) -> Iterator[Reading]:
-    """The marker's view of each hypothesis, cheap and likely ones first. Work is done only as they are asked for."""
-    area = running_area(mesh) if len(mesh.faces) else np.zeros(1)
-    extent = float(np.sqrt(area[-1]))
-    if not 0 < extent < np.inf:
-        return
-    light = thin(mesh, extent / 250).mesh
-    clouds: dict[float, tuple[Cloud, Iterator[list[Transform]]]] = {}
-    for count, scale in _plan(extent, _SIZES if millimetres else _unknown_scales(extent)):
-        if scale not in clouds:
-            cloud = Cloud.sample(mesh, area, scale)
-            clouds[scale] = cloud, cloud.bumps()
-        cloud, bumps = clouds[scale]
-        for frame in converge(cloud, [frame for rolls in islice(bumps, count) for frame in rolls]):
-            placed = frame @ cloud.placement
-            reading = settle(face_part(light, placed), Transform())
-            yield Reading(reading.odds, placed.inverse()(reading.points), reading.errors)
+def _search(mesh: Mesh, millimetres: bool) -> tuple[FoundFace, Cloud]:
+    best, best_odds, nearly = None, LIKELY, False
+    for face, cloud in candidates(mesh, millimetres):
+        nearly |= face.odds > 0
+        if face.odds > best_odds and (not millimetres or _SCALE_LIMITS[0] < face.scale < _SCALE_LIMITS[1]):
+            best, best_odds = (face, cloud), face.odds
+            if best_odds > _CERTAIN:
+                break
+    if best is None:
+        raise NoFaceError(f"No face found. {_likely_cause(mesh, millimetres, nearly)}")
+    return best
+
+
+def _likely_cause(mesh: Mesh, millimetres: bool, nearly: bool) -> str:
+    """Why the search failed, and what to do about it. `nearly` says that something looked a little like a face."""
+    rescue = "place the outer eye corners and the nose tip and detect again."
+    areas = surface_areas(mesh) if len(mesh.faces) else np.zeros(1)
+    extent = float(np.sqrt(areas.sum()))
+    if not extent > 0:
+        return "The scan has no surface."
+    if millimetres and not 70 < extent < _EXTENT_LIMITS[1]:
+        return f"Its units are probably wrong: as they stand, its surface would fill a square of {extent:.3g} mm."
+    if len(areas) < 400:
+        return f"The scan has only {len(areas)} triangles, too few to show one."
+    if nearly:
+        return f"Something is like one, but too noisy, covered or incomplete to be sure. If it is a face, {rescue}"
+    if millimetres and extent > 2000:
+        return f"The scan is as large as a room. Check its units, or trim it to the head, or {rescue}"
+    return (
+        f"Nothing in the scan is shaped like one: it may be turned away, covered or cut off. If it shows one, {rescue}"
+    )
+
+
+def _rounds(mesh: Mesh, areas: np.ndarray, scale: float) -> Iterator[tuple[Cloud, np.ndarray]]:
+    """Ever larger batches of frames to try at one scale. Most files are upright or upside down, so those come first."""
+    cloud = Cloud.sample(mesh, areas, scale)
+    bumps = cloud.bumps(nose_odds(cloud))
+    yield cloud, cloud.facing(list(islice(bumps, 1)))
+    first = list(islice(bumps, _FIRST_BUMPS))
+    yield cloud, cloud.facing(first, slice(2))
+    yield cloud, cloud.facing(first, slice(2, None))
+    while True:
+        yield cloud, cloud.facing(list(islice(bumps, _MORE_BUMPS)))
+
+
+def nose_odds(cloud: Cloud) -> np.ndarray:
+    return bump_network(trained("bumps"), cloud.relief[:, 3:].astype(np.float32))
+
+
+def _converge(cloud: Cloud, starts: np.ndarray) -> list[Transform]:
+    """The few different frames of the mesh, likeliest first, that the pose network reaches from (n, 4, 4) `starts`."""
+    frames: list[Transform] = []
+    for survivors, least in zip(_SURVIVORS, _WORTH_FOLLOWING, strict=True):
+        if not len(starts):
+            break
+        odds, points = pose_network(trained("pose"), features(cloud.views(starts), COARSE_SPACING))
+        order = np.argsort(-odds)[:survivors]
+        frames = []
+        for index in order[odds[order] > max(least, odds.max() - _BEHIND_BEST)]:
+            frame = fit_similarity(points[index].astype(float), POSE_POINTS) @ Transform.from_matrix(starts[index])
+            if not any(alike(frame, other, 8) for other in frames):
+                frames.append(frame)
+        if odds.max() > 3 and np.abs(points[order[0]] - POSE_POINTS).max() < 5:
+            break
+        starts = np.array([frame.matrix for frame in frames])
+    return [frame @ Transform(scale=cloud.scale) for frame in frames]
+
+
+def _is_apart(frame: Transform, faces: list[FoundFace]) -> bool:
+    """Whether `frame` has its nose outside the heads of all `faces`."""
+    nose = frame.inverse().translation
+    return all(np.linalg.norm(face.view(nose) - _HEAD_CENTRE) > _HEAD_RADIUS for face in faces)
 
 
 def _unknown_scales(extent: float) -> list[float]:
-    """Mm per unit, likeliest first: that of a usual face scan, then any that a usual unit is close to."""
-    first, *others = (supposed / extent for supposed in _EXTENTS)
-    return [first, *sorted(others, key=lambda scale: np.abs(np.log(scale / _USUAL_UNITS)).min() > 0.24)]
+    """Mm per unit to try, likeliest first: the real units that give a likely extent, then any that does."""
+    units = [unit for unit in _UNITS if 70 < unit * extent < (_EXTENT_LIMITS[1] if unit in _UNITS[:2] else 1500)]
+    units.sort(key=lambda unit: abs(np.log(unit * extent / _USUAL_EXTENT)) - 1.2 * (unit in _UNITS[:2]))
+    wanted = [unit * enlargement for unit in units[:1] for enlargement in _ENLARGEMENTS[:2]]
+    wanted += [unit * _ENLARGEMENTS[0] for unit in units[1:]] + [supposed / extent for supposed in _EXTENTS]
+    scales: list[float] = []
+    for scale in wanted:
+        if all(abs(np.log(scale / other)) > 0.27 for other in scales):
+            scales.append(scale)
+    return scales
 
 
-def _plan(extent: float, scales: Sequence[float]) -> list[tuple[int, float]]:
-    """How many more bumps to try at which scale (mm per unit). A larger surface gets more rounds."""
-    scales = [scale for scale in scales if _EXTENT_LIMITS[0] < scale * extent < _EXTENT_LIMITS[1]]
+def _plan(extent: float, scales: Sequence[float]) -> list[float]:
+    """The scale of each round. Likelier scales start sooner, and a larger surface gets more rounds."""
+    scales = [scale for scale in scales if _EXTENT_LIMITS[0] < scale * extent < 1.1 * _EXTENT_LIMITS[1]]
     rounds = [
-        (rank + 2.5 * turn, scale) for rank, scale in enumerate(scales) for turn in range(1 + int(scale * extent / 230))
+        (1.5 * min(rank, 1) + 0.5 * rank + (turn if turn < 3 else 2 * turn - 2), scale)
+        for rank, scale in enumerate(scales)
+        for turn in range(4 + int(scale * extent / 350))
     ]
-    return [(_FIRST_BUMPS, scale) for scale in scales[:1]] + [(_BUMPS, scale) for _, scale in sorted(rounds)]
+    return [scale for _, scale in sorted(rounds)[:_MOST_ROUNDS]]

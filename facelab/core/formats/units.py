@@ -9,8 +9,10 @@ MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, "um": 0.001}
 ARBITRARY = "arbitrary"
 _WORDS = {"millimetre": "mm", "centimetre": "cm", "metre": "m", "inch": "in", "inche": "in", '"': "in"}
 _WORDS |= dict.fromkeys(("micrometre", "micron", "µm", "μm"), "um")
-# A face against the average adult's: from an infant's to the largest, with room for the estimate's error.
-_SMALLEST_FACE, _LARGEST_FACE = 0.6, 1.25
+# Sizes of a face against the average adult's. The smallest is a share of what its proportions suggest, and leaves room
+# for a newborn whose proportions were taken for an adult's.
+_SMALLEST_FACE, _LARGEST_FACE = 0.54, 1.25
+_CHILD = 0.8
 _HEAD_MM = 300
 
 
@@ -27,11 +29,18 @@ def parse_units(text: str) -> str:
     return name
 
 
-def units_from_face(estimate: float) -> tuple[str, float]:
-    """The units and their length in mm, given the mm per unit that would make the face of average size."""
-    fitting = (name for name, length in MM_PER_UNIT.items() if _SMALLEST_FACE <= length / estimate <= _LARGEST_FACE)
-    name = next(fitting, ARBITRARY)
-    return name, MM_PER_UNIT.get(name, estimate)
+def units_from_face(scale: float, apparent_size: float = 1.0) -> tuple[str, float]:
+    """The units and their length in mm, given the mm per unit that would `scale` the face to an average adult's.
+
+    `apparent_size` is the size that its proportions suggest. Any real unit that gives a possible face is preferred,
+    the one nearest to that size if there are two.
+    """
+    sizes = {name: length / scale for name, length in MM_PER_UNIT.items()}
+    possible = [name for name, size in sizes.items() if _SMALLEST_FACE * apparent_size <= size <= _LARGEST_FACE]
+    if not possible:
+        return ARBITRARY, scale * (apparent_size if apparent_size < _CHILD else 1)
+    name = min(possible, key=lambda name: abs(np.log(sizes[name] / apparent_size)))
+    return name, MM_PER_UNIT[name]
 
 
 def units_from_extent(mesh: Mesh) -> tuple[str, float]:

@@ -1,6 +1,6 @@
 """Finding the mistakes that people make when they place landmarks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -13,6 +13,7 @@ from facelab.core.landmarks.labels import STABLE, mirrored
 from facelab.core.landmarks.sets import LandmarkSet, Source
 
 OFF_SURFACE = 2.0  # mm
+NEAR_SKIN = 8.0  # mm: a surface further from an estimated point is not its own skin
 SAME_PLACE = 0.3  # mm
 ASTRAY_STABLE, ASTRAY_MOBILE = 18.0, 40.0  # mm from an average face's point; an open jaw moves the chin by 30
 LIKELY_SIZES = (0.4, 1.6)  # times an average adult's face; a newborn's is about 0.6
@@ -40,9 +41,15 @@ class Finding:
 
 
 def check_set(
-    landmarks: LandmarkSet, reference: Mapping[str, np.ndarray], locator: SurfaceLocator | None = None
+    landmarks: LandmarkSet,
+    reference: Mapping[str, np.ndarray],
+    locator: SurfaceLocator | None = None,
+    not_skin: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> list[Finding]:
-    """What looks wrong in one set. `reference` has the points of an average face; `locator` is of the scan."""
+    """What looks wrong in one set. `reference` has the points of an average face; `locator` is of the scan.
+
+    `not_skin` gives the chance that places on the scan are a cover. With it, estimated points are checked too.
+    """
     labels = [label for label in landmarks.points if landmarks.placed(label)]
     points = landmarks.positions(labels)
     apart = np.linalg.norm(points[:, None] - points, axis=2)
@@ -58,9 +65,15 @@ def check_set(
         except LandmarkError:
             findings.append(Finding(Fault.ASTRAY, tuple(known), "the points lie on one line"))
     if locator is not None and labels:
-        for label, distance in zip(labels, locator.closest(points).distances, strict=True):
-            if distance > OFF_SURFACE and landmarks.points[label].source != Source.ESTIMATED:
+        hits = locator.closest(points)
+        for label, point, nearest, distance in zip(labels, points, hits.points, hits.distances, strict=True):
+            if distance <= OFF_SURFACE:
+                continue
+            if landmarks.points[label].source != Source.ESTIMATED:
                 findings.append(Finding(Fault.OFF_SURFACE, (label,), f"{label} is {distance:.1f} mm off the surface"))
+            elif not_skin and distance < NEAR_SKIN and _faces_intact_skin(point, nearest, locator, not_skin):
+                message = f"{label} is estimated {distance:.1f} mm off skin that the scan shows, and belongs on it"
+                findings.append(Finding(Fault.OFF_SURFACE, (label,), message))
     return findings
 
 
@@ -89,6 +102,16 @@ def procrustes_outliers(shapes: np.ndarray, labels: Sequence[str]) -> list[list[
         message = f"{label} is {distances[scan, column]:.1f} mm from where the other scans have it"
         findings[scan].append(Finding(Fault.OUTLIER, (label,), message))
     return findings
+
+
+def _faces_intact_skin(
+    point: np.ndarray, nearest: np.ndarray, locator: SurfaceLocator, not_skin: Callable[[np.ndarray], np.ndarray]
+) -> bool:
+    """Whether a wide cone of rays toward the `nearest` place meets nothing but skin, so that it is no edge or cover."""
+    ahead = nearest - point
+    across = np.linalg.norm(ahead) * np.linalg.svd(ahead[None])[2][1:]
+    hits = locator.cast(point, ahead + np.vstack([across, -across]))
+    return bool((hits.distances < 3 * np.linalg.norm(ahead)).all() and (not_skin(hits.points) < 0.5).all())
 
 
 def _aligned(shape: np.ndarray, target: np.ndarray) -> np.ndarray:

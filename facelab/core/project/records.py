@@ -81,6 +81,12 @@ class ScanInfo:
         return None if self.found_frame is None else Transform.from_matrix(np.reshape(self.found_frame, (3, 4)))
 
     @property
+    def view_scale(self) -> float:
+        """What to multiply a picture's extent by, so that a child's face fills it as an adult's does; 1 for adults."""
+        size = self.mm_per_unit / self.found.scale if self.found and self.frame else 1.0
+        return round(size, 1) if size < 0.85 else 1.0
+
+    @property
     def frame(self) -> Transform | None:
         """The rigid motion from the mesh (mm) to the face frame as found at import; None if no face was found."""
         if (found := self.found) is None:

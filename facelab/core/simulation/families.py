@@ -21,6 +21,8 @@ from facelab.core.simulation.shapes import Rng
 
 AGES = {"baby": 0.5, "child": 10.0, "young": 25.0, "old": 90.0}  # years of MakeHuman's four sculpted ages
 
+HELD_OUT_FEATURES = np.arange(95) % 8 == 0  # of MakeHuman's: the detector is never trained on these
+
 _PEOPLES, _SEXES, _BUILDS = ("african", "asian", "caucasian"), ("female", "male"), ("minweight", "maxweight")
 _GROUPS = ("body", "helper-l-eye", "helper-r-eye", "helper-upper-teeth", "helper-lower-teeth", "helper-tongue")
 _NECK = 570.0  # mm up the base mesh, where the head is cut off

@@ -1,4 +1,4 @@
-"""A simulated range scanner: one view of a mesh, with the noise, spikes and holes of a real one."""
+"""A laboratory's range scanner with fixed settings, for the demo and the benchmark. `sensors.py` has more kinds."""
 
 from dataclasses import dataclass
 
@@ -9,8 +9,11 @@ from facelab.core.geometry.depth import DepthMap, Grid
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.transform import Transform, rotation
+from facelab.core.simulation.shapes import Rng, sheet
 
 _NECK = np.array([0, -20, -100])  # what a head turns about, in the face frame
+_HEAD_RADIUS = 90.0  # mm
+_LONGEST_EDGE = 14.0  # mm
 _STEEPEST = 9  # the largest step in depth that is joined up, in sample spacings
 
 
@@ -47,7 +50,7 @@ def range_scan(
     depth, seen = rasterize(points, mesh.faces, tuple(corner), scanner.spacing, (rows, columns))
     if not (seen >= 0).any():
         raise FaceLabError("The scanner sees nothing of this mesh. Is it in millimetres?")
-    depth = _with_defects(depth, scanner, rng)
+    depth = with_defects(depth, scanner, rng)
     scan = DepthMap(depth, np.isfinite(depth), grid).mesh()
     scan, _ = scan.select(np.ptp(scan.vertices[scan.faces.T, 2], axis=0) < _STEEPEST * scanner.spacing)
     if appearance is None or appearance.vertex_colours is None:
@@ -59,6 +62,43 @@ def range_scan(
     return scan, Appearance(np.rint(colours).clip(0, 255).astype(np.uint8))
 
 
+def face_scan(head: Mesh, scanner: Scanner, rng: Rng) -> Mesh:
+    """What a scanner on +z sees of a head in ICT's coordinates, below a ragged hairline and above a collar."""
+    left, bottom = np.array([-110.0, rng.uniform(-150, -95)]) + rng.random(2)
+    shape = int((115 - bottom) / scanner.spacing), int(220 / scanner.spacing)
+    depth = rasterize(head.vertices, head.faces, (left, bottom), scanner.spacing, shape)[0]
+    y, x = np.indices(shape) * scanner.spacing + np.array([bottom, left])[:, None, None]
+    hairline = rng.uniform(75, 110) - (x / 22) ** 2 + 5 * np.sin(x / rng.uniform(5, 15) + rng.uniform(0, 6))
+    depth[(y > hairline) | (depth < -10)] = np.nan
+    return sheet(np.dstack([x, y, with_defects(depth, scanner, rng)]), _LONGEST_EDGE)
+
+
+def full_view_scan(head: Mesh, scanner: Scanner, rng: Rng) -> Mesh:
+    """The same from ear to ear, as a scanner that circles the head sees it."""
+    starts, rays, radii, _ = around_axis(head, np.array([0, 0, 20.0]), np.radians(110), (-110, 105), scanner.spacing)
+    return sheet(starts + rays * with_defects(radii, scanner, rng)[..., None], _LONGEST_EDGE)
+
+
+def around_axis(
+    mesh: Mesh, axis: np.ndarray, sweep: float, heights: tuple[float, float], spacing: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Level rays from an upright `axis`, up to `sweep` radians to each side of +z and `spacing` apart at the face.
+
+    Returns their starts (rows, 1, 3) and directions (columns, 3), how far out each meets the mesh, or NaN, and a vertex
+    of the triangle that it meets.
+    """
+    x, y, z = (mesh.vertices - axis).T
+    angles = np.arctan2(x, z)
+    faces = mesh.faces[np.abs(angles[mesh.faces[:, 0]]) < sweep + 0.3]
+    faces = faces[np.abs(angles[faces[:, 1]] - angles[faces[:, 2]]) < 1]
+    shape = int((heights[1] - heights[0]) / spacing), int(2 * sweep * _HEAD_RADIUS / spacing)
+    unrolled = np.c_[_HEAD_RADIUS * (angles + sweep), y, np.hypot(x, z)]
+    radii, seen = rasterize(unrolled, faces, (0, heights[0]), spacing, shape)
+    angle, height = np.arange(shape[1]) * spacing / _HEAD_RADIUS - sweep, np.arange(shape[0]) * spacing + heights[0]
+    starts, rays = (height[:, None] * (0, 1, 0) + axis)[:, None], np.c_[np.sin(angle), 0 * angle, np.cos(angle)]
+    return starts, rays, radii, faces[seen, 0]
+
+
 def shares(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(n, 3) barycentric coordinates of (n, 3) points in (n, 3, 3) triangles, as seen from +z."""
     offsets = triangles[..., :2] - points[:, None, :2]
@@ -67,12 +107,13 @@ def shares(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
     return areas / areas.sum(1, keepdims=True)
 
 
-def _with_defects(depth: np.ndarray, scanner: Scanner, rng: np.random.Generator) -> np.ndarray:
-    surface = np.argwhere(np.isfinite(depth))
+def with_defects(depth: np.ndarray, scanner: Scanner, rng: Rng) -> np.ndarray:
+    """A depth map, NaN where there is no surface, with the scanner's noise, spikes and holes."""
     depth = depth + rng.normal(0, scanner.noise, depth.shape)
-    for row, column in rng.choice(surface, scanner.spikes):
-        depth[row, column] += rng.choice([-1, 1]) * rng.uniform(2, 10)
-    rows, columns = np.indices(depth.shape)
-    for row, column in rng.choice(surface, scanner.holes):
-        depth[np.hypot(rows - row, columns - column) * scanner.spacing < rng.uniform(2, 7)] = np.nan
+    seen = np.argwhere(np.isfinite(depth))
+    for row, column in seen[rng.integers(len(seen), size=scanner.spikes)]:
+        depth[row, column] += rng.choice([-1, 1]) * rng.uniform(2, 12)
+    rows, columns = np.ogrid[: depth.shape[0], : depth.shape[1]]
+    for row, column in seen[rng.integers(len(seen), size=scanner.holes)]:
+        depth[(rows - row) ** 2 + (columns - column) ** 2 < (rng.uniform(2, 8) / scanner.spacing) ** 2] = np.nan
     return depth

@@ -111,7 +111,7 @@ def random_scan(head: Head, rng: Rng, sensor: str) -> SimulatedScan:
 
 def faceless_scan(families: Sequence[Family], rng: Rng) -> Mesh:
     """The back of a head, a headless body, a heap of lumps or crumpled cloth; half are seen by a depth camera."""
-    head = Person(families[rng.integers(len(families))], rng, age=30).head()
+    head = Person(families[int(rng.integers(len(families)))], rng, age=30).head()
     kind, poor = rng.random(), rng.random() < 0.5
     if kind < 0.3:
         if poor:

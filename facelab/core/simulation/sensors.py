@@ -13,6 +13,7 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.thinning import cluster
 from facelab.core.simulation.heads import Head
+from facelab.core.simulation.scanner import Scanner, around_axis, with_defects
 from facelab.core.simulation.shapes import Rng, bump, grid_mesh, noise
 
 Surface = tuple[Mesh, np.ndarray]
@@ -221,16 +222,9 @@ def _from_front(scene: Scene, rng: Rng, spacing: float) -> _Samples:
 
 def _from_around(scene: Scene, rng: Rng, spacing: float) -> _Samples:
     """Level rays toward the head's axis."""
-    x, y, z = (scene.mesh.vertices - _AXIS).T
     sweep, bottom = rng.uniform(1.2, 2.3), -rng.uniform(100, 160)
-    around = np.arctan2(x, z)
-    faces = scene.mesh.faces[np.abs(around[scene.mesh.faces[:, 0]]) < sweep]
-    faces = faces[np.abs(around[faces[:, 1]] - around[faces[:, 2]]) < 1]
-    shape = (int((125 - bottom) / spacing), int(180 * sweep / spacing))
-    radius, seen = rasterize(np.c_[90 * around, y, np.hypot(x, z)], faces, (-90 * sweep, bottom), spacing, shape)
-    angle, height = np.arange(shape[1]) * spacing / 90 - sweep, np.arange(shape[0]) * spacing + bottom
-    starts, rays = (height[:, None] * (0, 1, 0) + _AXIS)[:, None], np.c_[np.sin(angle), 0 * angle, np.cos(angle)]
-    return _Samples(starts, rays, radius, scene.not_skin[faces[seen, 0]], spacing)
+    starts, rays, radii, seen = around_axis(scene.mesh, _AXIS, sweep, (bottom, 125), spacing)
+    return _Samples(starts, rays, radii, scene.not_skin[seen], spacing)
 
 
 def _through_lens(scene: Scene, rng: Rng, spacing: float, distance: float, reach: float) -> _Samples:
@@ -252,12 +246,7 @@ def _through_lens(scene: Scene, rng: Rng, spacing: float, distance: float, reach
 
 
 def _add_defects(samples: _Samples, rng: Rng, level: float) -> None:
-    samples.depth += level * rng.standard_normal(samples.depth.shape, "f4")
-    seen = np.flatnonzero(np.isfinite(samples.depth))
-    spikes = rng.choice(seen, rng.integers(30))
-    samples.depth.flat[spikes] += rng.choice([-1, 1], len(spikes)) * rng.uniform(2, 12, len(spikes))
-    for centre in samples.points[rng.choice(seen, rng.integers(5))]:
-        samples.lose(samples.near(centre, (rng.uniform(1, 4.5),) * 3) > 0)
+    samples.depth = with_defects(samples.depth, Scanner(samples.spacing, level, *rng.integers([30, 5])), rng)
 
 
 def _soften_eyes_and_lips(samples: _Samples, head: Head, rng: Rng) -> None:
@@ -271,7 +260,7 @@ def _soften_eyes_and_lips(samples: _Samples, head: Head, rng: Rng) -> None:
 def _lose_dark_parts(samples: _Samples, head: Head, rng: Rng, chance: float = 0.35) -> None:
     """Opens holes where dark, wet or hairy parts return nothing, each with some `chance`."""
     eye_size = rng.uniform(1, 1.6)
-    regions = [
+    regions: list[list[tuple[np.ndarray, tuple]]] = [
         [(eye, (13 * eye_size, 6 * eye_size, 30)) for eye in head.eyes],
         [(eye + np.array([0, 17, 10]), (22, 5, 30)) for eye in head.eyes],
         [(head.mouth - (0, 0, 22), (24, 12, 14))],
@@ -279,7 +268,7 @@ def _lose_dark_parts(samples: _Samples, head: Head, rng: Rng, chance: float = 0.
         [(head.at("chin") - (0, 10, 0), (45, 25, 50))][: rng.integers(2)],
         [(rng.choice(head.landmarks[:10]) + rng.normal(0, 6, 3), (rng.uniform(5, 16),) * 3)],
     ]
-    lost = sum(samples.near(*part) for region in regions if rng.random() < chance for part in region)
+    lost = np.sum([samples.near(*part) for region in regions if rng.random() < chance for part in region], 0)
     samples.lose(lost * (1 + 0.5 * samples.field(rng, 12)) > rng.uniform(0.25, 0.6))
 
 

@@ -3,10 +3,10 @@
 from functools import cache
 
 import numpy as np
-from numba import njit
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 
 Rng = np.random.Generator
@@ -93,7 +93,7 @@ def _noise_table() -> np.ndarray:
     return table / table.std()
 
 
-@njit(cache=True)
+@compiled
 def _look_up(table: np.ndarray, places: np.ndarray) -> np.ndarray:
     values = np.zeros(len(places))
     for n in range(len(places)):
@@ -107,7 +107,7 @@ def _look_up(table: np.ndarray, places: np.ndarray) -> np.ndarray:
     return values
 
 
-@njit(cache=True)
+@compiled
 def _bump(points: np.ndarray, centre: np.ndarray, inverse_radii: np.ndarray) -> np.ndarray:
     values = np.empty(len(points))
     for n in range(len(points)):
@@ -118,18 +118,19 @@ def _bump(points: np.ndarray, centre: np.ndarray, inverse_radii: np.ndarray) -> 
     return values
 
 
-@njit(cache=True)
+@compiled
 def _grid_faces(points: np.ndarray, columns: int, longest_squared: float) -> np.ndarray:
     faces, count = np.empty((2 * len(points), 3), np.int32), 0
     for a in range(len(points) - columns - 1):
         if a % columns == columns - 1:
             continue
         for b, c in ((a + 1, a + columns + 1), (a + columns + 1, a + columns)):
-            ab = ac = 0.0
+            ab = ac = bc = 0.0
             for axis in range(3):
                 ab += (points[a, axis] - points[b, axis]) ** 2
                 ac += (points[a, axis] - points[c, axis]) ** 2
-            if ab < longest_squared and ac < longest_squared:
+                bc += (points[b, axis] - points[c, axis]) ** 2
+            if ab < longest_squared and ac < longest_squared and bc < longest_squared:
                 faces[count, 0], faces[count, 1], faces[count, 2] = a, b, c
                 count += 1
     return faces[:count]

@@ -1,6 +1,7 @@
 """One scan, and every answer about it. Each is computed here alone, and goes through the cache."""
 
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from facelab.core.digest import digest
+from facelab.core.errors import LandmarkError
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.labels import MANUAL
@@ -18,6 +20,8 @@ from facelab.core.study.cache import Arrays, Cache
 from facelab.core.study.edits import Changes
 
 if TYPE_CHECKING:  # algorithms are imported where they are used: most jobs need few of them, and so start sooner
+    from facelab.core.detection.face import FoundFace
+    from facelab.core.detection.quality import Quality
     from facelab.core.expression.group import ControlGroup
     from facelab.core.geometry.geodesics import GeodesicSurface
     from facelab.core.geometry.nearest import SurfaceLocator
@@ -67,8 +71,9 @@ class Scan:
         def draw() -> Arrays:
             from facelab.core.geometry.thumbnails import thumbnail
 
+            frame = self.frame and Transform(scale=1 / self.info.view_scale) @ self.frame
             # Read aside, so that scrolling through a list does not push the scan on show out of memory.
-            return {"png": np.frombuffer(thumbnail(self._read_mesh(), self._read_appearance(), self.frame), np.uint8)}
+            return {"png": np.frombuffer(thumbnail(self._read_mesh(), self._read_appearance(), frame), np.uint8)}
 
         return self.stored("thumbnail", self.info.found_frame, draw)["png"].tobytes()
 
@@ -113,6 +118,43 @@ class Scan:
 
         return self.held("geodesics", lambda: GeodesicSurface(self.mesh, self.locator))
 
+    # The face
+
+    @property
+    def found_face(self) -> "FoundFace | None":
+        """What the landmark network makes of the face that was found at import; None if there was none."""
+        from facelab.core.detection.face import FoundFace, read_face
+
+        info = self.info
+        if info.found is None or info.frame is None:
+            return None
+        frame = info.found @ Transform(scale=1 / info.mm_per_unit)
+        stored = partial(self.stored, "face", info.found_frame, lambda: read_face(self.mesh, frame).to_arrays())
+        return self.held("face", lambda: FoundFace.from_arrays(stored()), info.found_frame)
+
+    def keep_face(self, face: "FoundFace") -> None:
+        """Takes the face that a search has just found as `found_face`, which saves running the network again."""
+        self._cache.put(("face", self.id), (self.info.surface_key, self.info.found_frame), face.to_arrays())
+
+    @property
+    def quality(self) -> "Quality | None":
+        """Its noise, coverage and covers; None if no face was found and fewer than three landmarks show one."""
+        from facelab.core.detection.propose import face_to_use
+        from facelab.core.detection.quality import Quality, measure_quality
+
+        placed = (LandmarkSet() if self.frame else self.landmarks.settled()).positions(MANUAL)
+        if self.frame is None and np.isfinite(placed[:, 0]).sum() < 3:
+            return None
+
+        def compute() -> Arrays:
+            return measure_quality(self.mesh, face_to_use(self.mesh, self.found_face, placed)).to_arrays()
+
+        with suppress(LandmarkError):  # the landmarks lie on one line
+            return Quality.from_arrays(
+                self.stored("quality", (self.info.found_frame, digest(placed.round(6))), compute)
+            )
+        return None
+
     # Landmarks
 
     def detected(self, known: LandmarkSet | None = None, *, search: bool = False) -> dict[str, Landmark]:
@@ -129,7 +171,7 @@ class Scan:
         def compute() -> Arrays:
             from facelab.core.detection.propose import propose_landmarks
 
-            return _as_arrays(propose_landmarks(self.mesh, frame, settled))
+            return _as_arrays(propose_landmarks(self.mesh, frame and self.found_face, settled))
 
         inputs = frame and frame.matrix.tolist(), settled.key()
         return _as_points(self.stored("guided" if settled.points else "detected", inputs, compute))
@@ -235,11 +277,18 @@ class UnstoredScan(Scan):
     """A scan that is in no project, such as a file to identify or a probe that was degraded."""
 
     def __init__(
-        self, info: ScanInfo, mesh: Mesh, appearance: Appearance | None = None, landmarks: LandmarkSet | None = None
+        self,
+        info: ScanInfo,
+        mesh: Mesh,
+        appearance: Appearance | None = None,
+        landmarks: LandmarkSet | None = None,
+        face: "FoundFace | None" = None,
     ) -> None:
         self._cache, self.id = Cache(None), info.id
         self._mesh, self._appearance, self._landmarks = mesh, appearance or Appearance(), landmarks or LandmarkSet()
         self._info = replace(info, settled=tuple(self._landmarks.settled().points))
+        if face:
+            self.held("face", lambda: face, info.found_frame)
 
     @property
     def info(self) -> ScanInfo:

@@ -33,6 +33,7 @@ class Camera:
     target: np.ndarray = field(default_factory=lambda: np.array(FACE_CENTRE))
     radius: float = FACE_RADIUS
     orthographic: bool = False
+    view_scale: float = 1.0  # the size of face that it is fitted to, against an adult's
 
     @property
     def distance(self) -> float:
@@ -63,6 +64,11 @@ class Camera:
 
     def moved(self, motion: Transform) -> "Camera":
         return replace(self, axes=self.axes @ motion.rotation.T, target=motion(self.target))
+
+    def fitted(self, view_scale: float) -> "Camera":
+        """The same view of a face of another size."""
+        factor = view_scale / self.view_scale
+        return replace(self, target=factor * self.target, radius=factor * self.radius, view_scale=view_scale)
 
     def facing(self, viewpoint: str) -> "Camera":
         yaw, pitch = VIEWPOINTS[viewpoint]

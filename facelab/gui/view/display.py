@@ -77,6 +77,7 @@ class DisplayScan:
     parts: tuple[Part, ...]
     preview: Part | None
     relief: Relief
+    view_scale: float = 1.0  # less for a small face, which the camera then comes closer to
 
     @property
     def locator(self) -> SurfaceLocator:

@@ -10,4 +10,4 @@ def load_display(document: Document, scan_id: int) -> DisplayScan:
     """In the face frame that was found at import."""
     scan = document.study.scan(scan_id)
     display = scan.held("display", lambda: prepare_scan(scan.mesh, scan.appearance, locator=scan.locator))
-    return replace(display, frame=scan.frame)
+    return replace(display, frame=scan.frame, view_scale=scan.info.view_scale)

@@ -96,6 +96,8 @@ class ScanView(QWidget):
         self._frame = scan.frame if scan else None
         if not (keep_camera and had_face) or (scan and scan.frame is None):
             self.look_from("front")
+        elif scan and scan.view_scale != self._camera.view_scale:
+            self.set_camera(self._camera.fitted(scan.view_scale))
         self._redraw(moving=True)
 
     def set_frame(self, frame: Transform) -> None:
@@ -177,7 +179,7 @@ class ScanView(QWidget):
 
     def whole_from(self, viewpoint: str) -> Camera:
         """The camera that `look_from` takes."""
-        camera = Camera(orthographic=self._camera.orthographic)
+        camera = Camera(orthographic=self._camera.orthographic).fitted(self.scan.view_scale if self.scan else 1)
         if self._frame is None and self.scan is not None:
             vertices = self.scan.mesh.vertices
             low, high = np.percentile(vertices[:: 1 + len(vertices) // 20_000], [0.1, 99.9], axis=0)

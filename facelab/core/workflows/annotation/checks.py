@@ -20,9 +20,11 @@ def check_landmarks(study: Study, *, progress: Progress = silent) -> list[tuple[
 
     def check(scan: ScanInfo) -> tuple[LandmarkSet, list[Finding]]:
         landmarks = study.project.landmarks(scan.id).settled() if reviewed_only else study.project.landmarks(scan.id)
-        # The detector puts its points on the surface, so the mesh need only be read for the others.
-        locator = study.scan(scan.id).locator if scan.settled else None
-        return landmarks, check_set(landmarks, scheme.reference, locator)
+        estimated = any(point.source == Source.ESTIMATED for point in landmarks.points.values())
+        # Detected points lie on the surface, so the mesh need only be read for the others.
+        locator = study.scan(scan.id).locator if scan.settled or estimated else None
+        quality = study.scan(scan.id).quality if estimated else None
+        return landmarks, check_set(landmarks, scheme.reference, locator, quality.not_skin if quality else None)
 
     checked = list(parallel_map(check, scans, progress, "Checking landmarks"))
     labels = list(dict.fromkeys([*scheme.labels, *MANUAL]))

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from facelab.core.detection.search import find_face
 from facelab.core.digest import digest
-from facelab.core.errors import BadFileError, FaceLabError, LandmarkError, NoFaceError
+from facelab.core.errors import BadFileError, FaceLabError, LandmarkError
 from facelab.core.formats.cameras import Intrinsics, calibration
 from facelab.core.formats.label_mapping import Vocabulary
 from facelab.core.formats.landmark_files import read_landmarks
@@ -22,9 +21,8 @@ from facelab.core.formats.placing import fits_a_face
 from facelab.core.formats.points.specimen import Specimen
 from facelab.core.formats.reading import reading
 from facelab.core.formats.scans import ScanFile, read_scan, scan_stem, scan_suffix
-from facelab.core.formats.units import ARBITRARY, MM_PER_UNIT, parse_units, units_from_extent, units_from_face
+from facelab.core.formats.units import ARBITRARY, MM_PER_UNIT, parse_units
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import ANCHORS
 from facelab.core.landmarks.sets import LandmarkSet
@@ -34,6 +32,7 @@ from facelab.core.study.outputs import AnyPath, content, fingerprints, origin
 from facelab.core.study.scan import UnstoredScan
 from facelab.core.study.study import Study
 from facelab.core.workflows.batch import Batch
+from facelab.core.workflows.exchange.faces import Search, framed, search
 from facelab.core.workflows.exchange.known import KnownScans
 from facelab.core.workflows.exchange.landmarks import project_vocabulary, specimens_for
 from facelab.core.workflows.exchange.placements import Placement, placements_on, store_placements
@@ -56,6 +55,7 @@ class _Prepared:
     placements: list[Placement] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     inputs: tuple[str, ...] = ()  # fingerprints of the files that were read
+    found: Search = field(default_factory=Search)
 
 
 def load_scan(
@@ -63,8 +63,9 @@ def load_scan(
 ) -> UnstoredScan:
     """A scan in millimetres with its face found and its units recognised, without storing it."""
     scan = read_scan(Path(path), calibration(intrinsics, depth_scale))
-    info = _describe(Path(path), scan, parse_units(units or ""))
-    return UnstoredScan(info, scan.mesh.with_vertices(scan.mesh.vertices * info.mm_per_unit), scan.appearance)
+    info, found = _describe(Path(path), scan, parse_units(units or ""))
+    mesh = scan.mesh.with_vertices(scan.mesh.vertices * info.mm_per_unit)
+    return UnstoredScan(info, mesh, scan.appearance, face=found.in_millimetres(info))
 
 
 def import_scans(
@@ -125,11 +126,14 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Batch:
     def save() -> None:
         with study.project.transaction():
             for each in waiting:
-                info = _store(study, each)
+                info = each.info = _store(study, each)
                 if each.scan and surfaces.setdefault(info.geometry_key, info.name) != info.name:
                     each.notes.append(f"It has the very same surface as {surfaces[info.geometry_key]}.")
                 batch.done.append(info.id)
                 batch.notes.extend(f"{info.name}: {note}" for note in each.notes)
+        for each in waiting:
+            if face := each.found.in_millimetres(each.info):
+                study.scan(each.info.id).keep_face(face)
         waiting.clear()
 
     study.outputs.protect(fingerprints(*plan.inputs))
@@ -156,12 +160,12 @@ def find_face_again(study: Study, scan_id: int) -> list[str]:
     """Searches a scan as it is trimmed now, and stores what is found. Returns notes for the user."""
     old, mesh = study.project.info(scan_id), study.scan(scan_id).mesh
     mesh, units = mesh.with_vertices(mesh.vertices / old.mm_per_unit), old.units if old.sized else ""
-    if (frame := _find(mesh, units)) is None and units and old.frame is None:  # they may have been a guess
-        frame, units = _find(mesh, ""), ""
-    if frame is None:
+    if (face := search(mesh, units).best) is None and units and old.frame is None:  # they may have been a guess
+        face, units = search(mesh, "").best, ""
+    if face is None:
         study.project.update_scan(scan_id, found_frame=None)
         return ["No face is found in what is left."] if old.frame else []
-    new = _framed(old, mesh, frame, units)
+    new = framed(old, mesh, face, units)
     study.project.update_scan(scan_id, units=new.units, mm_per_unit=new.mm_per_unit, found_frame=new.found_frame)
     return ["A face is now found in it." + f" From its size, its units are {new.units}." * (new.units != old.units)]
 
@@ -194,34 +198,14 @@ def scan_names(study: Study, paths: Sequence[Path]) -> dict[Path, str]:
     return names
 
 
-def _describe(path: Path, scan: ScanFile, units: str) -> ScanInfo:
+def _describe(path: Path, scan: ScanFile, units: str) -> tuple[ScanInfo, Search]:
     """Finds the face, and from its size the units unless they are given."""
     info = ScanInfo(scan_stem(path), file_name=os.fsencode(path.name).decode(errors="replace"), origin=origin(path))
     info = replace(info, space=scan.space, vertices=len(scan.mesh.vertices), triangles=len(scan.mesh.faces))
-    frame = _find(scan.mesh, units or scan.units)
-    if frame is None and scan.units and not units and (unaided := _find(scan.mesh, "")):
-        return _framed(info, scan.mesh, unaided, "")  # a depth image's values were not what they usually are
-    return _framed(info, scan.mesh, frame, units or scan.units)
-
-
-def _find(mesh: Mesh, units: str) -> Transform | None:
-    """From a file's coordinates to the face frame."""
-    try:
-        if not units:
-            return find_face(mesh, millimetres=False)
-        in_mm = Transform(scale=MM_PER_UNIT[units])
-        return find_face(mesh.with_vertices(in_mm(mesh.vertices)), millimetres=True) @ in_mm
-    except NoFaceError:
-        return None
-
-
-def _framed(info: ScanInfo, mesh: Mesh, frame: Transform | None, units: str) -> ScanInfo:
-    if units:
-        mm_per_unit = MM_PER_UNIT[units]
-    else:
-        units, mm_per_unit = units_from_face(frame.scale) if frame else units_from_extent(mesh)
-    rows = tuple(frame.matrix[:3].ravel().tolist()) if frame else None
-    return replace(info, units=units, mm_per_unit=mm_per_unit, found_frame=rows)
+    found = search(scan.mesh, units or scan.units)
+    if not found.faces and scan.units and not units and (unaided := search(scan.mesh, "")).faces:
+        return framed(info, scan.mesh, unaided.best, ""), unaided  # a depth image's values were not the usual ones
+    return framed(info, scan.mesh, found.best, units or scan.units), found
 
 
 def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
@@ -237,23 +221,27 @@ def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
 
 def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
     scan, units = read_scan(entry.path, entry.calibration), entry.label("units")
-    info = _labelled(replace(_describe(entry.path, scan, units), name=name), entry)
+    info, found = _describe(entry.path, scan, units)
+    info = _labelled(replace(info, name=name), entry)
     placements, notes = _landmarks(entry, info, scan.mesh, read, vocabulary), list(scan.notes)
     # Landmarks that are laid out like a face know better where it is.
     if placements and (by_landmarks := fits_a_face(placements[0].landmarks)):
         anchors = by_landmarks.inverse()(average_landmarks().positions(ANCHORS))
-        found = info.found
-        if found is None or np.abs(found(anchors) - by_landmarks(anchors)).max() > _SAME_FACE_MM:
-            info = _framed(info, scan.mesh, by_landmarks, units or scan.units)
+        if info.found is None or np.abs(info.found(anchors) - by_landmarks(anchors)).max() > _SAME_FACE_MM:
+            info, found = framed(info, scan.mesh, by_landmarks, units or scan.units), Search()
 
     if entry.sidecar and placements[0].landmarks.points:
         notes.append("Landmarks were imported from the file of the same name beside it.")
-    if info.frame is None and units and (unaided := _describe(entry.path, scan, "")).frame and unaided.units != units:
+    if (
+        info.frame is None
+        and units
+        and (unaided := _describe(entry.path, scan, "")[0]).frame
+        and unaided.units != units
+    ):
         notes.append(f"In {units} its face is of no human size. Its units seem to be {unaided.units}: correct them.")
     elif info.frame is None:
-        notes.append(
-            "No face was found in it." + ("" if units or scan.units else f" From its size, its units are {info.units}.")
-        )
+        guess = "" if units or scan.units else f" From its size, its units are {info.units}."
+        notes.append(f"No face was found in it.{guess} {found.cause}".rstrip())
     elif info.units == ARBITRARY:
         notes.append(
             "Its size fits no unit, so it is scaled to an average face and its distances are estimates."
@@ -261,7 +249,11 @@ def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> 
         )
     elif info.units != (scan.units or "mm") and not units:
         notes.append(f"From the size of its face, its units are {info.units}.")
-    return _Prepared(info, scan, placements, notes)
+    if len(found.faces) > 1:
+        notes.append(
+            f"It shows {len(found.faces)} faces, and the clearest is used. To use another, trim that one away."
+        )
+    return _Prepared(info, scan, placements, notes, found=found)
 
 
 def _prepare_again(study: Study, info: ScanInfo, entry: Entry, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
@@ -275,7 +267,7 @@ def _prepare_again(study: Study, info: ScanInfo, entry: Entry, read: _Reader, vo
         # The old units may have hidden the face, and in the new ones it may be no face.
         if units != info.units and (info.found_frame is None or not 0.5 < MM_PER_UNIT[units] / info.mm_per_unit < 2):
             mesh = _in_file_units(study, info.id)
-            prepared.info = _framed(prepared.info, mesh, _find(mesh, units), units)
+            prepared.info = framed(prepared.info, mesh, search(mesh, units).best, units)
             if prepared.info.frame is None:
                 prepared.notes.append(f"With its units as {units}, no face is found in it.")
     if entry.landmarks and not entry.sidecar:

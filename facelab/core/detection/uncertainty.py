@@ -1,0 +1,21 @@
+"""From the errors that the landmark network expects on its own simulated scans to those to expect on real ones."""
+
+import numpy as np
+
+from facelab.core.landmarks.labels import MANUAL
+
+_UNSEEN = 1.5
+_HIDDEN = 1.2
+
+# Mm by which careful people miss one another on good, textured scans: 1.3 on average (Berends et al. 2024). It is less
+# at corners and more where the surface is flat.
+_OBSERVERS = {"eye_outer": 1.7, "nasion": 1.6, "chin": 2.0, "mouth": 1.4, "lip_lower": 1.4}
+_OBSERVER_ERRORS = np.array([next((mm for name, mm in _OBSERVERS.items() if name in label), 1.1) for label in MANUAL])
+
+
+def stated_uncertainty(errors: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    """(20,) mm to expect between each proposal and a careful person's point, on a face of the average size.
+
+    `errors` are the network's own, and `shown` says which points lie on skin that the scan shows.
+    """
+    return np.hypot(errors * np.where(shown, _UNSEEN, _UNSEEN * _HIDDEN), _OBSERVER_ERRORS)
