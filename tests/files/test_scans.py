@@ -79,7 +79,8 @@ def test_obj_as_programs_write_it(tmp_path, text):
 def test_several_textures_survive_reading_and_writing(tmp_path):
     red, blue = picture(tmp_path / "maps" / "left side.png"), picture(tmp_path / "Right.PNG", "blue")
     (tmp_path / "my scan.mtl").write_text(
-        "newmtl a\nmap_Kd -s 1 1 1 maps\\left side.png # a\nnewmtl b\nmap_Ka C:\\Users\\x\\right.png\nnewmtl c\nKd 1 0 0\n"
+        "newmtl a\nmap_Kd -s 1 1 1 maps\\left side.png # a\n"
+        "newmtl b\nmap_Ka C:\\Users\\x\\right.png\nnewmtl c\nKd 1 0 0\n"
     )
     faces = [lines("f {0}/{0} {1}/{1} {2}/{2} {3}/{3}", part + 1) for part in np.split(QUADS, 3)]
     text = "mtllib my scan.mtl\n" + OBJ[: OBJ.index("f ")] + "usemtl b\n{}usemtl c\n{}usemtl a\n{}".format(*faces)
