@@ -10,6 +10,7 @@ from facelab.core.workflows.exchange import exporting
 from facelab.core.workflows.exchange import landmarks as landmark_import
 from facelab.core.workflows.exchange import scans as scan_import
 from facelab.core.workflows.exchange.exporting import Export, convert
+from facelab.core.workflows.exchange.scans import Imported
 
 __all__ = ["convert", "export", "import_landmarks", "import_scans"]
 
@@ -26,8 +27,9 @@ def import_scans(
     sidecars: bool = True,
     intrinsics: AnyPath | Sequence[float] | None = None,
     depth_scale: float | None = None,
+    face: int | None = None,
     progress: Progress = silent,
-) -> Batch:
+) -> Imported:
     """Imports scans, depth images, folders or manifests, and makes the project if it is new.
 
     A scan that the project has already, even from another folder, only has its labels updated.
@@ -40,9 +42,11 @@ def import_scans(
         sidecars: Whether to import a landmark file that is named like its scan.
         intrinsics: For depth images: (fx, fy, cx, cy) in pixels, or a JSON file. By default, one that lies beside them.
         depth_scale: A depth image's values per metre, such as 1000. By default the JSON's, or else millimetres.
+        face: Which of several faces, counted from 1 on the left as you face them. It may be changed by importing again.
 
     Returns:
-        The ids of the scans that were `done`, the `failures`, and `notes` on what was assumed.
+        The ids of the scans that were `done`, the `failures`, `notes` on what was assumed, and the ids of the scans
+        with `several_faces`.
     """
     with opened(project, write=True, create=True) as study:
         batch = scan_import.import_scans(
@@ -56,6 +60,7 @@ def import_scans(
             sidecars=sidecars,
             intrinsics=intrinsics,
             depth_scale=depth_scale,
+            face=face,
             progress=progress,
         )
     warn(batch.failures)

@@ -34,6 +34,9 @@ def import_scans(
         str | None, Option(metavar="FX,FY,CX,CY", help="For depth images; or a JSON file. By default, one beside them.")
     ] = None,
     depth_scale: Annotated[float | None, Option(help="A depth image's values per metre, such as 1000.")] = None,
+    face: Annotated[
+        int | None, Option(min=1, help="Which of several faces, counted from the left as you face them.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only list the scans with their labels.")] = False,
 ) -> None:
     """Import scans, and make the project if it is new. A file imported before has its labels updated."""
@@ -50,6 +53,7 @@ def import_scans(
         sidecars=sidecars,
         intrinsics=intrinsics,
         depth_scale=depth_scale,
+        face=face,
     )
     if dry_run:
         labels = ("subject", "expression", "role", "units")

@@ -73,6 +73,8 @@ class Menus:
         import_ = add(Command("Import scans…", window.import_scans, "Ctrl+I", "mdi6.import"))
         add = partial(add, needs_project=True)
         add(Command("Import landmarks…", self._dialog("files.landmarks", "import_landmarks_dialog"), "Ctrl+Shift+I"))
+        tip = "In a scan that shows several people"
+        add(Command("Choose the face…", self._dialog("files.faces", "choose_face_dialog"), tip=tip))
         add(Command("Export landmarks…", self._dialog("files.exporting", "export_dialog"), "Ctrl+E", "mdi6.export"))
         tip = "Fit one template to every scan, and write meshes whose vertices correspond"
         add(Command("Register scans…", self._dialog("files.registering", "register_dialog"), "Ctrl+Shift+R", tip=tip))

@@ -6,6 +6,7 @@ from PIL import Image
 
 from facelab.core.formats.scans import is_scan, write_scan
 from facelab.core.formats.tables import write_table
+from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
 from facelab.core.simulation.face import make_face
 from tests.files import samples
@@ -35,6 +36,13 @@ class Face:
     def scan(self, path, scale=1.0, space=""):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_scan(path, self.mesh.with_vertices(self.mesh.vertices * scale), space=space)
+        return path
+
+    def beside_another(self, path):
+        """A scan with this face, and another one 220 mm to its left, which is on the right for a viewer."""
+        other = make_face(4, spacing=4)[0]
+        vertices = np.vstack([self.mesh.vertices, other.vertices + np.array([260, -25, -300])])
+        write_scan(path, Mesh(vertices, np.vstack([self.mesh.faces, other.faces + len(self.mesh.vertices)])))
         return path
 
     def depth_frame(self, path):

@@ -12,6 +12,7 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.labels import mirrored
 from facelab.core.landmarks.sets import Landmark, Source
 from facelab.core.project.store import Project
+from facelab.core.workflows.annotation.detection import detect
 from facelab.core.workflows.exchange.landmarks import import_landmarks
 from facelab.core.workflows.exchange.plan import plan_import
 from facelab.core.workflows.exchange.scans import import_scans, load_scan
@@ -309,3 +310,23 @@ def test_a_16_bit_map_among_meshes_is_passed_over_with_a_remark(face, tmp_path):
     plan = plan_import([tmp_path])
     assert ([entry.path.name for entry in plan.entries], plan.failures) == (["a.ply"], [])
     assert plan.notes[0].startswith("height.png: Passed over")
+
+
+def test_two_faces_are_remarked_and_either_can_be_chosen(study, face, tmp_path):
+    path = face.beside_another(tmp_path / "a.ply")
+    batch = import_scans(study, [path])
+    assert (batch.several_faces, "It shows 2 faces" in batch.notes[0]) == (batch.done, True)
+    for number, x in ((1, 40), (2, 260), (1, 40)):
+        assert not import_scans(study, [path], face=number).several_faces
+        detect(study, missing_only=True)
+        assert study.scan("a").landmarks.points["nose_tip"].position[0] == pytest.approx(x, abs=8)
+    assert "number of faces found in it is 2" in import_scans(study, [path], face=3).failures[0]
+    with pytest.raises(BadFileError, match=r"a\.ply: it shows 2 faces"):
+        load_scan(path)
+
+
+def test_the_command_takes_the_face_at_once(face, tmp_path, cli):
+    outcome = cli("import", tmp_path / "p.h5", face.beside_another(tmp_path / "a.ply"), "--face", 2)
+    with Project.open(tmp_path / "p.h5", read_only=True) as project:
+        assert project.scans[0].frame.inverse().translation[0] == pytest.approx(260, abs=8)
+    assert "faces" not in outcome.err

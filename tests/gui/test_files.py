@@ -11,6 +11,7 @@ from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.schemes import set_scheme
 from facelab.core.workflows.exchange.scans import import_scans
 from facelab.gui.files.exporting import ExportDialog
+from facelab.gui.files.faces import FaceDialog
 from facelab.gui.files.importing import ImportDialog
 from facelab.gui.files.landmarks import LandmarkDialog
 from tests.files.conftest import face  # noqa: F401
@@ -96,6 +97,27 @@ def test_a_depth_image_asks_for_its_intrinsics(window, document, face, tmp_path)
     QTest.keyClick(window, Qt.Key.Key_I, CONTROL)
     settle(window)
     assert np.linalg.norm(document.study.scan("ann").frame(nose)) < 10
+
+
+def test_importing_two_faces_asks_which(window, document, face, tmp_path):  # noqa: F811
+    def start(dialog):
+        dialog.add([face.beside_another(tmp_path / "a.ply")])
+        settle(window)
+        on_dialog(FaceDialog, choose)
+        click(dialog, "Import")
+
+    def choose(dialog):
+        before.append(document.current.frame.inverse().translation[0])
+        click(dialog, "Face 2" if before[0] < 150 else "Face 1")
+
+    before = []
+    on_dialog(ImportDialog, start)
+    QTest.keyClick(window, Qt.Key.Key_I, CONTROL)
+    settle(window)
+    assert abs(document.current.frame.inverse().translation[0] - before[0]) == pytest.approx(220, abs=15)
+    reactivate(window)
+    QTest.keyClick(window, Qt.Key.Key_Z, CONTROL)
+    assert document.current.frame.inverse().translation[0] == pytest.approx(before[0])
 
 
 def test_landmarks_are_mapped_imported_and_undone(window, document, face, tmp_path):  # noqa: F811

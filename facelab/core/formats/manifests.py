@@ -40,6 +40,7 @@ class Entry:
     wants_sidecar: bool = True  # not if a manifest has left its landmarks blank
     drops_role: bool = False  # the role was given as none, which unlike a blank takes one away
     calibration: Calibration | None = None  # for a depth image
+    face: int | None = None  # which of several, counted from the left
 
     def label(self, name: str) -> str:
         return self.labels.get(name, self.guesses.get(name, ""))

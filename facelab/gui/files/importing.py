@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
@@ -23,7 +24,6 @@ from facelab.core.formats.scans import READERS
 from facelab.core.formats.units import MM_PER_UNIT
 from facelab.core.progress import Progress
 from facelab.core.project.records import NEUTRAL, Role, ScanInfo
-from facelab.core.workflows.batch import Batch
 from facelab.core.workflows.exchange.known import already_imported
 from facelab.core.workflows.exchange.plan import Plan, plan_import
 from facelab.gui.document import Document
@@ -31,6 +31,9 @@ from facelab.gui.files.camera import CameraRow
 from facelab.gui.files.preview import COLUMNS, EDITABLE, PreviewModel
 from facelab.gui.files.shared import Choices, dialog_buttons, file_filter, report, style_table
 from facelab.gui.widgets import EmptyState, ask_folder, ask_open_paths, button, label, row, tooltip
+
+if TYPE_CHECKING:  # the dialog opens before the detector is loaded
+    from facelab.core.workflows.exchange.scans import Imported
 
 _SHOWN_FAILURES = 3
 _WIDTHS = {"subject": 130, "expression": 110, "role": 80, "units": 90, "landmarks": 170}
@@ -43,15 +46,19 @@ def import_dialog(document: Document, parent: QWidget, paths: Sequence[Path] | N
     document.tasks.cancel(ImportDialog)
     dialog.deleteLater()
 
-    def work(progress: Progress) -> Batch:
+    def work(progress: Progress) -> "Imported":
         from facelab.core.workflows.exchange.scans import import_plan
 
         return import_plan(document.study, plan, progress)
 
-    def done(batch: Batch) -> None:
+    def done(batch: "Imported") -> None:
         if batch.done:
-            document.set_current(batch.done[0])
+            document.set_current((batch.several_faces or batch.done)[0])
         report(document, f"Scans imported or updated: {len(batch.done):,}.", batch.failures, batch.notes)
+        if len(batch.several_faces) == 1:  # for more, the remark says where to choose
+            from facelab.gui.files.faces import choose_face_dialog
+
+            choose_face_dialog(document, parent)
 
     if accepted:
         document.tasks.run(work, done, title="Importing scans")

@@ -1,15 +1,22 @@
-"""Finding the face in a scan's file, and from its size the file's units."""
+"""Finding the face in a scan's file, from its size the file's units, and choosing among several faces."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from facelab.core.detection.face import FoundFace
 from facelab.core.detection.search import find_faces
-from facelab.core.errors import NoFaceError
+from facelab.core.errors import BadFileError, NoFaceError
 from facelab.core.formats.units import MM_PER_UNIT, units_from_extent, units_from_face
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.thumbnails import thumbnail
 from facelab.core.geometry.transform import Transform
 from facelab.core.project.records import ScanInfo
+from facelab.core.study.scan import Scan
+from facelab.core.study.study import Study
+
+_SAME_FACE_MM = 50.0  # between the middles of two findings
 
 
 class Search(NamedTuple):
@@ -21,6 +28,19 @@ class Search(NamedTuple):
     @property
     def best(self) -> FoundFace | None:
         return self.faces[0] if self.faces else None
+
+    @property
+    def in_a_row(self) -> list[FoundFace]:
+        """The faces from left to right, for somebody who stands before them. Users number them so, from 1."""
+        return sorted(self.faces, key=lambda face: self.faces[0].view(face.landmarks)[:, 0].mean())
+
+    def only(self, number: int) -> "Search":
+        """With just the face of that number in the row."""
+        if not 1 <= number <= len(self.faces):
+            raise BadFileError(
+                f"face {number} was asked for, but the number of faces found in it is {len(self.faces)}."
+            )
+        return Search((self.in_a_row[number - 1],))
 
     def in_millimetres(self, info: ScanInfo) -> FoundFace | None:
         """The clearest face, on the scan as jobs see it."""
@@ -49,3 +69,29 @@ def framed(info: ScanInfo, mesh: Mesh, found: FoundFace | Transform | None, unit
         units, mm_per_unit = units_from_face(frame.scale, size) if frame else units_from_extent(mesh)
     rows = tuple(frame.matrix[:3].ravel().tolist()) if frame else None
     return replace(info, units=units, mm_per_unit=mm_per_unit, found_frame=rows)
+
+
+def search_scan(scan: Scan) -> Search:
+    """Searches a scan of a project, as it is trimmed now."""
+    info, mesh = scan.info, scan.mesh
+    return search(mesh.with_vertices(mesh.vertices / info.mm_per_unit), info.units if info.sized else "")
+
+
+def portraits(scan: Scan, found: Search) -> list[bytes]:
+    """A small PNG of each face, in the order of the row."""
+    to_file = Transform(scale=1 / scan.info.mm_per_unit)
+    return [thumbnail(scan.mesh, scan.appearance, face.frame @ to_file) for face in found.in_a_row]
+
+
+def choose_face(study: Study, scan_id: int, face: FoundFace) -> list[str]:
+    """Makes a face that `search_scan` found the scan's own. Proposals on another one go. Returns notes for the user."""
+    scan = study.scan(scan_id)
+    old, centre = scan.info, face.landmarks.mean(axis=0)
+    if old.found and np.linalg.norm(old.found(centre) - face.frame(centre)) < _SAME_FACE_MM:
+        return []
+    new = framed(old, scan.mesh, face, old.units if old.sized else "")
+    with study.project.transaction():
+        study.project.update_scan(scan_id, units=new.units, mm_per_unit=new.mm_per_unit, found_frame=new.found_frame)
+        for landmarks in study.project.landmark_sets(scan_id):
+            study.project.save_landmarks(scan_id, landmarks.settled(), use=False)
+    return ["Points that were placed or imported stay where they are. Clear any on the other face."] * bool(old.settled)

@@ -45,6 +45,7 @@ def plan_import(
     sidecars: bool = True,
     intrinsics: Intrinsics | None = None,
     depth_scale: float | None = None,
+    face: int | None = None,
 ) -> Plan:
     """Reads no scan. The options hold for every scan, over a manifest; a manifest holds over names."""
     given = {"subject": subject, "expression": expression, "role": role and parse_role(role)}
@@ -53,7 +54,8 @@ def plan_import(
     search = _Search(list(map(expanded, paths)), has_intrinsics=intrinsics is not None)
     drops_role = bool(role and role.strip()) and not stated["role"]
     entries = [
-        replace(entry, labels={**entry.labels, **stated}, drops_role=drops_role) for entry in search.entries.values()
+        replace(entry, labels={**entry.labels, **stated}, drops_role=drops_role, face=face)
+        for entry in search.entries.values()
     ]
     if landmarks and entries:
         entries = _with_landmarks(entries, expanded(landmarks))

@@ -19,7 +19,7 @@ from facelab.core.formats.manifests import Entry
 from facelab.core.formats.meshes.depth_images import SUFFIXES as DEPTH_SUFFIXES
 from facelab.core.formats.placing import fits_a_face
 from facelab.core.formats.points.specimen import Specimen
-from facelab.core.formats.reading import reading
+from facelab.core.formats.reading import NamedFileError, reading
 from facelab.core.formats.scans import ScanFile, read_scan, scan_stem, scan_suffix
 from facelab.core.formats.units import ARBITRARY, MM_PER_UNIT, parse_units
 from facelab.core.geometry.mesh import Mesh
@@ -32,7 +32,7 @@ from facelab.core.study.outputs import AnyPath, content, fingerprints, origin
 from facelab.core.study.scan import UnstoredScan
 from facelab.core.study.study import Study
 from facelab.core.workflows.batch import Batch
-from facelab.core.workflows.exchange.faces import Search, framed, search
+from facelab.core.workflows.exchange.faces import Search, choose_face, framed, search, search_scan
 from facelab.core.workflows.exchange.known import KnownScans
 from facelab.core.workflows.exchange.landmarks import project_vocabulary, specimens_for
 from facelab.core.workflows.exchange.placements import Placement, placements_on, store_placements
@@ -44,6 +44,13 @@ _TRIANGLES_A_SAVE, _SCANS_A_SAVE, _SECONDS_A_SAVE = 400_000, 16, 1.0
 _SAME_FACE_MM = 20.0
 
 _Reader = Callable[[Path], list[Specimen]]
+
+
+@dataclass(frozen=True)
+class Imported(Batch):
+    """`several_faces` are the ids of the scans in which FaceLab had to choose a face itself."""
+
+    several_faces: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -61,9 +68,16 @@ class _Prepared:
 def load_scan(
     path: AnyPath, units: str | None = None, intrinsics: Intrinsics | None = None, depth_scale: float | None = None
 ) -> UnstoredScan:
-    """A scan in millimetres with its face found and its units recognised, without storing it."""
+    """A scan in millimetres with its face found and its units recognised, without storing it.
+
+    One with several faces is refused, since any answer about it could be about the wrong person.
+    """
     scan = read_scan(Path(path), calibration(intrinsics, depth_scale))
     info, found = _describe(Path(path), scan, parse_units(units or ""))
+    if len(found.faces) > 1:
+        raise NamedFileError(
+            Path(path), f"it shows {len(found.faces)} faces. Import it, choose one, and use that scan."
+        )
     mesh = scan.mesh.with_vertices(scan.mesh.vertices * info.mm_per_unit)
     return UnstoredScan(info, mesh, scan.appearance, face=found.in_millimetres(info))
 
@@ -80,8 +94,9 @@ def import_scans(
     sidecars: bool = True,
     intrinsics: Intrinsics | None = None,
     depth_scale: float | None = None,
+    face: int | None = None,
     progress: Progress = silent,
-) -> Batch:
+) -> Imported:
     """Imports scans, folders and manifests. A file that is in the project already has its labels updated."""
     plan = plan_import(
         paths,
@@ -93,12 +108,13 @@ def import_scans(
         sidecars=sidecars,
         intrinsics=intrinsics,
         depth_scale=depth_scale,
+        face=face,
     )
     return import_plan(study, plan, progress)
 
 
-def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Batch:
-    batch = Batch(failures=list(plan.failures), notes=list(plan.notes))
+def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Imported:
+    batch = Imported(failures=list(plan.failures), notes=list(plan.notes))
     known = KnownScans(study.project.scans, [entry.path for entry in plan.entries])
     surfaces = {scan.geometry_key: scan.name for scan in study.project.scans}
     names = scan_names(study, [entry.path for entry in plan.entries])
@@ -130,9 +146,10 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Batch:
                 if each.scan and surfaces.setdefault(info.geometry_key, info.name) != info.name:
                     each.notes.append(f"It has the very same surface as {surfaces[info.geometry_key]}.")
                 batch.done.append(info.id)
+                batch.several_faces.extend([info.id] * (len(each.found.faces) > 1))
                 batch.notes.extend(f"{info.name}: {note}" for note in each.notes)
         for each in waiting:
-            if face := each.found.in_millimetres(each.info):
+            if each.scan and (face := each.found.in_millimetres(each.info)):
                 study.scan(each.info.id).keep_face(face)
         waiting.clear()
 
@@ -198,14 +215,15 @@ def scan_names(study: Study, paths: Sequence[Path]) -> dict[Path, str]:
     return names
 
 
-def _describe(path: Path, scan: ScanFile, units: str) -> tuple[ScanInfo, Search]:
-    """Finds the face, and from its size the units unless they are given."""
+def _describe(path: Path, scan: ScanFile, units: str, face: int | None = None) -> tuple[ScanInfo, Search]:
+    """Finds the face, or that one of several, and from its size the units unless they are given."""
     info = ScanInfo(scan_stem(path), file_name=os.fsencode(path.name).decode(errors="replace"), origin=origin(path))
     info = replace(info, space=scan.space, vertices=len(scan.mesh.vertices), triangles=len(scan.mesh.faces))
-    found = search(scan.mesh, units or scan.units)
-    if not found.faces and scan.units and not units and (unaided := search(scan.mesh, "")).faces:
-        return framed(info, scan.mesh, unaided.best, ""), unaided  # a depth image's values were not the usual ones
-    return framed(info, scan.mesh, found.best, units or scan.units), found
+    found = search(scan.mesh, likely := units or scan.units)
+    if not found.faces and likely != units and (unaided := search(scan.mesh, "")).faces:
+        found, likely = unaided, ""  # a depth image's values were not the usual ones
+    found = found if face is None else found.only(face)
+    return framed(info, scan.mesh, found.best, likely), found
 
 
 def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
@@ -221,7 +239,7 @@ def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
 
 def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
     scan, units = read_scan(entry.path, entry.calibration), entry.label("units")
-    info, found = _describe(entry.path, scan, units)
+    info, found = _describe(entry.path, scan, units, entry.face)
     info = _labelled(replace(info, name=name), entry)
     placements, notes = _landmarks(entry, info, scan.mesh, read, vocabulary), list(scan.notes)
     # Landmarks that are laid out like a face know better where it is.
@@ -251,7 +269,8 @@ def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> 
         notes.append(f"From the size of its face, its units are {info.units}.")
     if len(found.faces) > 1:
         notes.append(
-            f"It shows {len(found.faces)} faces, and the clearest is used. To use another, trim that one away."
+            f"It shows {len(found.faces)} faces, and number {found.in_a_row.index(found.faces[0]) + 1} from the left "
+            "is used. For another, import it again with --face, or use File > Choose the face."
         )
     return _Prepared(info, scan, placements, notes, found=found)
 
@@ -270,6 +289,8 @@ def _prepare_again(study: Study, info: ScanInfo, entry: Entry, read: _Reader, vo
             prepared.info = framed(prepared.info, mesh, search(mesh, units).best, units)
             if prepared.info.frame is None:
                 prepared.notes.append(f"With its units as {units}, no face is found in it.")
+    if entry.face is not None:
+        prepared.found = search_scan(study.scan(info.id)).only(entry.face)
     if entry.landmarks and not entry.sidecar:
         prepared.placements = _landmarks(entry, prepared.info, _in_file_units(study, info.id), read, vocabulary)
     # Labels can be updated after the scans have been put away.
@@ -327,5 +348,7 @@ def _store(study: Study, prepared: _Prepared) -> ScanInfo:
         changed = (*_LABELS, "attributes", "units", "mm_per_unit", "found_frame")
         info = study.project.update_scan(info.id, **{name: getattr(info, name) for name in changed})
         study.outputs.protect(prepared.inputs, info.id)
+        if face := prepared.found.best:
+            prepared.notes += choose_face(study, info.id, face)
     prepared.notes += store_placements(study, info.id, prepared.placements, replace_placed=False)
     return info
