@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +11,11 @@ import facelab
 from facelab.core.errors import FaceLabError
 from facelab.core.formats.scans import write_scan
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.landmarks.labels import MANUAL
 from facelab.core.matching.rigid import Rigid
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.project.store import Project
+from facelab.core.simulation.degradations import degrade
 from facelab.core.study.study import Study
 from facelab.core.workflows.recognition import thresholds
 from facelab.core.workflows.recognition.evaluation import evaluate
@@ -89,6 +92,18 @@ def test_breakdowns(figures):
         "expression size": {"neutral": 5, "small": 4},
     }
     assert (by["site"]["north"]["rank1"], by["site"]["south"]["rank1"]) == (1, 0.8)
+
+
+def test_breakdowns_by_what_is_measured_on_the_probes(figures, path):
+    with Project.open(path) as project:
+        probe = project.find("cy_1")
+        mesh, landmarks = project.mesh(probe.id), project.landmarks(probe.id).positions(MANUAL)
+        for name in "noise-2", "cover-mask":
+            worse = degrade(mesh, probe.frame, landmarks, name, np.random.default_rng(0))
+            project.add_scan(replace(probe, name=name), worse)
+    by = figures("--by", "quality", "--by", "cover")["by"]
+    assert by["quality"]["1 mm noise or more"]["probes"] == 1
+    assert [part["probes"] for part in by["cover"].values()] == [10, 1]
 
 
 def test_protocols(figures, tmp_path):

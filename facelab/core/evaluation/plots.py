@@ -264,7 +264,7 @@ def _dots(
 
 
 def _band(axes: Axes, across: np.ndarray, low: np.ndarray, high: np.ndarray, style: dict[str, Any]) -> None:
-    axes.fill_between(across, low, high, color=style["color"], alpha=0.13, linewidth=0)
+    axes.fill_between(across, low, high, color=style["color"], alpha=0.1, linewidth=0)
 
 
 def _band_title(curves: Sequence[object]) -> str | None:

@@ -94,7 +94,7 @@ def degradation(degraded: Sequence[Degraded]) -> Table:
         for (name, each), (_, intact) in zip(step, (steps[0] for steps in degraded), strict=True):
             change = "" if each is intact else points(each.against(intact)["rank1"])
             rows.append(([name, each.name], each.figures, [change]))
-    return _table(["Degradation", "Method"], rows, ["Change in rank-1"], [steps[0][1] for steps in degraded])
+    return _table(["Degradation", "Method"], rows, ["Change"], [steps[0][1] for steps in degraded])
 
 
 def misses(outcomes: Sequence[Outcome]) -> Table:

@@ -11,7 +11,7 @@ from facelab.core.progress import Progress
 from facelab.core.workflows.recognition.degradation import DEGRADATIONS, TABLE_3, checked_degradation, degradation_study
 from facelab.gui.document import Document
 from facelab.gui.evaluate.pages import PlotPage, offer
-from facelab.gui.evaluate.table import TextTable
+from facelab.gui.evaluate.table import TextTable, narrowed
 from facelab.gui.widgets import EmptyState, button, tooltip
 
 _LIST_WIDTH = 150
@@ -71,7 +71,7 @@ class DegradationPage(PlotPage):
         place = offer(self.figure, (plot.title for plot in plots))
         self.show_plot(plots[place] if plots else None)
         if degraded:
-            self.table.show_table(tables.degradation(degraded))
+            self.table.show_table(narrowed(tables.degradation(degraded)))
 
     def _list(self, name: str, *, ticked: bool) -> None:
         known = self.degradations.findItems(name, Qt.MatchFlag.MatchExactly)

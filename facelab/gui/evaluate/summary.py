@@ -6,13 +6,12 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QScrollArea, QVBoxLayout, QWi
 
 from facelab.core.evaluation import tables
 from facelab.core.workflows.recognition.selection import Selection
-from facelab.gui.evaluate.table import ROW_HEIGHT, TextTable
+from facelab.gui.evaluate.table import ROW_HEIGHT, TextTable, narrowed
 from facelab.gui.widgets import button, label
 
 # More than these scroll, to leave room for the plot.
 _MOST_ROWS = 7
 _MOST_WARNING_LINES = 9
-_COUNTS = ("Probes", "Failed", "Normalised")
 
 
 class Summary(QWidget):
@@ -44,7 +43,7 @@ class Summary(QWidget):
             column.addWidget(widget)
 
     def show_results(self, selection: Selection) -> None:
-        table = _narrowed(tables.summary(selection.evaluations))
+        table = narrowed(tables.summary(selection.evaluations))
         unmatched = [f"{entry.label} has no current run. Press Match." for entry in selection.waiting]
         self._warned = [*unmatched, *selection.problems]
         self.table.show_table(table)
@@ -70,11 +69,3 @@ class Summary(QWidget):
         tallest = _MOST_WARNING_LINES * self.fontMetrics().lineSpacing()
         width = self.width() - self.more.sizeHint().width() - 24
         self._scroll.setFixedHeight(max(0, min(self.warnings.heightForWidth(width), tallest)))
-
-
-def _narrowed(table: tables.Table) -> tables.Table:
-    """What is the same for all methods is said once, under the table, so that the rates fit a small window."""
-    columns = dict(zip(table.header, zip(*table.rows, strict=True), strict=True))
-    shared = {name: columns.pop(name)[0] for name in _COUNTS if len(set(columns[name])) == 1}
-    said = [f"{name}: {value}." for name, value in shared.items() if name != "Normalised"]  # as the footnote has it
-    return tables.Table(list(columns), list(zip(*columns.values(), strict=True)), " ".join([*said, table.footnote]))

@@ -11,6 +11,7 @@ from facelab.gui.widgets import tooltip
 Index = QModelIndex | QPersistentModelIndex
 ROW_HEIGHT = 24
 _GAP = 8
+_COUNTS = ("Probes", "Failed", "Normalised")
 TOP = QModelIndex()
 
 
@@ -61,3 +62,11 @@ class TextTable(QTableView):
         header = self.horizontalHeader()
         for column in range(len(table.header)):
             header.resizeSection(column, max(header.sectionSizeHint(column), self.sizeHintForColumn(column) + _GAP))
+
+
+def narrowed(table: Table) -> Table:
+    """What is the same in all rows is said once, under the table, so that the rates fit a small window."""
+    columns = dict(zip(table.header, zip(*table.rows, strict=True), strict=True))
+    shared = {name: columns.pop(name)[0] for name in _COUNTS if len(set(columns.get(name, ()))) == 1}
+    said = [f"{name}: {value}." for name, value in shared.items() if name != "Normalised"]  # as the footnote has it
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), " ".join([*said, table.footnote]))

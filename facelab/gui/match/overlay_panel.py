@@ -60,7 +60,7 @@ class Side:
         if stage.scores:
             return cls(name, measured, f"{stage.distance:.3f} apart", arrows)
         distance = measured.deviation.rms if np.isnan(stage.distance) and measured.deviation else stage.distance
-        return cls(name, measured, f"{distance:.2f} mm" if distance >= 0.005 else "", arrows)
+        return cls(name, measured, "" if _coincide(measured) else f"{distance:.2f} mm", arrows)
 
     def colours(self, limit: float, *, distances: bool) -> ScalarMap:
         """The signed distances up to `limit` mm; or, unless they are asked for, the method's own scores if any."""
@@ -159,7 +159,7 @@ class OverlayPanel(QWidget):
             titled = colours if view is self.right else replace(colours, title="")
             view.set_scalars(titled if "Distances" in on or scored else None)
             # A net would hide a map of scores, and the probe itself needs none.
-            wired = "Wireframe" in on and side.figure and (not scored or "Distances" in on)
+            wired = "Wireframe" in on and not _coincide(measured) and (not scored or "Distances" in on)
             view.set_overlay("probe", Surface(measured.wire, theme.BLUE, wireframe=True) if wired else None)
             view.set_overlay("points", _control_points(side, limit) if "Points" in on else None)
             view.set_overlay("arrows", side.arrows if "Arrows" in on else None)
@@ -175,7 +175,7 @@ class OverlayPanel(QWidget):
             return
         axis, level = self.direction.currentIndex(), self.level.value()
         self._level_text.setText(f"{level:+d} mm")
-        other = left.measured if left and left.measured is not right.measured else None
+        other = left.measured if left and left.measured is not right.measured and not _coincide(left.measured) else None
         curves = [(left.name, "#8b949e")] if left and other else []
         curves += [(right.name, theme.ORANGE), (self._probe_name, theme.SKY)]
         seen, area = ([0, 2], QRectF(-78, -95, 156, 105)) if axis else ([2, 1], QRectF(-100, -102, 105, 205))
@@ -190,6 +190,11 @@ class OverlayPanel(QWidget):
 
     def _save_picture(self) -> None:
         save_picture(self._document, self.left, self.right, name="overlay")
+
+
+def _coincide(measured: MeasuredStage) -> bool:
+    """Whether the model is the probe itself."""
+    return measured.deviation is not None and measured.deviation.percentile_95 < 0.005
 
 
 def _control_points(side: Side, limit: float) -> Markers:

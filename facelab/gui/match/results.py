@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QListWidget, QListWidgetIt
 from facelab.core.matching.overlay import Overlay
 from facelab.core.progress import Progress
 from facelab.core.workflows.recognition.gallery import Candidate
+from facelab.core.workflows.recognition.neutrality import expression_warning
 from facelab.core.workflows.recognition.overlays import MeasuredOverlay
 from facelab.core.workflows.recognition.ranking import Ranking
 from facelab.gui.document import Document
@@ -114,18 +115,19 @@ class Results(QWidget):
             left = Side.of(f"Own, {_name(beside)}", theirs.stage(-1))
             return left, Side.of(_name(chosen), shown.stage(step)), shown, theirs.overlay, step
 
-        cautions = [
-            f"The gallery scan {each.scan} is not neutral ({ranking.not_neutral[each.scan_id]})."
-            for each in (beside, chosen)
-            if each and each.scan_id in ranking.not_neutral
-        ]
-        self.caution.setText(" ".join([*cautions, "A neutral one would match better."]))
-        self.caution.setVisible(bool(cautions))
+        def warn(progress: Progress) -> str:
+            scans = (self._document.study.scan(each.scan_id) for each in (beside, chosen) if each)
+            return " ".join(filter(None, map(expression_warning, scans)))
 
         def failed(error: Exception) -> None:
             self.overlays.fail("The overlay cannot be drawn", error)
 
         self._document.tasks.run(work, lambda shown: self._show(*shown), key=self, failed=failed)
+        self._document.tasks.run(warn, self._caution, key=self.caution)
+
+    def _caution(self, text: str) -> None:
+        self.caution.setText(text and f"{text} Enrol a neutral one if you can.")
+        self.caution.setVisible(bool(text))
 
     def _show(self, left: Side, right: Side, shown: MeasuredOverlay, own: Overlay | None, step: int) -> None:
         last = len(shown.stages) - 1
@@ -168,10 +170,10 @@ def _item(ranking: Ranking, rank: int, candidate: Candidate) -> QListWidgetItem:
     for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
         icon.addPixmap(picture, mode)
     details = " · ".join(filter(None, [ranking.distance_text(candidate.distance), candidate.expression]))
-    remarks = ["Own subject"] * (rank == ranking.own_rank) + ["Not neutral"] * (
-        candidate.scan_id in ranking.not_neutral
-    )
-    item = QListWidgetItem(icon, f"{rank}. {_name(candidate)}\n{details}\n{' · '.join(remarks)}".strip())
+    remark = "Own subject" if rank == ranking.own_rank else ""
+    if candidate.scan_id in ranking.not_neutral:
+        remark = "Own, not neutral" if remark else "Not neutral"
+    item = QListWidgetItem(icon, f"{rank}. {_name(candidate)}\n{details}\n{remark}".strip())
     item.setData(_RANK, rank)
     item.setToolTip(tooltip(f"Gallery scan {candidate.scan}. A lower distance is more alike."))
     return item

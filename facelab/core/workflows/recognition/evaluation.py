@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from facelab.core.errors import FaceLabError, NoFaceError
+from facelab.core.errors import FaceLabError
 from facelab.core.evaluation import breakdowns
 from facelab.core.evaluation.metrics import STANDARD_FAR, check_far
 from facelab.core.evaluation.pair_files import PairTable, ScanNames, read_pair_table
@@ -135,28 +135,29 @@ def with_measured(
         return list(evaluations)
 
     def labelled(probe: Sample) -> Sample:
-        try:
-            measured = {name: _MEASURES[name](study.scan(probe.id)) for name in wanted}
-        except FaceLabError:  # no face
-            return probe
-        return replace(
-            probe, attributes={**{k: breakdowns.band(k, v) for k, v in measured.items()}, **probe.attributes}
-        )
+        scan = study.scan(probe.id)
+        values = ((name, _MEASURES[name](scan)) for name in wanted)
+        bands = {name: breakdowns.band(name, value) for name, value in values if value is not None}
+        return replace(probe, attributes={**bands, **probe.attributes})
 
     probes = tuple(parallel_map(labelled, pairs.probes, progress, "Measuring the probes"))
     return [replace(each, pairs=replace(pairs, probes=probes), _breakdowns={}) for each in evaluations]
 
 
-def _yaw(scan: Scan) -> float:
+def _yaw(scan: Scan) -> float | None:
     if (frame := scan.frame) is None:
-        raise NoFaceError(f"No face was found in {scan.name}.")
+        return None
     kept = scan.stored("yaw", scan.info.found_frame, lambda: {"degrees": np.array([estimate_yaw(scan.mesh, frame)])})
     return float(kept["degrees"][0])
 
 
-_MEASURES: dict[str, Callable[[Scan], float]] = {
+_MEASURES: dict[str, Callable[[Scan], float | None]] = {
     breakdowns.YAW: _yaw,
+    breakdowns.QUALITY: lambda scan: scan.quality and scan.quality.noise_mm,
+    breakdowns.COVER: lambda scan: scan.quality and scan.quality.covered,
+    breakdowns.COVERAGE: lambda scan: scan.quality and scan.quality.coverage,
 }
+"""Each is None for a scan with no face."""
 
 
 def _samples(study: Study) -> list[Sample]:
