@@ -47,9 +47,7 @@ def main() -> None:
         for count in (20, 20_000):
             points = rng.choice(mesh.vertices, count) + rng.normal(0, 1, (count, 3))
             own, other = (seconds(partial(search, mesh, points)) for search in (ours, vtks))
-            print(
-                f"{count:,} closest points on {len(mesh.faces):,} triangles: {own:.4f} s; VTK {other / own:.1f} times that"
-            )
+            print(f"{count:,} points on {len(mesh.faces):,} triangles: {own:.4f} s; VTK {other / own:.1f} times that")
         own, other = seconds(partial(cubes, mesh.vertices, 1.0)), seconds(partial(sorting, mesh.vertices))
         print(f"{len(mesh.vertices):,} points into voxels: {own:.4f} s; numpy {other / own:.1f} times that")
 

@@ -18,10 +18,13 @@ def demo(project: AnyPath | None = None, *, progress: Progress = silent) -> Path
     return ready_demo(progress, expanded(project) if project else None)
 
 
-def info(project: AnyProject) -> dict[str, Any]:
-    """Returns what `facelab info --json` prints: the project's `scans` and `runs`, each a list of dicts."""
+def info(project: AnyProject, *, progress: Progress = silent) -> dict[str, Any]:
+    """Returns what `facelab info --json` prints: the project's `scans` and `runs`, each a list of dicts.
+
+    A scan's `quality` holds its `noise_mm`, `spacing_mm`, `coverage` and `covered`; it is None if no face was found.
+    """
     with opened(project, write=False) as study:
-        return projects.info(study)
+        return projects.info(study, progress=progress)
 
 
 def remove(project: AnyProject, names: Names = None, *, subjects: Names = None, progress: Progress = silent) -> None:

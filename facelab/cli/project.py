@@ -25,17 +25,23 @@ def open_window(paths: Annotated[list[Path] | None, typer.Argument(metavar="[PRO
 
 
 @commands.command()
-def info(path: ProjectPath, as_json: AsJson = False) -> None:
+def info(
+    path: ProjectPath,
+    quality: Annotated[bool, typer.Option("--quality", help="Add noise and coverage, as --json does.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """List a project's scans and runs."""
     from facelab.core.workflows import projects
 
-    with open_study(path, write=False) as study:
-        summary = projects.info(study)
+    with open_study(path, write=False) as study, progress_bar() as progress:
+        summary = projects.info(study, quality=quality or as_json, progress=progress)
     if as_json:
         print(json.dumps(summary, indent=2))
         return
-    columns = ("name", "subject", "expression", "role", "vertices", "units", "landmarks", "unreviewed")
-    print_table(columns, ([scan[column] for column in columns] for scan in summary["scans"]))
+    columns = ["name", "subject", "expression", "role", "vertices", "units", "landmarks", "unreviewed"]
+    columns += ["noise_mm", "coverage", "covered"] * quality
+    rows = (scan | (scan.get("quality") or {}) for scan in summary["scans"])
+    print_table(columns, ([row.get(column, "") for column in columns] for row in rows))
     print(f"\nScans: {len(summary['scans'])}. Runs: {len(summary['runs'])}.")
     if summary["runs"]:
         run_columns = ("id", "method", "probes", "gallery", "created")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -39,6 +40,13 @@ class Scan:
 
     def __init__(self, project: Project, cache: Cache, scan_id: int) -> None:
         self._project, self._cache, self.id = project, cache, scan_id
+        self._memory = cache
+
+    def aside(self) -> "Scan":
+        """A handle with a memory of its own, for passing work that must not push the scans in use out of theirs."""
+        scan = copy(self)
+        scan._memory = Cache(None)
+        return scan
 
     # What is stored
 
@@ -72,8 +80,7 @@ class Scan:
             from facelab.core.geometry.thumbnails import thumbnail
 
             frame = self.frame and Transform(scale=1 / self.info.view_scale) @ self.frame
-            # Read aside, so that scrolling through a list does not push the scan on show out of memory.
-            return {"png": np.frombuffer(thumbnail(self._read_mesh(), self._read_appearance(), frame), np.uint8)}
+            return {"png": np.frombuffer(thumbnail(self.mesh, self.appearance, frame), np.uint8)}
 
         return self.stored("thumbnail", self.info.found_frame, draw)["png"].tobytes()
 
@@ -266,7 +273,7 @@ class Scan:
     def held(self, name: Hashable, build: Callable[[], Value], key: Hashable = None) -> Value:
         """`build()`, kept in memory under `name` while the scan is in use and its surface and `key` stay the same."""
         info = self.info
-        return self._cache.held(self.id, info.triangles, name, (info.surface_key, key), build)
+        return self._memory.held(self.id, info.triangles, name, (info.surface_key, key), build)
 
     def stored(self, name: str, inputs: object, compute: Callable[[], Arrays]) -> Arrays:
         """`compute()`, kept in the project under `name` while the surface and `inputs` (as JSON) stay the same."""
@@ -284,7 +291,8 @@ class UnstoredScan(Scan):
         landmarks: LandmarkSet | None = None,
         face: "FoundFace | None" = None,
     ) -> None:
-        self._cache, self.id = Cache(None), info.id
+        self._cache = self._memory = Cache(None)
+        self.id = info.id
         self._mesh, self._appearance, self._landmarks = mesh, appearance or Appearance(), landmarks or LandmarkSet()
         self._info = replace(info, settled=tuple(self._landmarks.settled().points))
         if face:

@@ -1,11 +1,12 @@
 """Jobs on a project as a whole: describing it, and erasing people from it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from facelab.core.progress import Progress, silent
 from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.quality import measure_qualities
 
 IMPORTED_GROUP = "control group"
 """The name of the project's setting that holds an imported control group."""
@@ -20,14 +21,18 @@ class Erasure:
     controls: tuple[str, ...]
 
 
-def info(study: Study) -> dict[str, Any]:
-    """The project's scans and runs, as JSON can hold them."""
+def info(study: Study, *, quality: bool = True, progress: Progress = silent) -> dict[str, Any]:
+    """The project's scans and runs, as JSON can hold them. Their `quality` is measured once, and kept."""
     shown = ("name", "subject", "expression", "role", "vertices", "triangles", "units", "attributes")
-    scans = [
+    scans: list[dict[str, Any]] = [
         {name: getattr(scan, name) for name in shown}
         | {"face_found": scan.frame is not None, "landmarks": len(scan.settled), "unreviewed": len(scan.proposed)}
+        | {"trimmed": bool(scan.trim_key)}
         for scan in study.project.scans
     ]
+    if quality:
+        for scan, figures in zip(scans, measure_qualities(study, progress=progress).values(), strict=True):
+            scan["quality"] = figures and asdict(figures)
     runs = [
         {"id": run.id, "method": run.method, "settings": run.settings, "created": run.created}
         | {"probes": len(run.probes), "gallery": len(run.gallery)}

@@ -9,6 +9,7 @@ from PySide6.QtGui import QAction, QActionGroup, QIcon
 from PySide6.QtWidgets import QComboBox, QMenu, QToolBar, QToolButton
 
 from facelab.core.landmarks.schemes import BUILT_IN, built_in_scheme
+from facelab.gui.annotate.cover_layer import CoverLayer
 from facelab.gui.annotate.landmark_view import Layer
 from facelab.gui.annotate.template_layer import TemplateLayer
 from facelab.gui.commands import Command
@@ -154,6 +155,9 @@ class Menus:
         self._template = TemplateLayer(self._workspace.session, view)
         tip = "The fitted template, coloured by how far the scan lies from the face model"
         self._add(menu, Command("Template", self._template.show, "Shift+T", tip=tip, checked=False))
+        self._cover = CoverLayer(self._workspace.session, view)
+        tip = "What is taken for a hand, a mask, glasses, hair or a beard, and so is not matched or measured"
+        self._add(menu, Command("Not skin", self._cover.show, "Shift+H", tip=tip, checked=False))
         self._option(menu, "Expression preview", self._workspace.set_previewing, "P", True)
         self.toolbar.addWidget(_menu_button(menu, "Names, both geodesic layers, and what else is shown on the scan"))
 

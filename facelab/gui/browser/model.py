@@ -1,19 +1,25 @@
 """The scans that the browser lists, filtered and in order."""
 
+import math
 import re
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, Qt, Signal
 from PySide6.QtGui import QPixmap
 
+from facelab.core.progress import Progress
 from facelab.core.project.records import Role, ScanInfo
+from facelab.core.workflows.annotation.quality import QualityFigures, measure_qualities, quality_figures
 from facelab.gui.document import Document
 from facelab.gui.widgets import tooltip
 
 Index = QModelIndex | QPersistentModelIndex
-_PictureKey = tuple[int, str, object]
+_SurfaceKey = tuple[int, str, object]
+_WORST = QualityFigures(math.inf, math.inf, 0, 1)  # stands for a scan with no face
+_OF_QUALITY = {"Noisy", "Covered", "Partial", "By noise", "By coverage", "By cover"}
 _KEPT_THUMBNAILS, _ON_SCREEN, _AT_ONCE = 120, 40, 4
 
 
@@ -23,11 +29,14 @@ def natural(text: str) -> list[str | int]:
 
 
 class ScanList(QAbstractListModel):
+    measured = Signal()  # the quality of every scan is known now
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._document = document
-        self._thumbnails: OrderedDict[_PictureKey, QPixmap] = OrderedDict()
-        self._wanted: dict[_PictureKey, None] = {}
+        self._thumbnails: OrderedDict[_SurfaceKey, QPixmap] = OrderedDict()
+        self._wanted: dict[_SurfaceKey, None] = {}
+        self._qualities: dict[_SurfaceKey, QualityFigures | None] = {}
         self._fetching = False
         self.ids: list[int] = []
         self.rows: dict[int, int] = {}
@@ -41,6 +50,9 @@ class ScanList(QAbstractListModel):
             "Gallery": lambda scan: scan.role == Role.GALLERY,
             "Probes": lambda scan: scan.role == Role.PROBE,
             "No role": lambda scan: scan.role == Role.NONE,
+            "Noisy": lambda scan: "noisy" in self.faults(scan),
+            "Covered": lambda scan: "covered" in self.faults(scan),
+            "Partial": lambda scan: "partial" in self.faults(scan),
             "Trimmed": lambda scan: bool(scan.trim_key),
             "No face found": lambda scan: scan.found_frame is None,
         }
@@ -52,6 +64,9 @@ class ScanList(QAbstractListModel):
             "By role": lambda scan: scan.role,
             "By progress": self.progress,
             "By doubt": lambda scan: -scan.doubt,
+            "By noise": lambda scan: -(self.quality(scan) or _WORST).noise_mm,
+            "By coverage": lambda scan: (self.quality(scan) or _WORST).coverage,
+            "By cover": lambda scan: -(self.quality(scan) or _WORST).covered,
         }
 
     def read_scheme(self) -> None:
@@ -64,8 +79,17 @@ class ScanList(QAbstractListModel):
     def finished(self, scan: ScanInfo) -> bool:
         return self.labels.issubset(scan.settled)
 
+    def quality(self, scan: ScanInfo) -> QualityFigures | None:
+        """Measured with the scan's thumbnail, or for all scans when the list is arranged by it."""
+        return self._qualities.get(_surface_key(scan))
+
+    def faults(self, scan: ScanInfo) -> list[str]:
+        return quality.faults if (quality := self.quality(scan)) else []
+
     def arrange(self, search: str, shown: str, sorting: str) -> None:
         """Keeps the scans that hold every word of `search` in their name, labels or attributes."""
+        if {shown, sorting} & _OF_QUALITY:
+            self._measure_all()
         words = search.casefold().split()
         scans = filter(self.filters[shown], self._document.project.scans)
         scans = filter(lambda scan: all(word in _searched_text(scan) for word in words), scans)
@@ -90,7 +114,7 @@ class ScanList(QAbstractListModel):
 
     def thumbnail(self, scan: ScanInfo) -> QPixmap | None:
         """None until it has been drawn or read, which happens off the GUI thread."""
-        key = _picture_key(scan)
+        key = _surface_key(scan)
         if key not in self._thumbnails:
             self._wanted[key] = None
             self._fetch()
@@ -98,20 +122,33 @@ class ScanList(QAbstractListModel):
         self._thumbnails.move_to_end(key)
         return self._thumbnails[key]
 
+    def _measure_all(self) -> None:
+        study = self._document.study
+        keys = {scan.id: key for scan in study.project.scans if (key := _surface_key(scan)) not in self._qualities}
+
+        def keep(qualities: dict[int, QualityFigures | None]) -> None:
+            self._qualities.update({keys[scan_id]: figures for scan_id, figures in qualities.items()})
+            self.measured.emit()
+
+        if keys:
+            self._document.tasks.run(partial(measure_qualities, study, keys), keep, title="Measuring quality", key=self)
+
     def _fetch(self) -> None:
         """A few at a time, so that the first show soon. The last asked for are those on screen now."""
         if self._fetching or not self._wanted:
             return
         wanted, study = list(self._wanted)[-_ON_SCREEN:], self._document.study
         keys, self._wanted, self._fetching = wanted[:_AT_ONCE], dict.fromkeys(wanted[_AT_ONCE:]), True
-        self._document.tasks.run(
-            lambda progress: {key: study.scan(key[0]).thumbnail for key in keys if key[0] in study.project},
-            self._keep,
-            failed=lambda error: self._keep(dict.fromkeys(keys, b"")),  # opening the scan will say what is wrong
-        )
 
-    def _keep(self, pictures: dict[_PictureKey, bytes]) -> None:
-        for key, encoded in pictures.items():
+        def work(progress: Progress) -> dict[_SurfaceKey, tuple[bytes, QualityFigures | None]]:
+            scans = {key: study.scan(key[0]).aside() for key in keys if key[0] in study.project}
+            return {key: (scan.thumbnail, quality_figures(scan)) for key, scan in scans.items()}
+
+        # If one cannot be read, opening it will say what is wrong.
+        self._document.tasks.run(work, self._keep, failed=lambda error: self._keep(dict.fromkeys(keys, (b"", None))))
+
+    def _keep(self, fetched: dict[_SurfaceKey, tuple[bytes, QualityFigures | None]]) -> None:
+        for key, (encoded, self._qualities[key]) in fetched.items():
             self._thumbnails[key] = QPixmap()
             self._thumbnails[key].loadFromData(encoded)
             self._wanted.pop(key, None)
@@ -126,12 +163,13 @@ class ScanList(QAbstractListModel):
         settled, proposed = self.progress(scan)
         units = scan.units if scan.sized else f"arbitrary units, taken as {scan.mm_per_unit:.4g} mm"
         lines = [scan.name, f"{scan.file_name}: {scan.triangles:,} triangles, in {units}"]
+        lines += filter(None, [str(self.quality(scan) or "")])
         lines += [f"{name}: {value}" for name, value in scan.attributes.items()]
         lines.append(f"{settled} of {len(self.labels)} landmarks done, {proposed} to review")
         return "\n".join(lines if scan.found_frame else [*lines, "No face was found in it"])
 
 
-def _picture_key(scan: ScanInfo) -> _PictureKey:
+def _surface_key(scan: ScanInfo) -> _SurfaceKey:
     return scan.id, scan.surface_key, scan.found_frame
 
 

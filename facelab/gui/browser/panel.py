@@ -69,7 +69,7 @@ class Browser(QWidget):
         for widget, stretch in ((self.list, 1), (self.empty, 1), (self.summary, 0)):
             layout.addWidget(widget, stretch)
 
-        for signal in (self.search.textChanged, self.shown.activated, self.sorting.activated):
+        for signal in (self.search.textChanged, self.shown.activated, self.sorting.activated, self.scans.measured):
             signal.connect(self._arrange)
         self.search.returnPressed.connect(self._choose_first)
         self.list.selectionModel().currentChanged.connect(self._choose)

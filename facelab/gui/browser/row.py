@@ -34,9 +34,13 @@ class ScanRow(QStyledItemDelegate):
             " · ".join(filter(None, (scan.subject, scan.expression, scan.role, units, "trimmed" * bool(scan.trim_key))))
             or "No subject or role yet"
         )
+        faults = " ".join(self._scans.faults(scan))
+        painter.setPen(QColor(colours.warning))
+        painter.drawText(inner, Qt.AlignmentFlag.AlignRight, faults)
         for line, (text, colour) in enumerate(((scan.name, colours.text), (labels, colours.muted))):
+            room = inner.width() - (metrics.horizontalAdvance(f" {faults}") if faults and not line else 0)
             painter.setPen(QColor(colour))
-            elided = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, inner.width())
+            elided = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, room)
             painter.drawText(inner.adjusted(0, line * metrics.height(), 0, 0), Qt.TextFlag.TextSingleLine, elided)
 
         settled, proposed = self._scans.progress(scan)

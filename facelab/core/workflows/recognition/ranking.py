@@ -96,7 +96,7 @@ def _ranking(
     listed = {
         rank: each for rank, each in ranked.items() if rank <= LISTED or rank == own_rank or each.scan_id == wanted_id
     }
-    thumbnails = {each.scan_id: study.scan(each.scan_id).thumbnail for each in listed.values()}
+    thumbnails = {each.scan_id: study.scan(each.scan_id).aside().thumbnail for each in listed.values()}
     scans = (study.project.info(each.scan_id) for each in listed.values())
     not_neutral = {scan.id: scan.expression for scan in scans if scan.expression not in ("", NEUTRAL)}
     shown = lru_cache(maxsize=3)(lambda gallery_id: MeasuredOverlay(overlay(gallery_id)))

@@ -1,11 +1,16 @@
+import json
+
 import numpy as np
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
+import facelab
+from facelab.core.formats.scans import write_scan
 from facelab.core.project.store import Project
+from facelab.core.simulation.face import make_face
 from facelab.gui.trim.dialog import TrimDialog
 from tests.expression.people import add_face
-from tests.gui.driving import click, on_dialog, reactivate, settle
+from tests.gui.driving import choose, click, on_dialog, reactivate, settle
 
 LEFT, CTRL = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ControlModifier
 
@@ -50,3 +55,35 @@ def test_the_lasso_cuts_through_the_brush_only_what_is_seen_and_each_is_undone(w
     QTest.keyClick(window, Qt.Key.Key_Z, CTRL)
     settle(window)
     assert len(view.scan.mesh.faces) == len(whole.faces)
+
+
+def test_poor_scans_are_named_filtered_and_sorted_and_a_cover_is_shown(window, tmp_path, cli):
+    mesh, rng = make_face(0, spacing=2)[0], np.random.default_rng(0)
+    x, y, _ = mesh.vertices.T
+    hand = (np.abs(x) < 45) & (y < -12) & (y > -80) & (mesh.vertices[:, 2] > -50)
+    scans = {
+        "clean": mesh,
+        "noisy": mesh.with_vertices(mesh.vertices + rng.normal(0, [0, 0, 1.3], mesh.vertices.shape)),
+        "masked": mesh.with_vertices(np.where(hand[:, None], np.column_stack([x, y, 4 - x**2 / 90]), mesh.vertices)),
+    }
+    for name, scan in scans.items():
+        write_scan(tmp_path / f"{name}.ply", scan)
+    facelab.import_scans(tmp_path / "study.h5", [tmp_path / f"{name}.ply" for name in scans])
+    clean, noisy, masked = (
+        scan["quality"] for scan in json.loads(cli("info", tmp_path / "study.h5", "--json").out)["scans"]
+    )
+    assert clean["noise_mm"] < 0.3 and 0.9 < noisy["noise_mm"] < 1.5
+    assert clean["covered"] < 0.03 and 0.15 < masked["covered"] < 0.6 and masked["coverage"] < 0.85 < clean["coverage"]
+
+    window.open_project(tmp_path / "study.h5")
+    browser = window.desk.browser
+    choose(window, browser.sorting, "By noise")
+    assert browser.scans.ids[0] == 1
+    choose(window, browser.shown, "Covered")
+    assert browser.scans.ids == [2]
+    window.document.set_current(2)
+    settle(window)
+    view = window.desk.workspace("Annotate").view
+    QTest.keyClick(view, Qt.Key.Key_H, Qt.KeyboardModifier.ShiftModifier)
+    settle(window)
+    assert -70 < np.median(view.overlay("Not skin").mesh.vertices[:, 1]) < -20

@@ -1,0 +1,75 @@
+"""How good each scan of a project is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from facelab.core.geometry.mesh import Mesh
+from facelab.core.progress import Progress, parallel_map, silent
+from facelab.core.study.scan import Scan
+from facelab.core.study.study import Study
+
+# Where a scan is called poor. Laser and structured-light scans measure 0.05 to 0.3 mm of noise, depth cameras 0.7 to 2.
+NOISY_MM, COVERED_SHARE, PARTIAL_SHARE = 0.6, 0.05, 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class QualityFigures:
+    """Of the face seen from the front, `coverage` is the share whose skin is shown, `covered` that behind something."""
+
+    noise_mm: float
+    spacing_mm: float
+    coverage: float
+    covered: float
+
+    @property
+    def noisy(self) -> bool:
+        return self.noise_mm > NOISY_MM
+
+    @property
+    def is_covered(self) -> bool:
+        return self.covered > COVERED_SHARE
+
+    @property
+    def partial(self) -> bool:
+        """Much of the face is missing, covers apart."""
+        return self.coverage + self.covered < PARTIAL_SHARE
+
+    @property
+    def faults(self) -> list[str]:
+        """A word or two for each way in which the scan is poor."""
+        found = (self.noisy, "noisy"), (self.is_covered, "covered"), (self.partial, "partial")
+        return [word for holds, word in found if holds]
+
+    def __str__(self) -> str:
+        return f"Noise {self.noise_mm:.2f} mm, {self.coverage:.0%} of the face seen, {self.covered:.0%} covered"
+
+
+def measure_qualities(
+    study: Study, scan_ids: Iterable[int] | None = None, progress: Progress = silent
+) -> dict[int, QualityFigures | None]:
+    """By scan id, of some scans or all. One with no face has None."""
+    scans = study.scans(scan_ids)
+    return dict(
+        zip(
+            (scan.id for scan in scans),
+            parallel_map(quality_figures, scans, progress, "Measuring quality"),
+            strict=True,
+        )
+    )
+
+
+def covered_surface(scan: Scan) -> Mesh:
+    """The part of the scan that is taken for a hand, a mask, glasses, hair or a beard."""
+    mesh, quality = scan.mesh, scan.quality
+    covered = quality.not_skin(mesh.vertices) > 0.5 if quality else np.zeros(len(mesh.vertices), bool)
+    return mesh.select(covered[mesh.faces].all(1))[0]
+
+
+def quality_figures(scan: Scan) -> QualityFigures | None:
+    """None if the scan shows no face."""
+    if (quality := scan.quality) is None:
+        return None
+    figures = quality.noise_mm, quality.spacing_mm, quality.coverage, quality.covered
+    return QualityFigures(*(round(figure, 3) for figure in figures))
