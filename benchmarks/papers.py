@@ -1,6 +1,6 @@
 """Reruns the experiments of Lu & Jain and of Erdogmus & Dugelay on simulated scans, and prints Markdown tables.
 
-    python -m benchmarks.papers ict_face_model.npz [--people 100] [--probed 40] [--only NAME ...] [--work FOLDER]
+    python -m benchmarks.papers ict_face_model.npz [--people 80] [--probed 60] [--only NAME ...] [--work FOLDER]
 
 Gallery and control scans come with their true landmarks; every probe's are detected. Each set of scans is made,
 imported and detected once, and shared by the experiments.
@@ -274,8 +274,8 @@ EXPERIMENTS: dict[str, Callable[[Lab], None]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", type=Path, help="the file that pack_ict_model.py makes")
-    parser.add_argument("--people", type=int, default=100, help="size of the gallery")
-    parser.add_argument("--probed", type=int, default=40, help="how many of them give probes")
+    parser.add_argument("--people", type=int, default=80, help="size of the gallery")
+    parser.add_argument("--probed", type=int, default=60, help="how many of them give probes")
     parser.add_argument("--degraded", type=int, default=2, help="probes of each subject in Table 3, up to 9")
     parser.add_argument("--seed", type=int, default=101)
     parser.add_argument("--only", nargs="+", choices=list(EXPERIMENTS), default=list(EXPERIMENTS))

@@ -66,8 +66,8 @@ def _difference(
         for (trials, outcomes, limit), count in zip(sides, counts, strict=True)
     )
     gains = ours - theirs
-    # The variance has one more disagreement than was seen (Agresti and Min, 2005), so that no interval is a point.
-    reach = 1.96 * np.sqrt(len(gains) * gains.var() + 1 / min(counts) ** 2)
+    # The variance has one more disagreement each way than was seen, so that no interval is a point.
+    reach = 1.96 * np.sqrt(len(gains) * gains.var() + 2 / min(counts) ** 2)
     low, high, p = value - reach, value + reach, _swapped_p(gains)
     if len(resampled := resampled[~np.isnan(resampled)]):
         low, high = min(low, np.quantile(resampled, LEVEL / 2)), max(high, np.quantile(resampled, 1 - LEVEL / 2))

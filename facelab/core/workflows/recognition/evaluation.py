@@ -153,9 +153,9 @@ def _yaw(scan: Scan) -> float | None:
 
 _MEASURES: dict[str, Callable[[Scan], float | None]] = {
     breakdowns.YAW: _yaw,
-    breakdowns.QUALITY: lambda scan: scan.quality and scan.quality.noise_mm,
-    breakdowns.COVER: lambda scan: scan.quality and scan.quality.covered,
-    breakdowns.COVERAGE: lambda scan: scan.quality and scan.quality.coverage,
+    breakdowns.QUALITY: lambda scan: scan.quality.noise_mm if scan.quality else None,
+    breakdowns.COVER: lambda scan: scan.quality.covered if scan.quality else None,
+    breakdowns.COVERAGE: lambda scan: scan.quality.coverage if scan.quality else None,
 }
 """Each is None for a scan with no face."""
 
