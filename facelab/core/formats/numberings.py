@@ -16,7 +16,7 @@ Detected = Callable[[], LandmarkSet | None]
 
 # How far a point may be from the place of the name that it gets. Any few points may be in an order of the user's own,
 # so they must be nearer than glabella is to nasion, or menton to pogonion. A published order is told by its count too,
-# and defines some points differently.
+# and defines some points differently. Checked on simulated scans and on one real scan with iBUG points.
 _OWN_ORDER_MM, _PUBLISHED_ORDER_MM = 8.0, 14.0
 _NEARER_MM = 3.0  # a point this much nearer to another landmark's place is not this one
 

@@ -5,12 +5,12 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon, QPixmap
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QToolButton, QVBoxLayout, QWidget
 
 from facelab.core.progress import Progress
 from facelab.core.workflows.exchange.faces import Search, choose_face, portraits, search_scan
 from facelab.gui.document import Document
-from facelab.gui.widgets import label, row
+from facelab.gui.widgets import button, label, row
 
 
 def choose_face_dialog(document: Document, parent: QWidget) -> None:
@@ -48,12 +48,12 @@ class FaceDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Choose the face")
         self.chosen: int | None = None
-        cancel = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        cancel.rejected.connect(self.reject)
+        cancel = button("Cancel", self.reject)
+        cancel.setAutoDefault(False)  # it must not look like the answer
         layout = QVBoxLayout(self)
         layout.addWidget(label(f"{name[:60]} shows {len(pictures)} faces. Which is its subject's?"))
         layout.addLayout(row(None, *(self._portrait(*each) for each in enumerate(pictures)), None))
-        layout.addWidget(cancel)
+        layout.addLayout(row(None, cancel))
 
     def _portrait(self, index: int, picture: bytes) -> QToolButton:
         pixmap, portrait = QPixmap(), QToolButton()
