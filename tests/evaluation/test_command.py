@@ -102,7 +102,7 @@ def test_breakdowns_by_what_is_measured_on_the_probes(figures, path):
             worse = degrade(mesh, probe.frame, landmarks, name, np.random.default_rng(0))
             project.add_scan(replace(probe, name=name), worse)
     by = figures("--by", "quality", "--by", "cover")["by"]
-    assert by["quality"]["1 mm noise or more"]["probes"] == 1
+    assert by["quality"]["1.2 mm noise or more"]["probes"] == 1
     assert [part["probes"] for part in by["cover"].values()] == [10, 1]
 
 

@@ -16,9 +16,9 @@ EXPRESSION, SIZE, YAW, SUBJECT = "expression", "expression size", "yaw", "subjec
 QUALITY, COVER, COVERAGE = "quality", "cover", "coverage"
 _BANDS = {
     YAW: ((15, 30, 60), ("0° to 15°", "15° to 30°", "30° to 60°", "60° to 90°")),
-    QUALITY: ((0.4, 1.0), ("0 to 0.4 mm noise", "0.4 to 1 mm noise", "1 mm noise or more")),
+    QUALITY: ((0.6, 1.2), ("0 to 0.6 mm noise", "0.6 to 1.2 mm noise", "1.2 mm noise or more")),
     COVER: ((0.05, 0.25), ("0% to 5% covered", "5% to 25% covered", "25% or more covered")),
-    COVERAGE: ((0.6, 0.85), ("0% to 60% seen", "60% to 85% seen", "85% or more seen")),
+    COVERAGE: ((0.6, 0.8), ("0% to 60% seen", "60% to 80% seen", "80% or more seen")),
 }
 MEASURED = tuple(_BANDS)
 """The break-downs that are measured on the scans, not read from their labels."""
