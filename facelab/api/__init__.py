@@ -10,7 +10,7 @@ from facelab.api.annotation import check, detect, landmarks, measure
 from facelab.api.evaluation import evaluate, experiment, forget_threshold, measure_threshold
 from facelab.api.exchange import convert, export, import_landmarks, import_scans
 from facelab.api.expression import synthesize
-from facelab.api.morphometry import compare
+from facelab.api.morphometry import add_region, asymmetry, compare, comparisons, remove_region, shape, z_scores
 from facelab.api.projects import demo, info, remove
 from facelab.api.recognition import identify, match, verify
 from facelab.api.registration import fitted_template, register
@@ -35,8 +35,11 @@ __all__ = [
     "ProjectError",
     "Protocol",
     "SaveError",
+    "add_region",
+    "asymmetry",
     "check",
     "compare",
+    "comparisons",
     "convert",
     "demo",
     "detect",
@@ -55,9 +58,12 @@ __all__ = [
     "measure_threshold",
     "register",
     "remove",
+    "remove_region",
     "setting",
+    "shape",
     "synthesize",
     "trim",
     "trim_vertices",
     "verify",
+    "z_scores",
 ]

@@ -4,8 +4,10 @@ from facelab.api.arguments import AnyProject, Names, opened, scan_ids, warn
 from facelab.core.landmarks.checks import Finding
 from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.progress import Progress, silent
+from facelab.core.study.outputs import AnyPath
 from facelab.core.workflows.annotation import checks, detection, measurements
 from facelab.core.workflows.batch import Batch
+from facelab.core.workflows.morphometry.reports import write_measurement_report
 
 
 def detect(
@@ -41,11 +43,15 @@ def check(project: AnyProject, *, progress: Progress = silent) -> list[tuple[str
         return [(scan.name, finding) for scan, finding in checks.check_landmarks(study, progress=progress)]
 
 
-def measure(project: AnyProject, scans: Names = None, *, progress: Progress = silent) -> list[dict[str, object]]:
+def measure(
+    project: AnyProject, scans: Names = None, *, report: AnyPath | None = None, progress: Progress = silent
+) -> list[dict[str, object]]:
     """Returns a row for each of the named scans, or all, with its labels and measurements.
 
-    `pandas.DataFrame` takes the rows as they are.
+    `pandas.DataFrame` takes the rows as they are. For one scan, `report` names a one-page PDF to write.
     """
     with opened(project, write=False) as study:
+        if report:
+            write_measurement_report(study, scan_ids(study, scans), report)
         header, rows = measurements.measurement_table(study, scan_ids(study, scans), progress=progress)
     return [dict(zip(header, row, strict=True)) for row in rows]

@@ -22,6 +22,7 @@ AREAS = (
     "expressions",
     "matching",
     "compare",
+    "shape",
     "evaluation",
 )
 

@@ -56,11 +56,13 @@ def measure(
     add: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME=KIND:A,B[,C]",
-            help="Define a measurement and keep it in the project. KIND is distance, surface, angle or to-line.",
+            metavar="NAME=KIND:A[,B...]",
+            help="Define a measurement and keep it in the project. KIND is distance, surface, angle, to-line, "
+            "to-plane or to-midplane.",
         ),
     ] = None,
     remove: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Forget one that you defined.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="OUT.pdf", help="One page of one --scan instead.")] = None,
 ) -> None:
     """Measure distances and angles on every scan, with its attributes."""
     from facelab.core.formats.tables import table_text
@@ -79,6 +81,13 @@ def measure(
             labels = tuple(label.strip() for label in points.split(","))
             kind = kind.strip().lower().replace("-", " ")
             measurements.add_measurement(study, Measurement(name.strip(), kind, labels))  # type: ignore[arg-type]
+        if report:
+            from facelab.core.workflows.morphometry.reports import write_measurement_report
+
+            study.outputs.check_all([out, report])
+            write_measurement_report(study, ids, report)
+            if not out:
+                return
         with progress_bar() as progress:
             if out:
                 measurements.export_measurements(study, out, ids, progress=progress)

@@ -1,4 +1,4 @@
-"""An open project on screen: the browser beside the four workspaces."""
+"""An open project on screen: the browser beside the workspaces."""
 
 from importlib import import_module
 
@@ -16,6 +16,7 @@ WORKSPACES = {
     "Expressions": ("mdi6.emoticon-happy-outline", "Put expressions on a face, and see each step of the transfer"),
     "Match": ("mdi6.face-recognition", "Match probes against the gallery, or compare two scans"),
     "Evaluate": ("mdi6.chart-line", "CMC and ROC curves, break-downs and the report"),
+    "Shape": ("mdi6.chart-scatter-plot", "Mean faces, group differences, asymmetry, and volumes before and after"),
 }
 
 

@@ -7,7 +7,14 @@ from importlib import import_module
 from facelab.core.progress import Progress
 
 _FIRST_NEEDED = ("facelab.core.study.study", "pyvista.plotting", "facelab.gui.desk", "facelab.gui.annotate.workspace")
-_LATER_NEEDED = ("expressions.workspace", "match.workspace", "evaluate.workspace", "files.importing", "files.exporting")
+_LATER_NEEDED = (
+    "expressions.workspace",
+    "match.workspace",
+    "evaluate.workspace",
+    "shape.workspace",
+    "files.importing",
+    "files.exporting",
+)
 
 
 def import_libraries(progress: Progress) -> None:

@@ -1,4 +1,4 @@
-"""What the window asks of Annotate, Expressions, Match and Evaluate."""
+"""What the window asks of each workspace."""
 
 from pathlib import Path
 

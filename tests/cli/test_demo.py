@@ -10,6 +10,7 @@ from facelab.core.workflows import demo
 @pytest.fixture
 def small_demo(monkeypatch, tmp_path):
     monkeypatch.setattr(demo, "write_demo_scans", partial(demo.write_demo_scans, people=3, controls=1, spacing=2.0))
+    monkeypatch.setattr(demo, "PATIENTS", 1)
     monkeypatch.setattr(demo, "user_data_path", lambda *_, **__: tmp_path / "data")
     return tmp_path / "data" / "demo.h5"
 
@@ -20,7 +21,7 @@ def test_the_demo_prints_its_result_and_keeps_edits_when_run_again(cli, small_de
     assert str(small_demo) in first.out
     assert any(line.startswith("robust") and "100.0%" in line for line in first.out.splitlines())
     with Project.open(small_demo) as project:
-        assert {scan.role for scan in project.scans} == {"gallery", "probe", "control"}
+        assert {scan.role for scan in project.scans} == {"gallery", "probe", "control", ""}
         project.update_scan(project.scans[0].id, name="renamed")
     assert cli("demo", small_demo, "--no-window").out == first.out
     with Project.open(small_demo) as project:

@@ -38,5 +38,7 @@ def test_a_section_of_a_sphere_is_an_arc(cap):
 def test_figures_are_weighted_by_area():
     assert vertex_areas(Mesh(np.array([[0, 0, 0], [2, 0, 0], [0, 3, 0]]), np.array([[0, 1, 2]]))).tolist() == [1, 1, 1]
     found = Deviation.of(np.array([1, -3, np.nan]), np.array([3.0, 1, 4]))
-    assert found == Deviation(mean=0, mean_absolute=1.5, rms=np.sqrt(3), percentile_95=3, covered=0.5)
+    assert found == Deviation(
+        mean=0, mean_absolute=1.5, rms=np.sqrt(3), percentile_95=3, covered=0.5, least=-3, greatest=1
+    )
     assert Deviation.of(np.array([np.nan]), np.ones(1)) is None

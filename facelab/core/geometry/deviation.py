@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh, triangle_areas
-from facelab.core.geometry.nearest import SurfaceLocator
+from facelab.core.geometry.nearest import Hits, SurfaceLocator
 from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.transform import Transform
 
@@ -18,10 +19,7 @@ class Ruler:
 
     def __init__(self, locator: SurfaceLocator, frame: Transform) -> None:
         self._locator, mesh = locator, locator.mesh
-        # In a closed fan each neighbour comes twice and cancels, so only a vertex on an edge is left with any.
-        unpaired = np.zeros(len(mesh.vertices), np.int32)
-        np.bitwise_xor.at(unpaired, mesh.faces.ravel(), (mesh.faces[:, [1, 2, 0]] ^ mesh.faces[:, [2, 0, 1]]).ravel())
-        self._on_edge = unpaired != 0
+        self._on_edge = _on_edge(mesh.faces, len(mesh.vertices))
         seen = rasterize(frame(mesh.vertices), mesh.faces, (-60, -70), 4.0, (35, 31))[1]
         facing = mesh.vertex_normals[mesh.faces[seen[seen >= 0]]] @ frame.rotation[2]
         self._outward = -1.0 if facing.sum() < 0 else 1.0
@@ -31,13 +29,38 @@ class Ruler:
 
         NaN where the scan has nothing opposite the point: beyond its edge, or over a hole.
         """
-        mesh, hits = self._locator.mesh, self._locator.closest(points)
+        return self._signed(points, self._locator.closest(points))
+
+    def _signed(self, points: np.ndarray, hits: Hits) -> np.ndarray:
+        mesh = self._locator.mesh
         corners = mesh.faces[hits.faces]
         normals = np.einsum("nc,nck->nk", hits.barycentric, mesh.vertex_normals[corners])
         side = self._outward * np.einsum("nk,nk->n", hits.points - points, normals)
         at_edge = ((hits.barycentric * self._on_edge[corners]).sum(1) > 1 - 1e-6) & (hits.barycentric.min(1) < 1e-6)
         beyond = (at_edge & (hits.distances > 1e-6)) | (hits.distances > FURTHEST)
         return np.where(beyond, np.nan, np.copysign(hits.distances, side))
+
+    def along(self, points: np.ndarray, outwards: np.ndarray) -> np.ndarray:
+        """(3, n): signed mm to the scan along unit directions, and by the shortest way; and its triangle's area there.
+
+        A ray that misses, or meets some other part of the face, takes the shortest way too.
+        """
+        mesh, hits = self._locator.mesh, self._locator.closest(points)
+        nearest, areas = self._signed(points, hits), triangle_areas(mesh.vertices, mesh.faces[hits.faces])
+        signs = np.where(nearest < 0, -1, 1)
+        lengths = self._locator.cast(points, outwards * signs[:, None]).distances
+        heights = np.where(lengths < 2 * np.abs(nearest) + 1, signs * lengths, nearest)
+        return np.array([heights, nearest, np.where(np.isnan(nearest), np.nan, areas)])
+
+
+@compiled
+def _on_edge(faces: np.ndarray, count: int) -> np.ndarray:
+    # In a closed fan each neighbour comes twice and cancels, so only a vertex on an edge is left with any.
+    unpaired = np.zeros(count, np.int32)
+    for face in range(len(faces)):
+        for corner in range(3):
+            unpaired[faces[face, corner]] ^= faces[face, corner - 1] ^ faces[face, corner - 2]
+    return unpaired != 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +72,8 @@ class Deviation:
     rms: float
     percentile_95: float  # of the absolute distances
     covered: float
+    least: float
+    greatest: float
 
     @classmethod
     def of(cls, distances: np.ndarray, areas: np.ndarray) -> "Deviation | None":
@@ -59,7 +84,7 @@ class Deviation:
         values, shares = distances[known], areas[known] / areas[known].sum()
         high = np.quantile(np.abs(values), 0.95, weights=shares, method="inverted_cdf")
         figures = shares @ values, shares @ np.abs(values), np.sqrt(shares @ values**2), high
-        return cls(*map(float, (*figures, areas[known].sum() / areas.sum())))
+        return cls(*map(float, (*figures, areas[known].sum() / areas.sum(), values.min(), values.max())))
 
 
 def vertex_areas(mesh: Mesh) -> np.ndarray:

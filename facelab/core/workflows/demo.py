@@ -18,6 +18,7 @@ from facelab.core.project.records import NEUTRAL, Role
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import Scanner, head_pose, range_scan
+from facelab.core.simulation.shapes import bump
 from facelab.core.simulation.variation import EXPRESSIONS
 from facelab.core.study.outputs import Outputs
 from facelab.core.study.study import Study
@@ -27,6 +28,9 @@ from facelab.core.workflows.recognition.matching import match
 CONTROL_EXPRESSIONS = tuple(EXPRESSIONS)[:7]
 """The control group never shows disgust or sadness, so some probes wear an expression that was not learned."""
 DEMO_METHODS = ("pca", "rigid", "robust")
+PATIENTS = 12
+_VISITS = ("before", "after")
+_SWOLLEN = 2  # the patient whose left cheek is still swollen afterwards
 _LIKENESS = 0.55  # the share of a look-alike's shape that is the relative's
 _MARK = "demo"  # the setting that tells a demo project from anybody's own
 
@@ -70,7 +74,7 @@ def demo(study: Study, progress: Progress = silent) -> None:
     if project.scans:
         raise ProjectError(f"{project.path.name} already has scans, and the demo's would mix with them.")
     with TemporaryDirectory() as folder:
-        manifest = write_demo_scans(Path(folder), strangers=2, lookalikes=4, progress=progress)
+        manifest = write_demo_scans(Path(folder), strangers=2, lookalikes=4, patients=PATIENTS, progress=progress)
         if failures := import_scans(study, [manifest], progress=progress).failures:
             raise FaceLabError(f"The demo could not be built. {failures[0]}")
     for method in DEMO_METHODS:
@@ -86,6 +90,7 @@ def write_demo_scans(
     probes: int = 3,
     strangers: int = 0,
     lookalikes: int = 0,
+    patients: int = 0,
     spacing: float = 1.25,
     progress: Progress = silent,
 ) -> Path:
@@ -95,6 +100,7 @@ def write_demo_scans(
     to 30 degrees, each with another expression. `strangers` give one probe and are not in the gallery. Each of the
     `controls` shows seven expressions. Gallery and control scans come with their 20 landmarks; probes with none.
     The last `lookalikes` of the people each take after one of the first, which gives weak methods some misses.
+    The `patients` have no role, and a scan before and one after a chin implant; their faces also show age and sex.
     """
     expressions = [*list(EXPRESSIONS)[1:], NEUTRAL]
     plan = []
@@ -112,8 +118,19 @@ def write_demo_scans(
 
     folder.mkdir(parents=True, exist_ok=True)
     rows = list(parallel_map(lambda sitting: _capture(folder, sitting, spacing), plan, progress, "Making faces"))
+    visits = [(number, visit) for number in range(patients) for visit in _VISITS]
+    rows += parallel_map(lambda each: _patient(folder, *each, spacing), visits, progress, "Making patients")
     manifest = folder / "manifest.csv"
-    write_table(manifest, ["file", "subject", "expression", "role", "landmarks", "units"], rows)
+    header = [
+        "file",
+        "subject",
+        "expression",
+        "role",
+        "landmarks",
+        "units",
+        *(("visit", "age", "sex") if patients else ()),
+    ]
+    write_table(manifest, header, [[*row, *[""] * (len(header) - len(row))] for row in rows])
     return manifest
 
 
@@ -139,3 +156,24 @@ def _capture(folder: Path, sitting: _Sitting, spacing: float) -> Sequence[str]:
         write_table(folder / landmark_file, ["label", "x", "y", "z"], rows)
     write_scan(folder / scan_file, mesh, appearance)
     return scan_file, sitting.subject, sitting.expression, sitting.role.value, landmark_file, "mm"
+
+
+def _patient(folder: Path, number: int, visit: str, spacing: float) -> Sequence[str]:
+    """Writes one scan of a patient, and returns its row of the manifest."""
+    mesh, appearance, landmarks = make_face(300_000 + number, spacing=spacing)
+    after, male, age = visit == _VISITS[1], number % 2, 22 + (number * 7 % 12) * 4
+    points, (chin, nasion, corner) = mesh.vertices, landmarks.positions(["chin", "nasion", "mouth_left"])
+    folded, outwards = np.column_stack([np.abs(points[:, 0]), points[:, 1:]]), mesh.vertex_normals
+    rng = np.random.default_rng([number, after])
+    # In mm: a heavier brow and jaw in men, jowls with age, and the implant.
+    rise = (male - 0.5) * (
+        7 * bump(points, nasion + np.array([0, 14, 0]), (45, 12, 40)) + 9 * bump(folded, (58, -52, -70), (25, 25, 30))
+    )
+    rise += (age - 44) * 0.22 * bump(folded, corner + np.array([17, -20, -16]), (17, 17, 25))
+    rise += after * rng.uniform(3, 5.5) * bump(points, chin, (18, 14, 20))
+    rise += (after and number == _SWOLLEN) * 4.5 * bump(points, corner + np.array([22, 22, -12]), (17, 17, 25))
+    rise += rng.normal(0, 0.05, len(rise))
+    pose, subject = head_pose(*rng.uniform(-6, 6, 3)), f"patient{number + 1:02d}"
+    scan_file = f"{subject}_{visit}.ply"
+    write_scan(folder / scan_file, mesh.with_vertices(pose(points + rise[:, None] * outwards)), appearance)
+    return scan_file, subject, NEUTRAL, "", "", "mm", visit, str(age), "male" if male else "female"

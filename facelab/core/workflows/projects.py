@@ -10,6 +10,8 @@ from facelab.core.workflows.annotation.quality import measure_qualities
 
 IMPORTED_GROUP = "control group"
 """The name of the project's setting that holds an imported control group."""
+KEPT_COMPARISONS = "comparisons"
+"""And of the one that holds the comparisons that are kept."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,10 @@ def erase(study: Study, erasure: Erasure, progress: Progress = silent) -> None:
         group = study.project.setting(IMPORTED_GROUP)
         faces = [face for face in group["faces"] if face["subject"] not in erasure.controls]
         settings[IMPORTED_GROUP] = group | {"faces": faces} if faces else None
+    if kept := study.project.setting(KEPT_COMPARISONS):
+        settings[KEPT_COMPARISONS] = [
+            each for each in kept if not {each["reference"], each["other"]} & {*erasure.scan_ids}
+        ]
     study.cache.save()  # so that nothing that is waiting outlasts the erasure
     study.project.remove_scans(erasure.scan_ids, progress, settings=settings)
     study.cache.forget()

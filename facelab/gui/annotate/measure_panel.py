@@ -1,13 +1,15 @@
 """The measurements of the open scan, and defining more."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QVBoxLayout, QWidget
 
 from facelab.core.errors import LandmarkError
 from facelab.core.landmarks.derived import ALL_LABELS
-from facelab.core.landmarks.measurements import Kind, Measurement, Reading, take_reading
+from facelab.core.landmarks.measurements import Kind, Measurement, Reading
+from facelab.core.progress import Progress
 from facelab.core.workflows.annotation import measurements as jobs
 from facelab.gui import theme
 from facelab.gui.annotate.rows import Rows
@@ -21,6 +23,12 @@ _KINDS = {
     Kind.SURFACE: ("Distance along the surface", ("From", "To")),
     Kind.ANGLE: ("Angle", ("From", "At", "To")),
     Kind.TO_LINE: ("Distance from a point to a line", ("Point", "Line from", "Line to")),
+    Kind.TO_PLANE: ("Distance from a point to a plane", ("Point", "Plane through", "And", "And")),
+    Kind.TO_MIDPLANE: ("Distance from a point to the midplane", ("Point",)),
+}
+_SIGNS = {
+    Kind.TO_PLANE: "Positive on the side from which the plane's three points run anticlockwise.",
+    Kind.TO_MIDPLANE: "Positive to the subject's left.",
 }
 
 
@@ -34,11 +42,13 @@ class MeasurePanel(QWidget):
         self._remove = button("Remove", self._remove_chosen, "Forget a measurement that you defined")
         add = button("Add…", self._add, "Define a distance or an angle, for all scans")
         export = button("Export all…", self.export, "A table of every scan's measurements and attributes")
+        report = button("PDF…", self.report, "One page with this scan's measurements")
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 8, 6, 0)
-        layout.addLayout(row(add, self._remove, None, export))
+        layout.addLayout(row(add, self._remove, None))
         layout.addWidget(self.table, 1)
         layout.addWidget(self.note)
+        layout.addLayout(row(export, report, None))
         self.table.itemSelectionChanged.connect(self._illustrate)
         session.moved.connect(self._measure)
         self._document.setting_changed.connect(self._measure)
@@ -52,6 +62,20 @@ class MeasurePanel(QWidget):
                 title="Exporting measurements",
             )
 
+    def report(self) -> None:
+        study, info = self._document.study, self._session.info
+
+        def write(progress: Progress) -> None:
+            from facelab.core.workflows.morphometry.reports import write_measurement_report
+
+            assert info and path
+            write_measurement_report(study, [info.id], path)
+
+        if info and (
+            path := ask_save_path(self, "Save the page", f"{Path(info.name).name} measurements.pdf", "PDF (*.pdf)")
+        ):
+            self._document.tasks.run(write, lambda _: self._document.tell(f"Wrote {path.name}."), title="Saving")
+
     def showEvent(self, event: QShowEvent) -> None:
         self._measure()
 
@@ -63,12 +87,13 @@ class MeasurePanel(QWidget):
         if not self.isVisible() or session.dragged:
             return
         defined, landmarks, surface = jobs.project_measurements(self._document.study), session.shown, session.surface
-        if surface is None:
+        if surface is None or session.info is None:
             self._document.tasks.cancel("annotate.measure")
             self._show([(each, Reading(None)) for each in defined])
         else:
+            scan = self._document.study.scan(session.info.id)
             self._document.tasks.run(
-                lambda progress: [(each, take_reading(each, landmarks, surface)) for each in defined],
+                lambda progress: list(zip(defined, jobs.take_readings(scan, defined, landmarks).values(), strict=True)),
                 self._show,
                 key="annotate.measure",
             )
@@ -77,8 +102,7 @@ class MeasurePanel(QWidget):
         self._readings = readings
         rows = []
         for measurement, reading in readings:
-            unit = "°" if measurement.kind == Kind.ANGLE else " mm"
-            value = "–" if reading.value is None else f"{reading.value:.1f}{unit}{' *' if reading.note else ''}"
+            value = "–" if reading.value is None else measurement.text(reading.value) + " *" * bool(reading.note)
             rows.append((measurement.name, value))
         self.table.fill(rows, [_describe(*each) for each in readings])
         self._illustrate()
@@ -121,9 +145,9 @@ class MeasurementDialog(QDialog):
         self.setWindowTitle("New measurement")
         self.name, self.kind = QLineEdit(placeholderText="Named after its points if left empty"), QComboBox()
         self.kind.addItems([name for name, _ in _KINDS.values()])
-        self.points = [QComboBox() for _ in range(3)]
+        self.points = [QComboBox() for _ in range(4)]
         self._captions = [label() for _ in self.points]
-        self.problem = label(kind="bad", wrap=True)
+        self._sign, self.problem = label(kind="muted", wrap=True), label(kind="bad", wrap=True)
         self._form = QFormLayout(self)
         self._form.addRow("Name", self.name)
         self._form.addRow("Kind", self.kind)
@@ -132,6 +156,7 @@ class MeasurementDialog(QDialog):
             choice.setCurrentIndex(index)
             self._form.addRow(caption, choice)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
+        self._form.addRow(self._sign)
         self._form.addRow(self.problem)
         self._form.addRow(buttons)
         buttons.accepted.connect(self.accept)
@@ -157,9 +182,12 @@ class MeasurementDialog(QDialog):
         captions = list(_KINDS.values())[self.kind.currentIndex()][1]
         for caption, text in zip(self._captions, captions, strict=False):
             caption.setText(text)
-        self._form.setRowVisible(self.points[2], len(captions) == 3)
+        for index, choice in enumerate(self.points):
+            self._form.setRowVisible(choice, index < len(captions))
+        self._sign.setText(_SIGNS.get(list(_KINDS)[self.kind.currentIndex()], ""))
 
 
 def _describe(measurement: Measurement, reading: Reading) -> str:
     caveat = f" It {reading.note}." if reading.note else ""
-    return f"{_KINDS[measurement.kind][0]}: {', '.join(measurement.points)}.{caveat}"
+    sign = "Seen from the side; positive in front." if measurement.in_profile else _SIGNS.get(measurement.kind, "")
+    return f"{_KINDS[measurement.kind][0]}: {', '.join(measurement.points)}. {sign}".rstrip() + caveat

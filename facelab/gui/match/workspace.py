@@ -11,9 +11,9 @@ from facelab.core.project.records import Role
 from facelab.core.workflows.recognition.gallery import scans_in_role
 from facelab.gui.commands import Command
 from facelab.gui.document import Document
-from facelab.gui.match.compare import ComparePage
 from facelab.gui.match.identify import IdentifyPage
 from facelab.gui.match.runs import RunsPage
+from facelab.gui.shape.compare import ComparePage
 from facelab.gui.workspace import Workspace
 
 

@@ -12,7 +12,7 @@ _RING = np.exp(1j * np.linspace(0, 2 * np.pi, 49)).view(float).reshape(-1, 2)
 
 
 class Brush(QObject):
-    """While `active`, dragging on the scan with the left button paints, and with Ctrl held erases.
+    """Dragging on the scan with the left button paints, and with Ctrl held erases.
 
     Dragging beside the scan or with another button still moves the view. The brush keeps no state but its settings:
     `painted` gives the (k, 3) centres of new dabs on the surface, each a ball of `radius` mm, and whether they erase.
@@ -23,15 +23,11 @@ class Brush(QObject):
 
     def __init__(self, view: ScanView, radius: float = 8.0) -> None:
         super().__init__(view)
-        self.radius, self.erasing, self.active = radius, False, True
+        self.radius, self.erasing = radius, False
         self._view = view
         self._last: QPointF | None = None
         view.setMouseTracking(True)
         view.installEventFilter(self)
-
-    def set_active(self, active: bool) -> None:
-        self.active, self._last = active, None
-        self._view.set_overlay("brush", None)
 
     def covers(self, centres: np.ndarray, points: np.ndarray) -> np.ndarray:
         """(n,) whether each of (n, 3) points lies under one of the dabs."""
@@ -43,7 +39,7 @@ class Brush(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Leave:
             self._view.set_overlay("brush", None)
-        if not (self.active and isinstance(event, QMouseEvent)):
+        if not isinstance(event, QMouseEvent):
             return False
         left, point = event.button() == Qt.MouseButton.LeftButton, self._view.pick(event.position())
         self._show_ring(point)

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from facelab.core.errors import LandmarkError
+from facelab.core.errors import FaceLabError, LandmarkError
 from facelab.core.formats.tables import write_table
+from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.derived import ALL_LABELS
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.measurements import Kind, Measurement, Reading, take_reading
+from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.study.outputs import AnyPath
+from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 
 MEASUREMENTS_SETTING = "measurements"
@@ -47,16 +50,34 @@ def measure(
     """By scan id and then by name, on each scan's set in use."""
     measurements = project_measurements(study)
     ids = [scan.id for scan in study.project.scans] if scan_ids is None else list(scan_ids)
-    derived = any(label in ALL_LABELS and label not in MANUAL for each in measurements for label in each.points)
+    taken = parallel_map(lambda scan_id: take_readings(study.scan(scan_id), measurements), ids, progress, "Measuring")
+    return dict(zip(ids, list(taken), strict=True))
 
-    def read(scan_id: int) -> dict[str, Reading]:
-        scan = study.scan(scan_id)
-        landmarks = scan.all_landmarks() if derived else scan.landmarks
-        on_skin = any(each.kind == Kind.SURFACE and all(map(landmarks.placed, each.points)) for each in measurements)
-        surface = scan.geodesics if on_skin else None
-        return {each.name: take_reading(each, landmarks, surface) for each in measurements}
 
-    return dict(zip(ids, list(parallel_map(read, ids, progress, "Measuring")), strict=True))
+def take_readings(
+    scan: Scan, measurements: Sequence[Measurement], landmarks: LandmarkSet | None = None
+) -> dict[str, Reading]:
+    """The measurements by name, on the scan's set in use or on other `landmarks` of it."""
+    landmarks = scan.landmarks if landmarks is None else landmarks
+    needed = {label for each in measurements for label in each.points}
+    if any(label in ALL_LABELS and label not in MANUAL for label in needed):
+        landmarks = scan.all_landmarks(landmarks)
+    kinds = {each.kind for each in measurements if all(map(landmarks.placed, each.points))}
+    surface = scan.geodesics if Kind.SURFACE in kinds else None
+    midplane = _midplane(scan) if Kind.TO_MIDPLANE in kinds else None
+    return {
+        each.name: take_reading(each, landmarks, surface, midplane if each.kind == Kind.TO_MIDPLANE else scan.frame)
+        for each in measurements
+    }
+
+
+def _midplane(scan: Scan) -> Transform | None:
+    from facelab.core.shape.symmetry import symmetry
+
+    try:
+        return symmetry(scan.template).frame
+    except FaceLabError:
+        return None
 
 
 def measurement_table(

@@ -14,9 +14,9 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.labels import LOWER_LIP, UPPER_LIP
 from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.matching.protocol import Face
-from facelab.core.matching.superimposition import Region, superimpose
 from facelab.core.progress import Progress, silent
 from facelab.core.project.records import NEUTRAL, ScanInfo
+from facelab.core.shape.superimposition import Region, superimpose
 from facelab.core.study.outputs import AnyPath
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study

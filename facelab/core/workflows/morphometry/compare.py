@@ -1,73 +1,126 @@
 """Comparing any two scans of a project, such as one before and one after a treatment."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from facelab.core.errors import FaceLabError, LandmarkError, NoFaceError
+from facelab.core.errors import FaceLabError
 from facelab.core.formats.scans import write_scan
 from facelab.core.formats.tables import write_table
 from facelab.core.geometry.deviation import Deviation, Ruler, on_face, vertex_areas
+from facelab.core.geometry.mesh import Mesh, triangle_areas
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, fit_similarity
-from facelab.core.landmarks.labels import MANUAL, STABLE
-from facelab.core.landmarks.sets import Source
+from facelab.core.landmarks.labels import STABLE
 from facelab.core.matching.overlay import Overlay, Stage
 from facelab.core.matching.protocol import Face
-from facelab.core.matching.superimposition import DEFAULT_REGION, PATCH_RADIUS, Region, superimpose
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
+from facelab.core.shape.superimposition import DEFAULT_REGION, PATCH_RADIUS, REGIONS, Region, superimpose
+from facelab.core.shape.volumes import Columns, RegionChange, SurfaceChange
 from facelab.core.study.outputs import AnyPath
+from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
+from facelab.core.template.fit import TemplateFit
+from facelab.core.workflows.morphometry.points import Displacement, naming, shown_labels, size_note
+from facelab.core.workflows.morphometry.regions import FACE, find_region, painted_regions
 
+__all__ = ["DEFAULT_REGION", "PATCH_RADIUS", "REGIONS"]
+DISPLACEMENT_COLUMNS = (
+    "label", "left_mm", "up_mm", "forward_mm", "distance_mm", "reference_source", "other_source", "reviewed",
+)  # fmt: skip
+DISPLACEMENT_HEADER = ("Landmark (mm)", "Left", "Up", "Forward", "Distance")
 _SAME_UNIT = 1.3  # estimates of a unit that differ by less than this factor are taken to be of one unit
-_BLOCK = 50_000  # vertices measured between two reports of progress
+_BLOCK = 20_000  # points measured between two reports of progress
+_MOST_SUMMED = 100_000  # vertices; the figures of a denser scan come from a sample
+_BETWEEN_VERTICES = 3.0  # mm about each vertex of a painted region, which join up into one patch
+_LEAST_COVERED = 0.9  # of the region, below which its volumes get a note
 
 
-@dataclass(frozen=True, eq=False)
-class Displacement:
-    """How one landmark moved: `start` (3,) and `shift` (3,) are mm in the reference's face frame."""
+@dataclass(frozen=True)
+class Settings:
+    """How two scans are compared. They are aligned on `region`, and volumes are summed `over` another.
 
-    label: str
-    start: np.ndarray
-    shift: np.ndarray
-    sources: tuple[Source, Source]
+    `region` is one of `REGIONS` or a painted one. With landmarks `around`, or `patches` (points of the reference, in
+    mm), it is the skin within `radius` mm of those.
+    """
+
+    region: str = DEFAULT_REGION
+    around: tuple[str, ...] = ()
+    patches: tuple[tuple[float, ...], ...] = ()
+    radius: float = PATCH_RADIUS
+    over: str = FACE
 
     @property
-    def length(self) -> float:
-        return float(np.linalg.norm(self.shift))
+    def aligned_on(self) -> str:
+        """In words."""
+        if self.around:
+            return f"the skin within {self.radius:g} mm of {', '.join(self.around)}"
+        return REGIONS[self.region].lower() if self.region in REGIONS else self.region
 
 
 @dataclass(frozen=True, eq=False)
 class ScanComparison:
     """`motion` takes the other scan's mesh to the reference's, in mm, and `frame` from there to the face frame.
 
-    `distances` (n,) run from each vertex of the reference to the other surface: positive where that lies further
-    out, NaN where it has none. `face` and `aligned` sum them up over the face and over the region aligned on.
+    `face` and `aligned` sum up the `distances` over the face and over the region aligned on. `change` holds the
+    volumes at each vertex of `fit`, the reference's template, and `measured` their sums over the mask `over`.
     """
 
     reference: ScanInfo
     other: ScanInfo
+    settings: Settings
     region: Region
     motion: Transform
     frame: Transform
-    distances: np.ndarray
     face: Deviation
     aligned: Deviation | None
     displacements: tuple[Displacement, ...]
     overlay: Overlay
-    notes: tuple[str, ...]
+    fit: TemplateFit
+    change: SurfaceChange
+    over: np.ndarray
+    _remarks: tuple[str, ...]
+    _ruler: Ruler = field(repr=False)
+
+    @cached_property
+    def distances(self) -> np.ndarray:
+        """(n,) from each vertex of the reference to the other surface: positive further out, NaN where it has none."""
+        return _measure(self._ruler, self.overlay.fitted.pose.inverse()(self.overlay.fitted.model.vertices))
+
+    @cached_property
+    def measured(self) -> RegionChange:
+        return self.change.over(self.over)
+
+    @property
+    def fitted(self) -> Mesh:
+        """The reference's template in the face frame."""
+        return self.fit.mesh.with_vertices(self.frame(self.fit.vertices))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        covered = self.measured.distances.covered if self.measured.distances else 0
+        lacking = f"Both scans show only {covered:.0%} of the region ({self.settings.over}); the rest is not counted."
+        return self._remarks + (lacking,) * (covered < _LEAST_COVERED)
 
     def summary(self) -> dict[str, Any]:
         """As JSON can hold it."""
+        measured = self.measured
         return {
             "reference": self.reference.name,
             "other": self.other.name,
-            "region": self.region.name,
+            "region": "patches" if self.settings.around else self.settings.region,
             "units": "mm",
+            "over": self.settings.over,
+            "volume_gained_mm3": measured.gained,
+            "volume_lost_mm3": measured.lost,
+            "area_mm2": measured.area,
+            "area_gained_mm2": measured.area_gained,
+            "area_lost_mm2": measured.area_lost,
+            "detectable_mm": self.change.detectable,
+            "measured_region": asdict(measured.distances) if measured.distances else None,
             "face": asdict(self.face),
             "aligned_region": asdict(self.aligned) if self.aligned else None,
             "motion": self.motion.matrix.tolist(),
@@ -77,64 +130,74 @@ class ScanComparison:
 
     def displacement_rows(self) -> list[list[Any]]:
         return [
-            [moved.label, *moved.shift.round(4).tolist(), round(moved.length, 4), *map(str, moved.sources)]
-            for moved in self.displacements
+            [each.label, *each.shift.round(4).tolist(), round(each.length, 4), *map(str, each.sources), each.reviewed]
+            for each in self.displacements
+        ]
+
+    def volume_rows(self) -> list[list[str]]:
+        """The figures of the region that is measured over, as names and values in words."""
+        measured = self.measured
+        if (distances := measured.distances) is None:
+            return [["Area in both scans", "none"]]
+        return [
+            ["Volume gained", f"{measured.gained:,.0f} mm³"],
+            ["Volume lost", f"{measured.lost:,.0f} mm³"],
+            ["Area in both scans", f"{measured.area:,.0f} mm²"],
+            ["Mean distance", f"{distances.mean:+z.2f} mm"],
+            ["RMS distance", f"{distances.rms:.2f} mm"],
+            ["Range", f"{distances.least:+z.1f} to {distances.greatest:+z.1f} mm"],
+            ["Detectable change", f"{self.change.detectable:.1f} mm"],
         ]
 
 
-DISPLACEMENT_COLUMNS = ("label", "left_mm", "up_mm", "forward_mm", "distance_mm", "reference_source", "other_source")
-
-
 def compare(
-    study: Study,
-    reference_id: int,
-    other_id: int,
-    *,
-    region: Region | str = DEFAULT_REGION,
-    around: Iterable[str] = (),
-    radius: float = PATCH_RADIUS,
-    progress: Progress = silent,
+    study: Study, reference_id: int, other_id: int, settings: Settings | None = None, progress: Progress = silent
 ) -> ScanComparison:
-    """Aligns the other scan with the reference, without scaling it, and measures what differs. Stores nothing.
-
-    `around` names landmarks of the reference: the region is then the patches of `radius` mm about them.
-    """
-    infos = study.project.info(reference_id), study.project.info(other_id)
-    reference, other = parallel_map(partial(_face, study), infos, progress, "Reading the scans")
+    """Aligns the other scan with the reference, without scaling it, and measures what differs."""
+    over, mask = find_region(study, (settings := settings or Settings()).over)
+    scans = study.scan(reference_id), study.scan(other_id)
+    infos = scans[0].info, scans[1].info
+    (reference, fit, to_reference), (other, other_fit, to_other) = parallel_map(
+        _prepared, scans, progress, "Reading the scans"
+    )
     scale = _common_scale(*infos)
     resize = Transform(scale=scale or _size_ratio(reference, other))
     if resize.scale != 1:
         other = Face(other.mesh.with_vertices(resize(other.mesh.vertices)), other.landmarks.scaled(resize.scale), False)
-    if labels := list(around):
-        region = Region("patches", tuple(map(tuple, reference.landmarks.require(labels).tolist())), radius)
-    region = Region(region) if isinstance(region, str) else region
+        to_other = Ruler(SurfaceLocator(other.mesh), other.frame)
+    region = _region(study, settings, reference, fit)
     motion, points, residuals = superimpose(reference, other, region)
-
-    ruler = Ruler(SurfaceLocator(other.mesh), other.frame)
-    starts = motion.inverse()(reference.mesh.vertices)
-    blocks = np.array_split(starts, 1 + len(starts) // _BLOCK)
-    distances = np.concatenate(list(parallel_map(ruler, blocks, progress, "Measuring distances")))
-    model = reference.mesh.with_vertices(reference.frame(reference.mesh.vertices))
-    areas = vertex_areas(model)
-    face = Deviation.of(distances, areas * on_face(model.vertices))
-    if face is None:
-        raise FaceLabError(f"{infos[0].name} and {infos[1].name} do not overlap. Choose a region to align them on.")
-    aligned = Deviation.of(distances, areas * region.holds(reference, model.vertices))
-
+    change, correction = Columns(fit, partial(_heights, to_reference, Transform()), fit.seen & other_fit.seen).change(
+        partial(_heights, to_other, motion.inverse()), region.holds(reference, reference.frame(fit.vertices))
+    )
+    motion = correction @ motion
     pose = reference.frame @ motion
-    stage = Stage(model, pose, points, residuals, (aligned or face).rms)
-    notes = tuple(
-        f"The unit of {info.name} is unknown, so its size is an estimate and so are the distances. Set its unit."
-        for info, scan in zip(infos, (reference, other), strict=True)
-        if not scan.sized
-    )
+
+    model = reference.mesh.with_vertices(reference.frame(reference.mesh.vertices))
+    places, areas = _summed_places(model)
+    on, held = on_face(places), region.holds(reference, places)
+    distances = np.full(len(places), np.nan)
+    distances[on | held] = _measure(to_other, pose.inverse()(places[on | held]), progress)
+    if (face := Deviation.of(distances, areas * on)) is None:
+        raise FaceLabError(f"{infos[0].name} and {infos[1].name} do not overlap. Choose a region to align them on.")
+    aligned = Deviation.of(distances, areas * held)
+
+    notes = [*size_note(infos[0]), *size_note(infos[1])]
     if scale is None:
-        notes += (f"{infos[1].name} was scaled to the size of {infos[0].name}, so a difference in size does not show.",)
-    moves = _displacements(reference, other, pose)
-    overlay = Overlay(other.mesh, stage, (stage,))
+        notes += [f"{infos[1].name} was scaled to the size of {infos[0].name}, so a difference in size does not show."]
+    notes += [f"{info.name}: {each.problem}" for info, each in zip(infos, (fit, other_fit), strict=True) if each.poor]
+    stage = Stage(model, pose, points, residuals, (aligned or face).rms)
     return ScanComparison(
-        *infos, region, motion @ resize, reference.frame, distances, face, aligned, moves, overlay, notes
-    )
+        *infos, replace(settings, over=over), region, motion @ resize, reference.frame, face, aligned,
+        _displacements(reference, other, pose), Overlay(other.mesh, stage, (stage,)), fit, change, mask,
+        tuple(notes), to_other,
+    )  # fmt: skip
+
+
+def measured_over(study: Study, comparison: ScanComparison, name: str) -> ScanComparison:
+    """The same comparison with its volumes summed over another region, which takes no time."""
+    name, mask = find_region(study, name)
+    return replace(comparison, settings=replace(comparison.settings, over=name), over=mask)
 
 
 def write_distances(study: Study, comparison: ScanComparison, path: AnyPath) -> None:
@@ -160,14 +223,41 @@ def write_aligned(study: Study, comparison: ScanComparison, path: AnyPath) -> No
         write_scan(target, moved, study.scan(comparison.other.id).appearance, reference.space)
 
 
-def _face(study: Study, info: ScanInfo) -> Face:
-    try:
-        scan = study.scan(info.id)
-        face = Face(scan.mesh, scan.completed_landmarks, info.sized)
-        _ = face.frame  # found here, where a fault can still be named
-    except (LandmarkError, NoFaceError) as error:
-        raise type(error)(f"{info.name}: {error}") from error
-    return face
+def _prepared(scan: Scan) -> tuple[Face, TemplateFit, Ruler]:
+    with naming(scan.info):
+        face = Face(scan.mesh, scan.completed_landmarks, scan.info.sized)
+        ruler = Ruler(scan.locator, face.frame)
+        _ = face.depth  # made here, beside the other scan's
+        return face, scan.template, ruler
+
+
+def _region(study: Study, settings: Settings, reference: Face, fit: TemplateFit) -> Region:
+    if settings.around:
+        return Region("patches", tuple(map(tuple, reference.landmarks.require(settings.around))), settings.radius)
+    if settings.region in REGIONS:
+        return Region(settings.region, settings.patches, settings.radius)
+    if settings.region not in (painted := painted_regions(study)):
+        raise FaceLabError(f"There is no region '{settings.region}'. Choose from: {', '.join([*REGIONS, *painted])}.")
+    return Region("patches", tuple(map(tuple, fit.vertices[painted[settings.region]])), _BETWEEN_VERTICES)
+
+
+def _summed_places(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices that stand for a mesh in sums over its area, and their weights."""
+    if len(mesh.vertices) <= _MOST_SUMMED:
+        return mesh.vertices, vertex_areas(mesh)
+    faces = mesh.faces[:: 1 + len(mesh.faces) // _MOST_SUMMED]
+    return mesh.vertices[faces[:, 0]], triangle_areas(mesh.vertices, faces)
+
+
+def _measure(ruler: Ruler, points: np.ndarray, progress: Progress = silent) -> np.ndarray:
+    blocks = np.array_split(points, 1 + len(points) // _BLOCK)
+    return np.concatenate(list(parallel_map(ruler, blocks, progress, "Measuring distances")))
+
+
+def _heights(ruler: Ruler, motion: Transform, starts: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """`Ruler.along` for rays that `motion` takes to its scan."""
+    rays = np.array_split(np.stack([motion(starts), directions @ motion.rotation.T]), 4, axis=1)
+    return np.hstack(list(parallel_map(lambda part: ruler.along(*part), rays)))
 
 
 def _common_scale(reference: ScanInfo, other: ScanInfo) -> float | None:
@@ -191,12 +281,11 @@ def _size_ratio(reference: Face, other: Face) -> float:
 
 
 def _displacements(reference: Face, other: Face, pose: Transform) -> tuple[Displacement, ...]:
-    """Of the landmarks that both scans show; a point that was only estimated has no displacement to measure."""
-    found = []
-    for label in dict.fromkeys([*MANUAL, *reference.landmarks.points]):
-        if reference.landmarks.placed(label) and other.landmarks.placed(label):
-            first, second = reference.landmarks.points[label], other.landmarks.points[label]
-            if Source.ESTIMATED not in (first.source, second.source):
-                start, end = reference.frame(np.array(first.position)), pose(np.array(second.position))
-                found.append(Displacement(label, start, end - start, (first.source, second.source)))
-    return tuple(found)
+    """Of the landmarks that both scans show."""
+    theirs = shown_labels(other.landmarks)
+    labels = [label for label in shown_labels(reference.landmarks) if label in theirs]
+    starts, ends = reference.frame(reference.landmarks.positions(labels)), pose(other.landmarks.positions(labels))
+    return tuple(
+        Displacement(label, start, end - start, (reference.landmarks.points[label], other.landmarks.points[label]))
+        for label, start, end in zip(labels, starts, ends, strict=True)
+    )

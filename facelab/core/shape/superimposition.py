@@ -1,15 +1,18 @@
 """Laying one scan on another, rigidly and at its own size, by a region that is taken not to have changed."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from facelab.core.errors import FaceLabError
+from facelab.core.geometry.depth import DepthMap
 from facelab.core.geometry.deviation import on_face
 from facelab.core.geometry.registration import register, shape_of
 from facelab.core.geometry.transform import Transform, fit_rigid
 from facelab.core.landmarks.labels import STABLE
-from facelab.core.matching.protocol import Face
+from facelab.core.landmarks.sets import LandmarkSet
 
 REGIONS = {
     "forehead": "Forehead and nose bridge",
@@ -25,6 +28,17 @@ PATCH_RADIUS = 15.0
 
 _WIDTHS = (6.0,) * 4 + (3.0,) * 4 + (1.5,) * 6 + (0.7,) * 8 + (0.4,) * 8
 _FEWEST_POINTS = 60  # of those 2 mm apart: about 2.5 square centimetres
+
+
+class Face(Protocol):
+    """A scan with its landmarks, its `frame` to the face frame, and its `depth` map there."""
+
+    @property
+    def landmarks(self) -> LandmarkSet: ...
+    @property
+    def frame(self) -> Transform: ...
+    @property
+    def depth(self) -> DepthMap: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,13 +59,11 @@ class Region:
 
     def holds(self, reference: Face, points: np.ndarray) -> np.ndarray:
         """(n,) whether each point, in the reference's face frame, belongs to the region."""
-        inside = np.zeros(len(points), bool)
         if self.name in ("landmarks", "none"):
-            return inside
+            return np.zeros(len(points), bool)
         if self.name == "patches":
-            for centre in reference.frame(np.array(self.centres)):
-                inside |= np.linalg.norm(points - centre, axis=1) <= self.radius
-            return inside
+            centres = KDTree(reference.frame(np.array(self.centres)))
+            return np.isfinite(centres.query(points, distance_upper_bound=self.radius)[0])
         # The frame puts the eyes near y = 30, the nasion at 38 and the nose tip at 0, whatever the face.
         x, y = np.abs(points[:, 0]), points[:, 1]
         forehead = (y > 48) & (y < 85) & (x < 55)
@@ -74,7 +86,8 @@ def superimpose(reference: Face, other: Face, region: Region) -> tuple[Transform
         motion = fit_rigid(other.landmarks.positions(labels), reference.landmarks.positions(labels))
         return motion, np.zeros((0, 3)), np.zeros(0)
     points = reference.depth.sample(reference.depth.grid.points()[::2, ::2].reshape(-1, 2))
-    points = points[np.isfinite(points[:, 2]) & region.holds(reference, points)]
+    points = points[np.isfinite(points[:, 2])]
+    points = points[region.holds(reference, points)]
     fit = register(shape_of(points), other.depth, None, _WIDTHS) if len(points) >= _FEWEST_POINTS else None
     if fit is None or np.isfinite(fit.residuals).sum() < _FEWEST_POINTS:
         raise FaceLabError(

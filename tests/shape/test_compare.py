@@ -10,13 +10,12 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, rotation
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
-from facelab.core.matching.superimposition import Region
 from facelab.core.project.records import ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import Scanner, head_pose, range_scan
 from facelab.core.study.study import Study
-from facelab.core.workflows.morphometry.compare import compare
+from facelab.core.workflows.morphometry.compare import Settings, compare
 
 BEFORE, _, LANDMARKS = make_face(3, spacing=2.0)
 MARKS = LANDMARKS.positions(MANUAL)
@@ -44,9 +43,9 @@ def pair(project):
     return add(project, "before", BEFORE, MARKS), add(project, "after", after, ELSEWHERE(careless))
 
 
-@pytest.mark.parametrize("region", ["forehead", "upper", "nose", Region("patches", ((0, 38, -24),), 35)])
+@pytest.mark.parametrize("region", ["forehead", "upper", "nose", "patches"])
 def test_a_known_change_is_recovered_whatever_the_pose(project, pair, region):
-    result = compare(Study(project), *pair, region=region)
+    result = compare(Study(project), *pair, Settings(region, patches=((0, 38, -24),), radius=35))
     assert result.motion.scale == pytest.approx(1)
     assert np.abs(result.motion(ELSEWHERE(MARKS)) - MARKS).max() < 0.25
     assert np.nanmax(result.distances) == pytest.approx(4, abs=0.25)
@@ -97,11 +96,11 @@ def test_unusable_regions_are_refused(project, pair):
     with pytest.raises(FaceLabError, match="too little of the region"):
         compare(Study(project), pair[0], add(project, "lower", lower, MARKS))
     with pytest.raises(FaceLabError, match="do not overlap"):
-        compare(Study(project), *pair, region="none")
+        compare(Study(project), *pair, Settings("none"))
     with pytest.raises(FaceLabError, match="Choose from: forehead"):
-        compare(Study(project), *pair, region="ear")
+        compare(Study(project), *pair, Settings("ear"))
     with pytest.raises(FaceLabError, match="missing: ear"):
-        compare(Study(project), *pair, around=["ear"])
+        compare(Study(project), *pair, Settings(around=("ear",)))
 
 
 def test_the_command_prints_and_exports_in_the_references_frame(cli, tmp_path):

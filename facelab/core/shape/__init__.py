@@ -1,0 +1,1 @@
+"""Morphometrics: superimposition, principal components, tests of effects, volumes and asymmetry."""

@@ -1,0 +1,1 @@
+"""The Shape workspace: from landmarks to findings."""
