@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facelab.core.geometry.transform import fit_rigid
+from facelab.core.geometry.transform import Transform, fit_rigid, fit_similarity
 
 _MOST_ROUNDS = 60
 _SETTLED = 1e-10  # the change of the consensus in a round, as a share of its size
+_RESISTANT_POINTS, _RESISTANT_ROUNDS = 600, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,27 @@ def _best_rotations(products: np.ndarray) -> np.ndarray:
     left, _, right = np.linalg.svd(products)
     left[:, :, 2] *= np.sign(np.linalg.det(left @ right))[:, None]  # never a reflection
     return left @ right
+
+
+def realigned_within(subjects: np.ndarray, coordinates: np.ndarray, *, keep_size: bool = False) -> np.ndarray:
+    """Superimposed (n, k, 3) surfaces, each laid on the mean of its subject's by the skin that differs least.
+
+    Least squares spread a local change over the whole face, where a paired test would find it. All of a subject's
+    surfaces are treated alike, so a permutation test stays exact.
+    """
+    fit, moved = fit_rigid if keep_size else fit_similarity, np.empty(coordinates.shape, np.float32)
+    for subject in np.unique(subjects):
+        members = np.flatnonzero(subjects == subject)
+        some = coordinates[members, :: 1 + coordinates.shape[1] // _RESISTANT_POINTS]
+        counts = np.isfinite(some[..., :1]).sum(0)
+        target = np.nansum(some, 0) / np.where(counts > 1, counts, np.nan)
+        for member, points in zip(members, some, strict=True):
+            shared, motion = np.isfinite((points - target)[:, 0]), Transform()
+            for _ in range(_RESISTANT_ROUNDS if shared.sum() > _RESISTANT_POINTS / 10 else 0):
+                squares = ((motion(points[shared]) - target[shared]) ** 2).sum(1)
+                motion = fit(points[shared], target[shared], 1 / (1 + squares / (2 * np.median(squares) + 1e-9)) ** 2)
+            moved[member] = motion(coordinates[member])
+    return moved
 
 
 def distances_from(mean: np.ndarray, coordinates: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -169,7 +169,7 @@ def _patient(folder: Path, number: int, visit: str, spacing: float) -> Sequence[
     rise = (male - 0.5) * (
         7 * bump(points, nasion + np.array([0, 14, 0]), (45, 12, 40)) + 9 * bump(folded, (58, -52, -70), (25, 25, 30))
     )
-    rise += (age - 44) * 0.22 * bump(folded, corner + np.array([17, -20, -16]), (17, 17, 25))
+    rise += (age - 44) * 0.25 * bump(folded, corner + np.array([19, -14, -16]), (22, 28, 30))
     rise += after * rng.uniform(3, 5.5) * bump(points, chin, (18, 14, 20))
     rise += (after and number == _SWOLLEN) * 4.5 * bump(points, corner + np.array([22, 22, -12]), (17, 17, 25))
     rise += rng.normal(0, 0.05, len(rise))

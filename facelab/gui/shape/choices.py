@@ -39,10 +39,11 @@ class Choice(QComboBox):
         """Texts, each with its value or standing for itself."""
         listed = [(each, each) if isinstance(each, str) else each for each in entries]
         if listed != self._entries:
-            chosen, self._entries = self.value, listed
+            had_choice, chosen, self._entries = bool(self._entries), self.value, listed
             self.clear()
             self.addItems([text for text, _ in listed])
-            self.choose(chosen)
+            if had_choice:
+                self.choose(chosen)
             self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 24, 420))
 
 

@@ -17,6 +17,7 @@ from facelab.core.landmarks.labels import MANUAL
 from facelab.core.progress import Progress, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.shape.effects import LEVEL, PERMUTATIONS, Design, Effect, permutation_test
+from facelab.core.shape.procrustes import realigned_within
 from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.morphometry.columns import (
@@ -212,10 +213,12 @@ def analyse(
     variable = Variable(SIZE, sample.sizes) if by_size else variable
     subjects = _subjects(scans, question)
     design = Design(subjects, variable.values, bool(variable.groups), question.paired)
-    effect = None
+    effect, coordinates = None, sample.coordinates
+    if question.paired and on == SURFACE:
+        coordinates = realigned_within(subjects, coordinates, keep_size=keep_size)
     if np.ptp(variable.values) > 1e-9:
         effect = permutation_test(
-            sample.coordinates, sample.weights, design, sample.normals, question.permutations, progress
+            coordinates, sample.weights, design, sample.normals, question.permutations, progress
         )
     if effect is None:
         raise FaceLabError(f"Too few scans that differ in {variable.name} show the same part of the face. Add more.")

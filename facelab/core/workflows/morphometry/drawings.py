@@ -79,8 +79,8 @@ def draw_components(
     """The scree plot, and the scans by their scores on two components."""
     scree, scatter = figure.subplots(1, 2, width_ratios=[2, 3])
     percents = 100 * sample.components.variance
-    scree.bar(np.arange(len(percents[:12])) + 1, percents[:12], color=GROUP_COLOURS[0])
-    scree.set(xlabel="Component", ylabel="Variance (%)", xticks=np.arange(len(percents[:12])) + 1)
+    scree.bar(np.arange(len(percents[:10])) + 1, percents[:10], color=GROUP_COLOURS[0])
+    scree.set(xlabel="Component", ylabel="Variance (%)", xticks=np.arange(len(percents[:10])) + 1)
     scores, percents = np.pad(sample.components.scores, ((0, 0), (0, 2))), np.pad(percents, (0, 2))
     scatter.scatter(*scores[:, list(axes)].T, 16, dot_colours(variable, len(scores)), linewidths=0)
     across, up = (f"PC{each + 1} ({percents[each]:.0f}%)" for each in axes)
