@@ -20,7 +20,7 @@ def space(window, tmp_path):
     whole = make_face(1, spacing=2.5)[0]
     x, y, _ = whole.vertices[whole.faces[:, 0]].T
     write_scan(tmp_path / "whole.ply", whole)
-    write_scan(tmp_path / "with_gaps.ply", whole.select((y > -14) & (x < 22))[0])
+    write_scan(tmp_path / "with_gaps.ply", whole.select((y > -14) & (y < 58) & (x < 10))[0])
     facelab.import_scans(tmp_path / "study.h5", sorted(tmp_path.glob("*.ply")))
     window.open_project(tmp_path / "study.h5")
     settle(window)

@@ -102,7 +102,7 @@ def bump(mesh, centre, radius):
     return np.exp(-((mesh.vertices[:, :2] - centre) ** 2).sum(1) / (2 * radius**2)) * (mesh.vertices[:, 2] > -80)
 
 
-@pytest.mark.parametrize(("centre", "radius", "height"), [((40, -12), 11, 9), ((7, -23), 3, -3.5)])
+@pytest.mark.parametrize(("centre", "radius", "height"), [((40, -12), 11, 9), ((25, 68), 11, 7), ((7, -23), 3, -3.5)])
 def test_a_swelling_or_a_cleft_is_followed(face, centre, radius, height):
     mesh, landmarks, _ = face
     weights = bump(mesh, centre, radius)

@@ -224,11 +224,18 @@ class Scan:
         settled = guiding(known, own or {})
 
         def compute() -> Arrays:
-            return fit_template(self.mesh, settled.updated(self.detected(settled)), own=own).to_arrays()
+            from facelab.core.detection.propose import face_to_use
+            from facelab.core.detection.quality import measure_quality
+
+            # Not `quality`, which may rest on the points of another set.
+            quality = measure_quality(self.mesh, face_to_use(self.mesh, self.found_face, settled.positions(MANUAL)))
+            guides = settled.updated(self.detected(settled))
+            return fit_template(
+                self.mesh, guides, noise=quality.noise_mm, not_skin=quality.not_skin, own=own
+            ).to_arrays()
 
         places = [place.round(2).tolist() for place in (own or {}).values()]
-        positions = digest(settled.positions(settled.points).round(6) + 0.0)
-        inputs = self.info.found_frame, list(settled.points), positions, places
+        inputs = self.info.found_frame, settled.key(), places
         name = "own-template" if own else "guided-template" if settled.points else "template"
         # Not held in memory: learning from many examples would push out the scan that is being worked on.
         return TemplateFit.from_arrays(self.stored(name, inputs, compute))

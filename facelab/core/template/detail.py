@@ -13,8 +13,8 @@ from facelab.core.template.topology import face_normals
 
 # Tuned on simulated scans, clean and covered (seed 1), and on faces given a swelling or a cleft.
 _ALIKE = 0.5  # least cosine between the normals of a pair
-_NEAR, _FAR = 1.0, 15.0  # mm from the model: surely its skin, and surely not
-_STEEPEST = 0.9  # rise of the scan over the model, in mm a mm, beyond which it is another surface
+_NEAR, _FAR = 1.0, 25.0  # mm from the model: surely its skin, and surely not
+_STEEPEST, _STEEPEST_NEAR_HAIR = 0.9, 0.5  # the scan's rise over the model, in mm a mm; steeper is another surface
 _REACH = 9.0  # mm around a settled point that follow it, besides its own move
 _SNAPS, _UNFOLDINGS = 3, 30
 _FOLDED = -0.1  # cosine between neighbouring triangles
@@ -73,7 +73,8 @@ def _same_skin(template: Template, vertices: np.ndarray, normals: np.ndarray, pa
     usable = pairs.opposite & (dots(normals, pairs.normals) > _ALIKE) & (np.abs(pairs.heights) < _FAR)
     a, b = template.edges.T
     along = vertices[a] - vertices[b]
-    joined = usable[a] & usable[b] & ((pairs.heights[a] - pairs.heights[b]) ** 2 < _STEEPEST**2 * dots(along, along))
+    steepest = _STEEPEST + template.near_hair[a] * (_STEEPEST_NEAR_HAIR - _STEEPEST)
+    joined = usable[a] & usable[b] & ((pairs.heights[a] - pairs.heights[b]) ** 2 < steepest**2 * dots(along, along))
     links = sparse.coo_array((np.ones(joined.sum(), bool), (a[joined], b[joined])), (len(vertices),) * 2)
     pieces = connected_components(links, directed=False)[1]
     fitting = np.bincount(pieces, np.abs(pairs.heights) < _NEAR + noise) / np.bincount(pieces)

@@ -19,10 +19,10 @@ from facelab.core.template.solver import Guides, solve
 from facelab.core.template.target import NotSkin, Target
 
 _SETTLED_ERROR = 0.7  # mm in each coordinate; what the model leaves of a settled point's offset is made up afterwards
-_PROPOSED_ERROR = 1.5  # times the uncertainty that a proposal states
+_PROPOSED_ERROR = 0.6  # times the uncertainty that a proposal states
 _STRAY = 20.0  # mm from where the surface puts a settled point, beyond which it is taken for a slip
 _OFF_TEMPLATE = 3.5  # mm from the nearest vertex
-_LEAST_SEEN = 0.5  # of the middle of the face
+_LEAST_SEEN = 0.4  # of the middle of the face
 _MOST_RESIDUAL = 0.8  # mm, the median over the middle of the face, besides half the noise
 
 

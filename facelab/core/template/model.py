@@ -58,6 +58,12 @@ class Template:
         return self.mean + 0.6 * self.units["jawOpen"]
 
     @cached_property
+    def near_hair(self) -> np.ndarray:
+        """(n,) from 0 in the middle of the face to 1 where hair, a cap or a collar often lies on it."""
+        x, y, z = self.mean.T
+        return np.clip((np.max([np.hypot(x / 48, np.maximum(y, 0) / 58), -z / 62], 0) - 0.9) / 0.3, 0, 1)
+
+    @cached_property
     def averaging(self) -> sparse.csr_array:
         """(n, n): gives each vertex the mean of its neighbours' values."""
         links = adjacency(self.faces, len(self.mean))

@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform
 from facelab.core.template.model import Template
-from facelab.core.template.target import Target, dots
+from facelab.core.template.target import CLEAN, Target, dots
 
-# Tuned on simulated scans of both families (seed 1), and on MakeHuman's heads with ICT's modes alone.
+# Tuned on simulated scans of both families, clean, noisy and with hair (seed 1), and checked on facefuns' faces.
 # Each step's number of samples, and the residual in mm at which a pair counts half.
 _STEPS = ((400, 4.0), (400, 3.0), (700, 1.8), (1000, 1.0), (1000, 0.8), (2000, 0.8))
 _SURFACE_ERROR = 0.45  # mm between the model and a clean scan, at the last step's samples
@@ -140,11 +140,13 @@ def _surface_residuals(
     points, own = shape[samples], Mesh(shape, basis.template.faces).vertex_normals[samples]
     pairs = target.pair(pose(points), own)
     theirs = pairs.normals @ pose.rotation
-    normals = (own + theirs) / 2 if target.noise < 0.5 else own
+    normals = (own + theirs) / 2 if target.noise <= CLEAN else own
     lengths = dots(pose.inverse()(pairs.points) - points, normals)
     usable = pairs.opposite & (dots(own, theirs) > _ALIKE)
     variance = (_SURFACE_ERROR * width / _STEPS[-1][1]) ** 2 * count / len(basis.samples) + target.noise**2
-    trust = usable / variance / (1 + lengths**2 / (width**2 + target.noise**2))
+    # Hair and covers only ever lie outside the skin, so there the weight falls off faster than Cauchy's.
+    power = np.where(lengths > 0, 2 + 2 * basis.template.near_hair[samples], 1)
+    trust = usable / variance / (1 + lengths**2 / (width**2 + target.noise**2)) ** power
     return _Residuals(samples, basis.at_samples[:count], normals, lengths, trust)
 
 

@@ -21,7 +21,7 @@ _LOW, _HIGH = np.array([-105, -150, -150]), np.array([105, 120, 30])  # the box 
 _MOST_TRIANGLES, _CELL = 120_000, 1.0  # a denser face is merged into cells of this many mm
 _OUTSIDE = 4.0  # mm
 _FEW = 25  # walks that go astray on any scan, between the lips and in the nostrils
-CLEAN = 0.35  # mm of noise up to which a scan is taken as it is
+CLEAN = 0.5  # mm of noise up to which a scan is taken as it is
 
 
 class Pairs(NamedTuple):

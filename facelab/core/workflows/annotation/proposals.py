@@ -16,7 +16,7 @@ from facelab.core.workflows.annotation.examples import differ_from_detector, fin
 if TYPE_CHECKING:  # the template is imported only where it is needed, which the default scheme seldom is
     from facelab.core.template.definitions import Meaning
 
-_LEAST_ERROR = 0.8  # mm of a fit, however sure the detector is
+_USUAL_ERROR = 2.0  # mm, where the detector has proposed nothing
 
 
 def proposed_labels(study: Study) -> tuple[str, ...]:
@@ -64,6 +64,5 @@ class Proposer:
         fit, unmoved = neutral_fit(scan, settled)
         # The fit is as good as the detector says its own points are: both suffer from noise and from unusual faces.
         errors = [point.uncertainty or 0.0 for point in (scan.detected() if unmoved else found).values()]
-        error = max(float(np.median(errors or 2.0)), _LEAST_ERROR)
-        points = propose_points(fit, scan.locator, self.meanings, settled, error)
+        points = propose_points(fit, scan.locator, self.meanings, settled, float(np.median(errors or _USUAL_ERROR)))
         return found | {label: point for label, point in points.items() if label in self._by_template}, fit.problem
