@@ -87,6 +87,12 @@ def test_the_fit_passes_through_a_corrected_point_and_takes_its_surroundings_alo
 def test_a_stray_click_is_named(face):
     mesh, landmarks, _ = face
     assert "chin" in fit_template(mesh, landmarks.updated({"chin": Landmark.at((50, 10, -45))})).problem
+    right, left = landmarks.positions(["lip_upper_2", "lip_upper_4"])
+    crossed = fit_template(
+        mesh, landmarks.updated({"lip_upper_2": Landmark.at(left), "lip_upper_4": Landmark.at(right)})
+    )
+    assert "lip_upper" in crossed.problem
+    assert not len(folds(face_template(), crossed.pose.inverse()(crossed.vertices)))
 
 
 def test_a_missing_side_is_filled_in(face):

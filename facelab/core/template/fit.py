@@ -21,6 +21,7 @@ from facelab.core.template.target import NotSkin, Target
 _SETTLED_ERROR = 0.7  # mm in each coordinate; what the model leaves of a settled point's offset is made up afterwards
 _PROPOSED_ERROR = 0.6  # times the uncertainty that a proposal states
 _STRAY = 20.0  # mm from where the surface puts a settled point, beyond which it is taken for a slip
+_MISSED = 1.5  # mm; the fit gives way only to a slip, or to points that would fold it
 _OFF_TEMPLATE = 3.5  # mm from the nearest vertex
 _LEAST_SEEN = 0.4  # of the middle of the face
 _MOST_RESIDUAL = 0.8  # mm, the median over the middle of the face, besides half the noise
@@ -113,12 +114,13 @@ def fit_template(
 
     misses = guides.points - vertices[guides.vertices]
     settled = np.array([landmarks.points[label].settled for label in labels])
-    stray = settled & (np.linalg.norm(misses, axis=1) > _STRAY)
-    pinned = guides.vertices[settled & ~stray]
+    reached = settled & (np.linalg.norm(misses, axis=1) < _STRAY)
+    pinned = guides.vertices[reached]
     if len(pinned):
-        vertices += follow(template.parted, template.parted[pinned], misses[settled & ~stray])
+        vertices += follow(template.parted, template.parted[pinned], misses[reached])
     vertices, seen, residuals = on_to_skin(template, target, vertices, pinned)
 
+    stray = settled & (np.linalg.norm(guides.points - vertices[guides.vertices], axis=1) > _MISSED)
     problem = _problem(template, seen, residuals, target.noise, [labels[index] for index in np.flatnonzero(stray)])
     back, weights = frame.inverse(), (solution.identity, solution.expression)
     return TemplateFit(back(vertices), seen, residuals * back.scale, back @ solution.pose, *weights, problem)

@@ -19,6 +19,7 @@ _DOUBTS = {"gonion": 6.0, "zygion": 5.0, "tragion": 3.0, "menton": 2.5, "glabell
 _DOUBT, _SCHEMES_DOUBT = 1.0, 2.0
 _REDEFINED = 3.0  # mm by which a scheme must move a built-in point to mean another
 _SHOWN = 2.5  # mm from the scan within which a point is on it
+_IN_A_CREASE = 2.0  # the same where the template is filled in, as it is between shut lips
 _UNSEEN = 0.12  # mm of error for each mm to the nearest skin; tuned on cropped simulated scans (seed 1)
 _CLICK_SLACK = 0.25  # share of a settled point's offset that is its own, and not its neighbours'
 _ON_EAR = ("tragion_right", "tragion_left")
@@ -56,7 +57,7 @@ def propose_points(
     hits, nearest = scan.closest(points), template.locate(places, parted=True)
     beyond = np.linalg.norm(places - nearest.sample(template.parted, template.faces), axis=1)
     on_skin = (nearest.sample(fit.seen.astype(float), template.faces) > 0.3) | (beyond > _SHOWN)
-    shown = on_skin & (hits.distances < _SHOWN + error + 0.3 * beyond)
+    shown = hits.distances < np.where(on_skin, _SHOWN + error + 0.3 * beyond, _IN_A_CREASE)
     unseen = cdist(points, fit.vertices[fit.seen]).min(1, initial=100)
     errors = (error + _UNSEEN * np.where(shown, beyond, unseen + 10)) * (2 if fit.poor else 1)
     return {

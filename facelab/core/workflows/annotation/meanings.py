@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from facelab.core.digest import digest
 from facelab.core.errors import FaceLabError, LandmarkError, NoFaceError
 from facelab.core.landmarks.labels import MANUAL, mirrored
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
@@ -68,14 +69,20 @@ def _located(
     scan: Scan, points: Mapping[str, Landmark], given: Mapping[str, Meaning]
 ) -> dict[str, tuple[np.ndarray, float]]:
     """The place of each point on the template, and how far to trust it."""
+    known, template = LandmarkSet(points), face_template()
+    expected = np.array([given[label].place if label in given else np.full(3, np.nan) for label in points])
+
+    def compute() -> dict[str, np.ndarray]:
+        fit, unmoved = neutral_fit(scan, known)
+        places = locate(fit, known.positions(points), expected)
+        shown = template.locate(places, parted=True).sample(fit.seen.astype(float), template.faces)
+        # A fit through a point says nothing of where that point belongs.
+        telling = np.array([unmoved or label not in template.landmarks for label in points])
+        return {"places": places, "trust": telling * (0.3 + 0.7 * shown) * (0.3 if fit.poor else 1)}
+
     try:
-        fit, unmoved = neutral_fit(scan, LandmarkSet(points))
+        found = scan.stored("places", (scan.info.found_frame, list(points), known.key(), digest(expected)), compute)
     except FaceLabError:
         return {}
-    # A fit through a point says nothing of where that point belongs.
-    labels = [label for label in points if unmoved or label not in face_template().landmarks]
-    expected = np.array([given[label].place if label in given else np.full(3, np.nan) for label in labels])
-    places = locate(fit, LandmarkSet(points).positions(labels), expected.reshape(-1, 3))
-    shown = face_template().locate(places, parted=True).sample(fit.seen.astype(float), face_template().faces)
-    trust = (0.3 + 0.7 * shown) * (0.3 if fit.poor else 1)
-    return dict(zip(labels, zip(places, trust.tolist(), strict=True), strict=True))
+    rows = zip(points, found["places"], found["trust"].tolist(), strict=True)
+    return {label: (place, trust) for label, place, trust in rows if trust}
