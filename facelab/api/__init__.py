@@ -9,7 +9,7 @@ in all.
 from facelab.api.annotation import check, detect, landmarks, measure
 from facelab.api.evaluation import evaluate, experiment, forget_threshold, measure_threshold
 from facelab.api.exchange import convert, export, import_landmarks, import_scans
-from facelab.api.expression import synthesize
+from facelab.api.expression import neutralise, synthesize, transfer_errors
 from facelab.api.morphometry import add_region, asymmetry, compare, comparisons, remove_region, shape, z_scores
 from facelab.api.projects import demo, info, remove
 from facelab.api.recognition import identify, match, verify
@@ -56,12 +56,14 @@ __all__ = [
     "match",
     "measure",
     "measure_threshold",
+    "neutralise",
     "register",
     "remove",
     "remove_region",
     "setting",
     "shape",
     "synthesize",
+    "transfer_errors",
     "trim",
     "trim_vertices",
     "verify",

@@ -16,10 +16,14 @@ from facelab.core.landmarks.sets import Landmark
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.study.study import Study
+from facelab.core.workflows.expression import synthesis
 from facelab.core.workflows.expression.controls import control_group, survey
 from facelab.core.workflows.expression.standing import Standing, judge_scans
-from facelab.core.workflows.expression.synthesis import synthesize
 from tests.expression.people import add_controls, add_face, face, posed
+
+
+def synthesize(study, scan_id, expression, **options):
+    return synthesis.synthesize(study, scan_id, control_group(study), expression, **options)
 
 
 def test_a_learned_expression_comes_closer_to_the_real_one(project):
@@ -81,7 +85,7 @@ def test_a_group_goes_from_one_project_to_another(tmp_path, cli):
     with Project.open(tmp_path / "a.h5", create=True) as first, Project.open(tmp_path / "b.h5", create=True) as second:
         add_controls(first, [10, 11])
         add_face(second, 1)
-        expected = synthesize(Study(first), add_face(first, 1), "smile").mesh.vertices
+        expected = synthesize(Study(first), add_face(first, 1), "smile", detail=False).mesh.vertices
     assert "built-in" in cli("controls", tmp_path / "b.h5").out
     assert cli("controls", tmp_path / "a.h5", "--export", tmp_path / "group.json").code == 0
     assert (
@@ -90,7 +94,7 @@ def test_a_group_goes_from_one_project_to_another(tmp_path, cli):
     )
     with Project.open(tmp_path / "b.h5", read_only=True) as second:
         np.testing.assert_allclose(
-            synthesize(Study(second), second.scans[0].id, "smile").mesh.vertices, expected, atol=0.02
+            synthesize(Study(second), second.scans[0].id, "smile", detail=False).mesh.vertices, expected, atol=0.02
         )
     assert "built-in" in cli("controls", tmp_path / "b.h5", "--forget").out
 

@@ -5,11 +5,12 @@ import pytest
 
 from facelab.core.errors import LandmarkError
 from facelab.core.expression.blend import Blend, Mixer
+from facelab.core.expression.folds import strain
 from facelab.core.expression.group import MODELLED, Motion
 from facelab.core.expression.learning import measure_motion
 from facelab.core.expression.library import built_in_library
 from facelab.core.expression.model import GENERIC, expression_bases, principal_modes
-from facelab.core.expression.synthesis import Synthesizer, strain
+from facelab.core.expression.synthesis import Synthesizer
 from facelab.core.expression.transfer import Target
 from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Appearance, Mesh, triangle_areas
@@ -109,7 +110,7 @@ def test_shut_lips_leave_the_triangles_alone(scan):
     synthesizer = Synthesizer(*scan)
     smile = mean_motion(synthesizer, "smile")
     result = synthesizer.synthesize(smile)
-    assert np.array_equal(result.mesh.faces, scan[0].faces) and synthesizer.cavity(smile) is None
+    assert np.array_equal(result.mesh.faces, scan[0].faces) and result.interior is None
     assert (result.landmarks.positions(["mouth_left"]) - scan[2].positions(["mouth_left"]))[0, 1] > 3
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from facelab.core.expression.detail import Detail, measure_detail
 from facelab.core.expression.group import AVERAGE_OUTER, MODELLED
 from facelab.core.expression.transfer import Deformer, Target
 from facelab.core.geometry.geodesics import GeodesicSurface
@@ -11,6 +12,7 @@ from facelab.core.landmarks.derived import carry
 from facelab.core.landmarks.frame import face_frame
 from facelab.core.landmarks.labels import STABLE
 from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.template.fit import TemplateFit
 
 _REACH = 12.0  # mm within which an outer point looks for the surface
 _PATCH = 2.0 * np.vstack([np.eye(3), -np.eye(3)])  # mm; samples around an outer point, to average out noise
@@ -48,3 +50,18 @@ def measure_motion(
     outer = target.frame(outer)
     moved = outer + shifts.reshape(len(outer), -1, 3).mean(1) @ target.frame.rotation.T + correction
     return np.vstack([before, outer]), np.vstack([after, moved])
+
+
+def remaining_detail(
+    target: Target, fit: TemplateFit, motion: np.ndarray, shifts: np.ndarray, trust: np.ndarray | float = 1.0
+) -> Detail:
+    """What the splines of `motion` leave of the (n, 3) `shifts` of a fitted template, in its scan's coordinates."""
+    remainder = shifts - Deformer(target, fit.vertices).shifts(motion)
+    return measure_detail(remainder @ fit.pose.rotation / fit.pose.scale, trust)
+
+
+def split_motion(target: Target, fit: TemplateFit, shifts: np.ndarray) -> tuple[np.ndarray, Detail]:
+    """The (n, 3) shifts of a face's fitted template as a motion of its points, and the detail that this leaves."""
+    places = fit.locate(target.frame.inverse()(target.points))
+    motion = places.sample(shifts, fit.mesh.faces) @ target.frame.rotation.T
+    return motion, remaining_detail(target, fit, motion, shifts)

@@ -1,16 +1,24 @@
 """Control groups as files: the built-in expression library, and groups that go from one project to another."""
 
 import json
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from facelab.core.errors import BadFileError
+from facelab.core.expression.detail import Detail, mean_fit, smile_lines
 from facelab.core.expression.group import MODELLED, POINT_COUNT, ControlGroup, Motion, Origin
+from facelab.core.expression.learning import split_motion
+from facelab.core.expression.transfer import Target
 from facelab.core.formats.reading import MEGABYTE, read_bytes, reading
+from facelab.core.geometry.geodesics import GeodesicSurface
+from facelab.core.landmarks.derived import complete
+from facelab.core.landmarks.labels import MANUAL
+from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.resources import resource
+from facelab.core.template.model import face_template
 
 _FORMAT, _VERSION = "facelab control group", 1
 _LARGEST_FILE = 64 * MEGABYTE  # about 10,000 motions
@@ -20,6 +28,39 @@ _FARTHEST = 500.0  # mm from the nose tip
 @cache
 def built_in_library() -> ControlGroup:
     return decode_group(json.loads(resource("expression_library.json").read_text("utf-8")), Origin.BUILT_IN)
+
+
+@lru_cache(maxsize=256)
+def library_detail(motion: Motion) -> Detail:
+    """The detail for a motion that has no scans: that of the most similar mixture of the library's expressions."""
+    from scipy.optimize import nnls
+
+    names, usual = _usual_motions()
+    weights = nnls(usual, (motion.moved - motion.neutral).ravel())[0]
+    return Detail.sum(weights[weights > 0], [_expression_detail(names[index]) for index in np.flatnonzero(weights)])
+
+
+@cache
+def average_face() -> LandmarkSet:
+    """The 105 points of the template's average face."""
+    template = face_template()
+    manual = template.mean[[template.landmarks[label] for label in MANUAL]]
+    return complete(GeodesicSurface(template.mesh), LandmarkSet.from_positions(MANUAL, manual, Source.COMPUTED))
+
+
+@cache
+def _usual_motions() -> tuple[tuple[str, ...], np.ndarray]:
+    library = built_in_library()
+    means = [np.mean([each.moved - each.neutral for each in library.of(name)], 0) for name in library.expressions]
+    return library.expressions, np.reshape(means, (len(means), -1)).T
+
+
+@cache
+def _expression_detail(expression: str) -> Detail:
+    template, units = face_template(), json.loads(resource("expression_units.json").read_text("utf-8"))[expression]
+    weights = np.array([units.get(name.partition("_")[0], 0.0) for name in template.unit_names])
+    detail = split_motion(Target.of(average_face()), mean_fit(), template.shape(None, weights) - template.mean)[1]
+    return Detail.sum([1, 1], [detail, smile_lines(units.get("mouthSmile", 0.0), units.get("cheekSquint", 0.0))])
 
 
 def encode_group(group: ControlGroup) -> dict[str, Any]:

@@ -28,9 +28,14 @@ def principal_modes(shifts: np.ndarray, count: int) -> np.ndarray:
 
     The mean is not taken out: a model must still hold the neutral face, with all weights zero.
     """
+    return np.tensordot(mode_mixtures(shifts, count), shifts, 1)
+
+
+def mode_mixtures(shifts: np.ndarray, count: int) -> np.ndarray:
+    """(K, M): how much of each of the shifts goes into each of their `principal_modes`."""
     rows = shifts.reshape(len(shifts), -1)
     strengths, mixtures = np.linalg.eigh(rows @ rows.T)
     mixtures = mixtures[:, strengths > 1e-10 * strengths[-1]][:, ::-1][:, :count]
     # An eigenvector's sign is arbitrary; this keeps a slider's direction from one face to the next.
     mixtures = mixtures * np.sign(mixtures[np.abs(mixtures).argmax(0), np.arange(mixtures.shape[1])])
-    return np.tensordot(mixtures.T, shifts, 1) / np.sqrt(len(shifts))
+    return mixtures.T / np.sqrt(len(shifts))

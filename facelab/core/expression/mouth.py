@@ -60,15 +60,18 @@ class MouthLine:
         return np.interp(points[:, 0], self.points[:, 0], self.points[:, 2]) - points[:, 2]
 
     def rim(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A ring (k, 3) behind the lips of a scan with these points, out along the upper one and back; its heights."""
+        """Two rings (2k, 3) behind the lips of a scan with these points, one close and one deeper; their heights.
+
+        Each runs out along the upper lip and back along the lower.
+        """
         points = points[np.abs(points[:, 1] - self.points[:, 1].mean()) < self.half_width / 2]
         depths = self.depths(points)[(np.abs(self.along(points[:, 0])) < 1) & (np.abs(self.heights(points)) < 2)]
         thickness = np.percentile([0, *depths[depths < _CUT_DEPTH / 2]], 95).clip(0)
         angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
-        x = self.points[0, 0] + (1 - 1.08 * np.cos(angles)) * self.half_width
+        x = self.points[0, 0] + (1 - np.outer([1.0, 1.08], np.cos(angles)).ravel()) * self.half_width
         y, z = (np.interp(x, self.points[:, 0], self.points[:, axis]) for axis in (1, 2))
-        heights = (2.5 + thickness / 3) * np.tanh(4 * np.sin(angles))
-        return np.column_stack([x, y + heights, z - 3 - thickness]), heights
+        heights = np.outer([0.5 + thickness / 3, 2.0 + thickness / 3], np.tanh(4 * np.sin(angles))).ravel()
+        return np.column_stack([x, y + heights, z - thickness - np.repeat([0.8, 3.5], len(angles))]), heights
 
     def parting(self, points: np.ndarray, heights: np.ndarray | None = None) -> np.ndarray:
         """(n, 3) fields that jump across the line between the corners, and are smooth everywhere else.
@@ -92,16 +95,6 @@ class MouthLine:
         modes = np.sin(np.arccos(np.clip(self.along(self.lip_places), -1, 1))[:, None] * _MODES)
         # The higher modes are damped, or a small error near a corner would make the lips cross there.
         return np.linalg.solve(modes.T @ modes + np.diag([1e-6, 1, 1]), modes.T @ apart)
-
-
-def pouch_behind(rim: np.ndarray) -> Mesh:
-    """Closes a ring (k, 3) in the face frame from behind, leaving room for teeth."""
-    back = np.array([*rim[:, :2].mean(0), rim[:, 2].min() - _CUT_DEPTH])
-    bends = np.linspace(0, np.pi / 2, 5)[:, None]
-    rings = back + (rim - back) * np.hstack([np.cos(bends), np.cos(bends), 1 - np.sin(bends)])[:, None]
-    index = np.arange(rings.size // 3).reshape(rings.shape[:2])
-    a, b, c, d = index[:-1], np.roll(index[:-1], 1, 1), np.roll(index[1:], 1, 1), index[1:]
-    return Mesh(rings.reshape(-1, 3), np.stack([a, b, c, a, c, d], -1).reshape(-1, 3))
 
 
 def part_lips(

@@ -1,91 +1,142 @@
-"""A whole scan wearing an expression, and how much that strains its surface."""
+"""A whole scan with an expression put on it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from numba import njit
 
-from facelab.core.expression.mouth import part_lips, pouch_behind
+from facelab.core.expression.detail import Detail, DetailLayer
+from facelab.core.expression.eyeballs import Eyeballs
+from facelab.core.expression.folds import unfolded
+from facelab.core.expression.interior import Interior, Mouth, jaw_motion
+from facelab.core.expression.lids import probes
+from facelab.core.expression.mouth import part_lips
 from facelab.core.expression.transfer import Deformer, Target
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
+from facelab.core.template.fit import TemplateFit
 
 
 @dataclass(frozen=True, eq=False)
 class Synthesis:
-    """A deformed scan with its landmarks, in the coordinates of the neutral one."""
+    """A deformed scan with its landmarks, in the coordinates of the original one.
+
+    `interior` holds the invented teeth, gums and tongue behind parted lips. It is no part of `mesh`.
+    """
 
     mesh: Mesh
     appearance: Appearance
     landmarks: LandmarkSet
+    interior: Interior | None = None
+
+
+class Skin:
+    """Some points (n, 3) of a target's scan, ready to move by the splines and, given its template's `fit`, the detail.
+
+    The other arguments are those of `Deformer`.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        points: np.ndarray,
+        fit: TemplateFit | None = None,
+        heights: np.ndarray | None = None,
+        *,
+        boundary: bool = True,
+        split: bool = True,
+    ) -> None:
+        self._count = len(points)
+        if fit is not None:
+            points = np.vstack([points, probes(fit)])
+            heights = None if heights is None else np.r_[heights, target.mouth.heights(target.frame(points[-4:]))]
+        self._points = points
+        self._deformer = Deformer(target, points, heights, boundary=boundary, split=split)
+        self._layer = fit and DetailLayer(fit, points, self._deformer.freedom)
+
+    def moved(self, motion: np.ndarray, detail: Detail | None = None) -> np.ndarray:
+        """(n, 3). A motion is (POINT_COUNT, 3), as `Target.transfer` gives them, or any blend of those."""
+        points = self._deformer.apply(motion, self._points.copy())
+        if detail and self._layer:
+            self._layer.apply(detail, points)
+            self._layer.lids.apply(detail.lids, points, points[self._count :])
+        return points[: self._count]
 
 
 class Synthesizer:
     """Made once for a scan and its completed landmarks; each expression then costs one pass over the face.
 
-    `mesh` and `appearance` are the neutral scan with its lips cut apart. A motion is (POINT_COUNT, 3), as
-    `target.transfer` gives them, or any blend of those.
+    `mesh` is the scan with its lips cut apart. Without the template's `fit`, any detail is left out.
     """
 
     def __init__(
-        self, mesh: Mesh, appearance: Appearance, landmarks: LandmarkSet, *, boundary: bool = True, split: bool = True
+        self,
+        mesh: Mesh,
+        appearance: Appearance,
+        landmarks: LandmarkSet,
+        fit: TemplateFit | None = None,
+        *,
+        boundary: bool = True,
+        split: bool = True,
     ) -> None:
-        self.target = Target.of(landmarks)
-        self._scan = Synthesis(mesh, appearance, landmarks)
-        self.mesh, self.appearance, heights = (
-            part_lips(mesh, appearance, self.target.frame, self.target.mouth) if split else (mesh, appearance, None)
-        )
-        self._deformer = Deformer(self.target, self.mesh.vertices, heights, boundary=boundary, split=split)
-        self._boundary, self._split = boundary, split
-        self._rim, rim_heights = self.target.mouth.rim(self.target.frame(mesh.vertices))
-        self._rim = self.target.frame.inverse()(self._rim)
-        self._rim_deformer = Deformer(self.target, self._rim, rim_heights, boundary=boundary, split=split)
-
-    def vertices(self, motion: np.ndarray) -> np.ndarray:
-        """(n, 3) for `mesh`."""
-        return self._deformer.apply(motion, self.mesh.vertices.copy())
-
-    def cavity(self, motion: np.ndarray) -> Mesh | None:
-        """A pouch behind parted lips, to be drawn dark, since a scan has nothing there. It is no part of the result."""
-        if not (self._split and self.target.mouth.opening(motion).any()):
-            return None
+        self.target, self.fit, self.landmarks = Target.of(landmarks), fit, landmarks
+        self._scan, self._boundary, self._split = Synthesis(mesh, appearance, landmarks), boundary, split
         frame = self.target.frame
-        pouch = pouch_behind(frame(self._rim + self._rim_deformer.shifts(motion)))
-        return pouch.with_vertices(frame.inverse()(pouch.vertices))
+        self.mesh, self.appearance, heights = (
+            part_lips(mesh, appearance, frame, self.target.mouth) if split else (mesh, appearance, None)
+        )
+        self._skin = Skin(self.target, self.mesh.vertices, fit, heights, boundary=boundary, split=split)
+        self._mouth = Mouth(self.target, self.mesh.with_vertices(frame(self.mesh.vertices)))
 
-    def synthesize(self, motion: np.ndarray) -> Synthesis:
+    @cached_property
+    def eyeballs(self) -> Eyeballs | None:
+        """Of `mesh`, if it has colour and open eyes."""
+        return Eyeballs.of(self.mesh, self.appearance, self.fit) if self.fit else None
+
+    def skin(self, points: np.ndarray) -> Skin:
+        """Other (n, 3) points of the scan, which move as its vertices do."""
+        return Skin(self.target, points, self.fit, boundary=self._boundary, split=self._split)
+
+    def parts_lips(self, motion: np.ndarray) -> bool:
+        return bool(self._split and self.target.mouth.opening(motion).any())
+
+    def vertices(self, motion: np.ndarray, detail: Detail | None = None) -> np.ndarray:
+        """(n, 3) for `mesh`. A few triangles may have turned over; `synthesize` undoes that."""
+        vertices, frame = self._skin.moved(motion, detail), self.target.frame
+        upper, lower = self._mouth.upper_teeth, self._mouth.lower_teeth
+        vertices[upper] = self.mesh.vertices[upper]
+        if len(lower):
+            vertices[lower] = (frame.inverse() @ jaw_motion(self.target, motion) @ frame)(self.mesh.vertices[lower])
+        return vertices
+
+    def interior(
+        self, motion: np.ndarray, detail: Detail | None, vertices: np.ndarray, *, teeth: bool = True
+    ) -> Interior:
+        """What lies behind the lips when `mesh` has these `vertices`. Without `teeth`, only a dark lining."""
+        frame = self.target.frame
+        skin, rim = frame(vertices.take(self._mouth.skin_vertices, 0)), frame(self._rim.moved(motion, detail))
+        interior = self._mouth.interior(motion, skin, rim, teeth=teeth)
+        return replace(interior, mesh=interior.mesh.with_vertices(frame.inverse()(interior.mesh.vertices)))
+
+    def synthesize(self, motion: np.ndarray, detail: Detail | None = None) -> Synthesis:
         """While the lips stay shut, the result has exactly the scan's own vertices and triangles."""
-        vertices, scan = self.vertices(motion), self._scan
+        scan, vertices = self._scan, self.vertices(motion, detail)
         labels = list(filter(scan.landmarks.placed, scan.landmarks.points))
-        points = scan.landmarks.positions(labels)
-        Deformer(self.target, points, boundary=self._boundary, split=self._split).apply(motion, points)
+        points = self.skin(scan.landmarks.positions(labels)).moved(motion, detail)
         moved = {label: Landmark.at(point, Source.COMPUTED) for label, point in zip(labels, points, strict=True)}
-        landmarks = scan.landmarks.updated(moved)
-        if self.target.mouth.opening(motion).any():
-            return Synthesis(self.mesh.with_vertices(vertices), self.appearance, landmarks)
-        return replace(scan, mesh=scan.mesh.with_vertices(vertices[: len(scan.mesh.vertices)]), landmarks=landmarks)
+        parted = self.parts_lips(motion)
+        mesh, appearance = (self.mesh, self.appearance) if parted else (scan.mesh, scan.appearance)
+        vertices = unfolded(mesh, vertices[: len(mesh.vertices)])
+        if detail and self.fit and (eyeballs := self.eyeballs if parted else self._uncut_eyeballs):
+            appearance = eyeballs.moved(vertices)
+        interior = self.interior(motion, detail, vertices) if parted else None
+        return Synthesis(mesh.with_vertices(vertices), appearance, scan.landmarks.updated(moved), interior)
 
+    @cached_property
+    def _uncut_eyeballs(self) -> Eyeballs | None:
+        return Eyeballs.of(self._scan.mesh, self._scan.appearance, self.fit) if self.fit else None
 
-def strain(neutral: Mesh, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The change of area around each vertex (n,) in per cent, and the indices of the triangles that turned over."""
-    before, after, folded = _areas(neutral.vertices, vertices, neutral.faces)
-    return 100 * (after - before) / np.maximum(before, 1e-12), np.flatnonzero(folded)
-
-
-@njit(cache=True, nogil=True)
-def _areas(old: np.ndarray, new: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    before, after, folded = np.zeros(len(old)), np.zeros(len(old)), np.zeros(len(faces), np.bool_)
-    for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        was, now, agreement, girth = 0.0, 0.0, 0.0, 0.0
-        for j, k in ((1, 2), (2, 0), (0, 1)):
-            p = (old[b, j] - old[a, j]) * (old[c, k] - old[a, k]) - (old[b, k] - old[a, k]) * (old[c, j] - old[a, j])
-            q = (new[b, j] - new[a, j]) * (new[c, k] - new[a, k]) - (new[b, k] - new[a, k]) * (new[c, j] - new[a, j])
-            was, now, agreement = was + p * p, now + q * q, agreement + p * q
-            girth += (old[b, j] - old[a, j]) ** 2 + (old[c, j] - old[a, j]) ** 2
-        was, now = np.sqrt(was), np.sqrt(now)
-        folded[face] = agreement < 0 and was > girth / 50  # a sliver has no side to turn over to
-        for vertex in (a, b, c):
-            before[vertex] += was
-            after[vertex] += now
-    return before, after, folded
+    @cached_property
+    def _rim(self) -> Skin:
+        points, heights = self.target.frame.inverse()(self._mouth.rim), self._mouth.rim_heights
+        return Skin(self.target, points, self.fit, heights, boundary=self._boundary, split=self._split)

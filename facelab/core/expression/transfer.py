@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from facelab.core.compiled import compiled
 from facelab.core.errors import LandmarkError
 from facelab.core.expression.group import AVERAGE_OUTER, MODELLED, Motion
 from facelab.core.expression.mouth import MouthLine, smoothstep
@@ -30,7 +30,7 @@ _MOST_UNLIKE = 15.0  # mm RMS from the average face, after scaling to its size
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """A neutral face that is to wear an expression. All but `frame` is in the face frame that it leads to."""
+    """A face that is to be given an expression. All but `frame` is in the face frame that it leads to."""
 
     frame: Transform
     points: np.ndarray  # (POINT_COUNT, 3), in the order of a `Motion`
@@ -89,7 +89,7 @@ class Deformer:
         self._parting_at_centres = target.mouth.parting(centres)
 
         points = target.frame(points)
-        freedom = target.freedom(points) if boundary else np.ones(len(points))
+        self.freedom = freedom = target.freedom(points) if boundary else np.ones(len(points))
         self._moving = np.flatnonzero(freedom)
         points, heights = points[self._moving], None if heights is None else heights[self._moving]
         columns = [points, target.mouth.parting(points, heights), freedom[self._moving]]
@@ -127,7 +127,7 @@ def _fit_to_average(manual: np.ndarray) -> Transform:
     return fit
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _add_shifts(
     points: np.ndarray, moving: np.ndarray, rows: np.ndarray, centres: np.ndarray, terms: np.ndarray
 ) -> None:

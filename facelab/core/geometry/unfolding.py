@@ -8,7 +8,8 @@ line through the unfolded triangles. It needs neither a manifold nor a winding, 
 from heapq import heappop, heappush
 
 import numpy as np
-from numba import njit
+
+from facelab.core.compiled import compiled
 
 Vector = tuple[float, float, float]
 
@@ -16,7 +17,7 @@ _VERTEX = -1  # in place of an edge's second end, it marks a step that reaches a
 _MOST_WINDOWS = 12  # into one face, the most promising first; doubled sheets would multiply them without end
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def shortest_path(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -130,22 +131,22 @@ def shortest_path(
     return corners, highest
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _point(vertices: np.ndarray, index: int) -> Vector:
     return vertices[index, 0], vertices[index, 1], vertices[index, 2]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _norm(x: float, y: float) -> float:
     return np.sqrt(x * x + y * y)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _distance(p: Vector, q: Vector) -> float:
     return np.sqrt((p[0] - q[0]) ** 2 + (p[1] - q[1]) ** 2 + (p[2] - q[2]) ** 2)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _beside(a: Vector, b: Vector, point: Vector) -> Vector:
     """How far a point lies along the line from a to b and how far from it, and the length from a to b."""
     ex, ey, ez = b[0] - a[0], b[1] - a[1], b[2] - a[2]
@@ -155,13 +156,13 @@ def _beside(a: Vector, b: Vector, point: Vector) -> Vector:
     return (ex * px + ey * py + ez * pz) / length, across / length if length > 1e-12 else _distance(a, point), length
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _gate(low: float, high: float, sx: float, sy: float, x: float, y: float) -> float:
     """Where the shortest way from the source to the point (x, y) beyond the edge passes through the window."""
     return min(max(sx + (x - sx) * sy / (sy + y), low), high)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _outrun(to_a: float, to_b: float, length: float, low: float, high: float, sx: float, sy: float) -> bool:
     """Whether all of a window is reached sooner some other way, judging by the distances to its edge's ends."""
     if to_a + high < _norm(high - sx, sy) - 1e-9 or to_b + length - low < _norm(low - sx, sy) - 1e-9:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QApplication, QLineEdit, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QHBoxLayout, QLineEdit, QTabWidget, QVBoxLayout, QWidget
 
 from facelab.core.landmarks.labels import BOUNDARY, SPLIT
 from facelab.core.workflows.annotation.review import ReviewQueue
@@ -73,10 +73,14 @@ class AnnotateWorkspace(Workspace):
         column = QVBoxLayout(middle)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
-        for widget in (menus.toolbar, self.view, self.hints):
-            column.addWidget(widget)
+        views = QHBoxLayout()
+        views.addWidget(self.view, 1)
+        column.addWidget(menus.toolbar)
+        column.addLayout(views, 1)
+        column.addWidget(self.hints)
         self.preview.setContentsMargins(6, 0, 6, 4)
         side = splitter("preview", Qt.Orientation.Vertical, {self.tabs: 520, self.preview: 180})
+        self.preview.enlarge_beside(self.view, views, side)
         across = splitter("annotate", Qt.Orientation.Horizontal, {middle: 760, side: 340})
         for panes in (side, across):
             panes.setStretchFactor(0, 1)

@@ -1,6 +1,6 @@
-"""The three linked views: a control subject at rest and with the expression, and the target wearing it."""
+"""The linked views: a control subject at rest and with the expression, the target with it, and the real thing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 
@@ -9,21 +9,22 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from facelab.core.errors import FaceLabError
-from facelab.core.expression.blend import Blend
+from facelab.core.expression.blend import Blend, Movement
 from facelab.core.expression.group import Motion
-from facelab.core.expression.synthesis import strain
-from facelab.core.geometry.deviation import Ruler
-from facelab.core.matching.protocol import Face
 from facelab.core.progress import Progress
 from facelab.core.project.records import ScanInfo
-from facelab.core.workflows.expression.synthesis import distances_to_real, real_scan
+from facelab.core.workflows.expression.comparison import RealComparison, real_scan
+from facelab.core.workflows.expression.model import DeformableModel, Frame
 from facelab.gui import theme
-from facelab.gui.expressions.preview import darken_mouth, wear
+from facelab.gui.expressions.preview import show_frame, show_interior
+from facelab.gui.expressions.session import ExpressionSession
 from facelab.gui.expressions.sources import SourcePair, load_pair
 from facelab.gui.expressions.stages import Stage, mark_sources, mark_target
-from facelab.gui.expressions.studio import Studio, Wearer
+from facelab.gui.view.display import DisplayScan
+from facelab.gui.view.loading import load_display
 from facelab.gui.view.overlays import Lines, ScalarMap, Shading
 from facelab.gui.view.scan_view import ScanView
+from facelab.gui.view.wipe import WipeView
 
 _PAUSE_MS = 120  # measuring waits for a pause, so that it never slows a slider
 _MOST_FOLDS_DRAWN = 2000
@@ -37,38 +38,47 @@ class Colouring(StrEnum):
     REAL = "Distance to the real scan"
 
 
-@dataclass(frozen=True, eq=False)
-class _Real:
-    """A real scan of the expression, and the neutral scan's mean distance from it."""
+class RealView(StrEnum):
+    BESIDE = "Beside"
+    WIPE = "Wipe"
+    HIDDEN = "Hidden"
 
-    key: object
-    face: Face
-    ruler: Ruler
-    from_neutral: float
+
+@dataclass(frozen=True, eq=False)
+class _Measurements:
+    """`frame` has been unfolded; `folds` (k, 3, 3) are the corners of what is left. `real` is aligned with it."""
+
+    frame: Frame
+    folds: np.ndarray
+    remark: str = ""
+    real: DisplayScan | None = None
+    distances: np.ndarray | None = None
 
 
 class Faces(QWidget):
     measured = Signal(int, str)  # the number of folded triangles, and how the face compares with a real scan
 
-    def __init__(self, studio: Studio) -> None:
+    def __init__(self, session: ExpressionSession) -> None:
         super().__init__()
-        self._studio, self._document = studio, studio.document
-        self.stage, self.colouring, self.shows_folds = Stage.RESULT, Colouring.TEXTURE, True
+        self._session, self._document = session, session.document
+        self.stage, self.colouring, self.real_view = Stage.RESULT, Colouring.TEXTURE, RealView.BESIDE
+        self.teeth = True
         self.motion: np.ndarray | None = None  # of the target's points, as last drawn
-        self._expression = ""
+        self.real_scan: ScanInfo | None = None  # of the subject with the expression, if there is one
+        self._blend = Blend("")
         self._pair: SourcePair | None = None
         self._wanted: Motion | None = None
-        self._real: _Real | None = None
-        self.neutral, self.expressive, self.target = ScanView(), ScanView(), ScanView()
-        self.target.link(self.neutral, self.expressive)
-        layout = QGridLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(3)
-        layout.addWidget(self.neutral, 0, 0)
-        layout.addWidget(self.expressive, 1, 0)
-        layout.addWidget(self.target, 0, 1, 2, 1)
-        layout.setColumnStretch(0, 1)
-        layout.setColumnStretch(1, 2)
+        self._comparison: RealComparison | None = None
+        self.neutral, self.expressive, self.target, self.real = ScanView(), ScanView(), WipeView(), ScanView()
+        self.target.link(self.neutral, self.expressive, self.real)
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(3)
+        self._grid.addWidget(self.neutral, 0, 0)
+        self._grid.addWidget(self.expressive, 1, 0)
+        self._grid.addWidget(self.target, 0, 1, 2, 1)
+        self._grid.addWidget(self.real, 0, 2, 2, 1)
+        self._arrange()
         self.pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self.pause.timeout.connect(self._measure)
 
@@ -82,41 +92,75 @@ class Faces(QWidget):
 
     def draw(self, blend: Blend) -> None:
         """The target, as the blend, the stage and the colouring have it."""
-        wearer, mixer, view = self._studio.wearer, self._studio.mixer, self.target
+        target, model, view, study = self._session.target, self._session.model, self.target, self._document.study
         self._document.tasks.cancel((self, "measure"))
-        view.set_placeholder(self._studio.notice)
-        if view.scan is not (display := wearer.display if wearer else None):
+        view.set_placeholder(self._session.notice)
+        if view.scan is not (display := target.display if target and model else None):
             view.set_scan(display)
             view.clear_overlays()
-        self.motion = None
-        if wearer is None or mixer is None:
+        self.motion, self._blend = None, blend
+        compared = target and not target.options.neutralising and target.scan.id in study.project
+        self._choose_real(real_scan(study, target.scan.id, blend.expression) if target and compared else None)
+        if target is None or model is None:
             return
-        self.motion, self._expression, synthesizer = mixer.motion(blend), blend.expression, wearer.synthesizer
-        vertices = wear(view, synthesizer, self.motion * self.stage.deformed)
-        mark_target(self.stage, view, synthesizer.target, self.motion, self._studio.boundary, self._studio.split)
-        view.set_caption(f"{wearer.scan.name} wearing {blend.expression}" if self.stage.deformed else wearer.scan.name)
+        movement = model.movement(blend)
+        self.motion, frame = movement.motion, model.frame(self._at_stage(movement), teeth=self.teeth)
+        show_frame(view, frame)
+        mark_target(self.stage, view, model.target, self.motion, target.options.boundary, target.options.split)
+        doing = ", neutralised" if target.options.neutralising else f" with {blend.expression}"
+        invented = ", invented teeth" * (self.teeth and frame.interior is not None)
+        view.set_caption(target.scan.name + (doing + invented) * self.stage.deformed)
         view.set_overlay("folds", None)
-        for each in (self.neutral, self.expressive, view):
+        for each in (self.neutral, self.expressive, view, self.real):
             if each.shading != (shading := Shading.PLAIN if self.colouring == Colouring.PLAIN else Shading.TEXTURE):
                 each.set_shading(shading)
-        if self.colouring != Colouring.REAL or not self.stage.deformed:
-            view.set_scalars(self._scalars(wearer, self.motion, vertices if self.stage.deformed else None))
+        if self.colouring != Colouring.REAL or self.stage not in (Stage.RESULT, Stage.APPLY):
+            view.set_scalars(self._scalars(model, movement, frame))
         self.pause.start()
 
-    def _scalars(self, wearer: Wearer, motion: np.ndarray, vertices: np.ndarray | None) -> ScalarMap | None:
+    def compare(self, model: DeformableModel, scan: ScanInfo, real: ScanInfo) -> RealComparison:
+        """For a task. The last one is kept."""
+        kept = self._comparison
+        if kept is None or (kept.model, kept.real) != (model, real):
+            kept = self._comparison = RealComparison(self._document.study, scan.id, model, real)
+        return kept
+
+    def _at_stage(self, movement: Movement) -> Movement:
+        detailed = self.stage in (Stage.RESULT, Stage.DETAIL)
+        return movement if detailed else Movement(movement.motion * self.stage.deformed)
+
+    def _choose_real(self, real: ScanInfo | None) -> None:
+        if real != self.real_scan:
+            self.real_scan = real
+            self.real.set_scan(None)
+            self.real.set_caption(f"Real: {real.name}" if real else "")
+            self.real.set_placeholder(f"Aligning {real.name}…" if real else "")
+        self._arrange()
+
+    def _arrange(self) -> None:
+        shown = self.real_view if self.real_scan and self.stage == Stage.RESULT else RealView.HIDDEN
+        self.real.setVisible(shown == RealView.BESIDE)
+        self.target.wipe_to(self.real if shown == RealView.WIPE and self.real.scan else None)
+        sources = not self._session.options.neutralising
+        for view in (self.neutral, self.expressive):
+            view.setVisible(sources)
+        for column, stretch in enumerate((sources, 2, 2 * (shown == RealView.BESIDE))):
+            self._grid.setColumnStretch(column, stretch)
+
+    def _scalars(self, model: DeformableModel, movement: Movement, frame: Frame) -> ScalarMap | None:
+        if self.stage == Stage.DETAIL:
+            added = frame.vertices - model.frame(Movement(movement.motion), teeth=False).vertices
+            return ScalarMap(_lengths(added), (0, 2), "Added by the detail (mm)", "YlOrRd")
         own_colours = self.colouring not in (Colouring.DISPLACEMENT, Colouring.STRETCH)
         if (own_colours and self.stage != Stage.SPLINE) or Stage.ALIGN <= self.stage <= Stage.TRANSFER:
             return None
-        mesh = wearer.synthesizer.mesh
-        vertices = wearer.synthesizer.vertices(motion) if vertices is None else vertices
+        frame = frame if self.stage.deformed else model.frame(Movement(movement.motion), teeth=False)
         if self.colouring == Colouring.STRETCH:
-            return ScalarMap(strain(mesh, vertices)[0], (-60, 60), "Change of area (%)", "RdBu_r")
-        shifts = vertices - mesh.vertices
+            return ScalarMap(model.strain(frame)[0], (-60, 60), "Change of area (%)", "RdBu_r")
         # The scale is that of the expression's mean, so that colours mean the same while a slider moves.
-        assert self._studio.mixer is not None
-        usual = np.linalg.norm(self._studio.mixer.motion(Blend(self._expression)), axis=1).max()
+        usual = _lengths(model.movement(Blend(self._blend.expression)).motion).max()
         limits = (0, 2 * max(1, np.ceil(usual / 2)))
-        return ScalarMap(np.sqrt(np.einsum("ij,ij->i", shifts, shifts)), limits, "Displacement (mm)")
+        return ScalarMap(_lengths(frame.vertices - model.mesh.vertices), limits, "Displacement (mm)")
 
     def _take_pair(self, pair: SourcePair) -> None:
         self._pair = pair
@@ -125,7 +169,7 @@ class Faces(QWidget):
         self.neutral.set_caption(f"{name}, neutral")
         self.expressive.set_scan(pair.expressive)
         self.expressive.set_caption(f"{name}, {pair.motion.expression}")
-        darken_mouth(self.expressive, pair.cavity)
+        show_interior(self.expressive, pair.interior)
         mark_sources(self.stage, pair, self.neutral, self.expressive)
 
     def _pair_failed(self, error: Exception) -> None:
@@ -138,45 +182,43 @@ class Faces(QWidget):
             self._document.failed.emit(error)
 
     def _measure(self) -> None:
-        wearer, project = self._studio.wearer, self._document.project
-        if wearer is not None and self.motion is not None and wearer.scan.id in project:
-            real = real_scan(self._document.study, wearer.scan.id, self._expression)
-            work = partial(self._measurements, wearer, self.motion, real if self.colouring == Colouring.REAL else None)
-            self._document.tasks.run(work, lambda found: self._take_measurements(*found), key=(self, "measure"))
+        target, model = self._session.target, self._session.model
+        if target and model and target.scan.id in self._document.project:
+            work = partial(self._measurements, model, target.scan, self._blend, self.real_scan)
+            self._document.tasks.run(work, self._take_measurements, key=(self, "measure"))
 
     def _measurements(
-        self, wearer: Wearer, motion: np.ndarray, real: ScanInfo | None, progress: Progress
-    ) -> tuple[np.ndarray, np.ndarray | None, str]:
-        """The corners (k, 3, 3) of the folded triangles; the distances to the real scan, and a sentence on them."""
-        mesh, vertices = wearer.synthesizer.mesh, wearer.synthesizer.vertices(motion)
-        folds = vertices[mesh.faces[strain(mesh, vertices)[1]]]
+        self, model: DeformableModel, scan: ScanInfo, blend: Blend, real: ScanInfo | None, progress: Progress
+    ) -> _Measurements:
+        frame = model.frame(self._at_stage(model.movement(blend)), teeth=self.teeth, unfold=True)
+        found = _Measurements(frame, frame.vertices[model.mesh.faces[model.strain(frame)[1]]])
         if real is None:
-            return folds, None, ""
+            return found
         try:
-            if self._real is None or self._real.key != (wearer, real):
-                scan = self._document.study.scan(real.id)
-                face = scan.face()
-                ruler = Ruler(scan.locator, face.frame)
-                self._real = _Real(
-                    (wearer, real), face, ruler, distances_to_real(mesh, wearer.landmarks, face, ruler)[1]
-                )
+            comparison = self.compare(model, scan, real)
             progress("", 0, 0)
-            known = self._real
-            distances, mean = distances_to_real(mesh.with_vertices(vertices), wearer.landmarks, known.face, known.ruler)
+            alignment = comparison.align(blend)
         except FaceLabError as error:
-            return folds, None, f"{real.name}: {error}"
-        return (
-            folds,
-            distances,
-            f"{mean:.2f} mm from {real.name} on average; the neutral scan is {known.from_neutral:.2f} mm from it.",
-        )
+            return replace(found, remark=str(error))
+        display = replace(load_display(self._document, real.id), frame=model.target.frame @ alignment.pose.inverse())
+        distances = comparison.distances(alignment, frame.vertices) if self.colouring == Colouring.REAL else None
+        return replace(found, remark=comparison.describe(alignment), real=display, distances=distances)
 
-    def _take_measurements(self, folds: np.ndarray, distances: np.ndarray | None, comparison: str) -> None:
-        if self.stage.deformed and self.shows_folds and len(folds):
-            outlines = list(folds[:_MOST_FOLDS_DRAWN, [0, 1, 2, 0]])
+    def _take_measurements(self, found: _Measurements) -> None:
+        show_frame(self.target, found.frame)
+        if len(found.folds):
+            outlines = list(found.folds[:_MOST_FOLDS_DRAWN, [0, 1, 2, 0]])
             self.target.set_overlay("folds", Lines(outlines, theme.VERMILION, 2, on_top=True))
-        if self.colouring == Colouring.REAL and self.stage.deformed:
-            title = "Real scan in front (mm)"
+        self.real.set_scan(found.real)
+        self.real.set_placeholder(found.remark)
+        self._arrange()
+        remark = found.remark
+        if self.colouring == Colouring.REAL and self.stage in (Stage.RESULT, Stage.APPLY):
+            distances, title = found.distances, "Real scan in front (mm)"
             self.target.set_scalars(None if distances is None else ScalarMap(distances, (-4, 4), title, "RdBu_r"))
-            comparison = comparison or f"The project has no other scan of this subject labelled {self._expression}."
-        self.measured.emit(len(folds), comparison)
+            remark = remark or f"The project has no other scan of this subject labelled {self._blend.expression}."
+        self.measured.emit(len(found.folds), remark)
+
+
+def _lengths(shifts: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", shifts, shifts))

@@ -1,66 +1,97 @@
-"""A small view of the current scan wearing the chosen expression, which follows each landmark edit."""
+"""A view of the current scan with the chosen expression, which follows each landmark edit."""
 
-import numpy as np
+from functools import partial
+
+from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QComboBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QSplitter, QVBoxLayout, QWidget
 
 from facelab.core.expression.blend import Blend
-from facelab.core.expression.synthesis import Synthesizer
-from facelab.core.geometry.mesh import Mesh
+from facelab.core.expression.interior import Interior
+from facelab.core.workflows.expression.model import Frame
 from facelab.gui.document import Document
-from facelab.gui.expressions.studio import Studio
+from facelab.gui.expressions.session import ExpressionSession
+from facelab.gui.view.camera import Camera
 from facelab.gui.view.overlays import Surface
 from facelab.gui.view.scan_view import ScanView
 from facelab.gui.widgets import label, row, tooltip
 
+_CLOSE_UP = Camera(radius=76).panned(0, -8, (152, 152))
+_LARGE = "annotate/Large preview"
 
-def darken_mouth(view: ScanView, cavity: Mesh | None) -> None:
-    view.set_overlay("mouth", Surface(cavity, "#2b1214") if cavity else None)
+
+def show_interior(view: ScanView, interior: Interior | None) -> None:
+    view.set_overlay("mouth", Surface(interior.mesh, colours=interior.colours) if interior else None)
 
 
-def wear(view: ScanView, synthesizer: Synthesizer, motion: np.ndarray) -> np.ndarray:
-    """Deforms a view of the synthesizer's mesh, with darkness behind parted lips. Gives the vertices."""
-    vertices = synthesizer.vertices(motion)
-    view.move_vertices(vertices)
-    darken_mouth(view, synthesizer.cavity(motion))
-    return vertices
+def show_frame(view: ScanView, frame: Frame) -> None:
+    view.move_vertices(frame.vertices, frame.eyes)
+    show_interior(view, frame.interior)
 
 
 class ExpressionPreview(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self.studio = Studio(document, self, detecting=False)
+        self.session = ExpressionSession(document, self, detecting=False)
         self.view, self.expression = ScanView(), QComboBox()
-        self.expression.setMinimumWidth(130)
+        self.expression.setMinimumWidth(110)
         self.view.setMinimumHeight(150)
+        self.view.set_camera(_CLOSE_UP)
+        self.large = QCheckBox("Large")
+        self.large.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.large.setToolTip(tooltip("Beside the main view, as large as that and turning with it"))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addLayout(row(label("Expression preview", "muted"), None, self.expression))
+        layout.addLayout(row(label("Preview", "muted"), self.expression, None, self.large))
         layout.addWidget(self.view, 1)
         self.expression.textActivated.connect(self._choose)
-        self.studio.group_changed.connect(self._show)
-        self.studio.wearer_changed.connect(self._show)
+        self.session.group_changed.connect(self._show)
+        self.session.model_changed.connect(self._show)
+
+    def enlarge_beside(self, main: ScanView, beside: QHBoxLayout, home: QSplitter) -> None:
+        """Lets its check box move it from `home` to the layout that holds the `main` view, and back."""
+
+        def place(large: bool) -> None:
+            QSettings().setValue(_LARGE, large)
+            hidden = self.isHidden()
+            if large:
+                beside.addWidget(self, 1)
+            else:
+                home.addWidget(self)
+            self.view.set_camera(main.camera if large else _CLOSE_UP)
+            self.setHidden(hidden)
+
+        def follow(view: ScanView, camera: Camera) -> None:
+            if self.large.isChecked():
+                view.set_camera(camera)
+
+        main.camera_changed.connect(partial(follow, self.view))
+        self.view.camera_changed.connect(partial(follow, main))
+        self.large.toggled.connect(place)
+        self.large.setChecked(bool(QSettings().value(_LARGE, False, bool)))
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.studio.set_active(True)
+        self.session.set_active(True)
         self._show()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self.studio.set_active(False)
+        self.session.set_active(False)
 
     def _choose(self, expression: str) -> None:
-        self.studio.choose(expression)
+        self.session.choose(expression)
         self._show()
 
     def _show(self) -> None:
-        studio = self.studio
-        if studio.controls:
+        session = self.session
+        if session.controls:
             self.expression.clear()
-            self.expression.addItems(studio.controls.group.expressions)
-            self.expression.setCurrentText(studio.expression)
-            self.expression.setToolTip(tooltip(f"The mean expression of {studio.controls.group.description}"))
-        self.view.set_placeholder(studio.notice)
-        self.view.set_scan(studio.wearer.display if studio.wearer else None)
+            self.expression.addItems(session.controls.group.expressions)
+            self.expression.setCurrentText(session.expression)
+            self.expression.setToolTip(tooltip(f"The mean expression of {session.controls.group.description}"))
+        self.view.set_placeholder(session.notice)
+        self.view.set_scan(session.target.display if session.target and session.model else None)
         self.view.clear_overlays()
-        if studio.wearer and studio.mixer:
-            wear(self.view, studio.wearer.synthesizer, studio.mixer.motion(Blend(studio.expression)))
+        frame = session.model and session.model.frame(session.model.movement(Blend(session.expression)))
+        self.view.set_caption("Invented teeth" if frame and frame.interior else "")
+        if frame:
+            show_frame(self.view, frame)

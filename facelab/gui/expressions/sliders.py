@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QScrollArea, QSlider, QTabWidget, QVBoxLayout, QWidget
 
-from facelab.core.expression.blend import MOST_MODES, Blend
+from facelab.core.expression.blend import LIMITS, MOST_MODES, Blend
 from facelab.core.expression.group import ControlGroup, Motion
-from facelab.gui.widgets import button, label, tooltip
+from facelab.gui.widgets import button, label, set_kind, tooltip
 
 _NAME_WIDTH = 78
 
@@ -19,18 +19,18 @@ class Slider(QWidget):
 
     def __init__(self, name: str, low: float, high: float, default: float, tip: str) -> None:
         super().__init__()
-        self.name, self.default = name, default
+        self.name, self.default, self._tip = name, default, tip
         self.bar = QSlider(Qt.Orientation.Horizontal)
         self.bar.setRange(round(100 * low), round(100 * high))
         self.bar.setPageStep(25)
         self.bar.setSingleStep(5)
         self.bar.setAccessibleName(name)
         title, self._number = label(), label(kind="muted")
-        title.setText(title.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _NAME_WIDTH))
+        self.title = title
         title.setFixedWidth(_NAME_WIDTH)
         self._number.setFixedWidth(self.fontMetrics().horizontalAdvance("-0.00"))
         self._number.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.setToolTip(tooltip(tip))
+        self.warn("")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         for widget in (title, self.bar, self._number):
@@ -45,6 +45,13 @@ class Slider(QWidget):
 
     def set_value(self, value: float) -> None:
         self.bar.setValue(round(100 * value))
+
+    def warn(self, warning: str) -> None:
+        """Marks the name and explains it in the tooltip; an empty warning takes the mark off."""
+        name = "⚠ " * bool(warning) + self.name
+        self.title.setText(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _NAME_WIDTH))
+        set_kind(self.title, "warning" if warning else "")
+        self.setToolTip(tooltip(warning or self._tip))
 
     def _moved(self) -> None:
         self._number.setText(f"{self.value:.2f}")
@@ -88,7 +95,10 @@ class BlendPanel(QWidget):
         self.expression.setToolTip(tooltip("The expression to put on the face"))
         self.subject = QComboBox()
         self.subject.setToolTip(tooltip("Take the expression from the whole group, or from one subject"))
-        self.intensity = Slider("Intensity", 0, 2, 1, "0 is the neutral face, 1 the control group's own strength")
+        self.intensity = Slider(
+            "Intensity", *LIMITS["intensity"], 1, "0 is the neutral face, 1 the control group's own strength"
+        )
+        self.lids = Slider("Lids", *LIMITS["lids"], 0, "-1 shuts the eyes, 1 opens them wide")
         self.weights, self.modes, self.others = SliderList(), SliderList(), SliderList()
         self.tabs = QTabWidget()
         for page, name in ((self.weights, "Subjects"), (self.modes, "Modes"), (self.others, "Blend")):
@@ -104,9 +114,11 @@ class BlendPanel(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addLayout(choices)
         layout.addWidget(self.intensity)
+        layout.addWidget(self.lids)
         layout.addLayout(self.buttons)
         layout.addWidget(self.tabs, 1)
         self.intensity.changed.connect(self.changed)
+        self.lids.changed.connect(self.changed)
         self.expression.activated.connect(self._fill)
         self.subject.activated.connect(self._pick_subject)
 
@@ -114,7 +126,7 @@ class BlendPanel(QWidget):
     def blend(self) -> Blend:
         others = {slider.name: slider.value for slider in self.others.sliders}
         name = self.expression.currentText()
-        return Blend(name, self.intensity.value, self.weights.values(), self.modes.values(), others)
+        return Blend(name, self.intensity.value, self.weights.values(), self.modes.values(), others, self.lids.value)
 
     @property
     def source(self) -> Motion | None:
@@ -130,8 +142,18 @@ class BlendPanel(QWidget):
         self.expression.setCurrentText(expression)
         self._fill()
 
+    def show_blend(self, blend: Blend) -> None:
+        """Sets the sliders to a fitted blend of the expression on show."""
+        others = [blend.others[slider.name] for slider in self.others.sliders]
+        sliders = [self.intensity, self.lids, *self.weights.sliders, *self.modes.sliders, *self.others.sliders]
+        for slider, value in zip(
+            sliders, [blend.intensity, blend.lids, *blend.weights, *blend.modes, *others], strict=True
+        ):
+            slider.set_value(value)
+        self.subject.setCurrentIndex(0)
+
     def reset(self) -> None:
-        for slider in (self.intensity, *self.weights.sliders, *self.modes.sliders, *self.others.sliders):
+        for slider in (self.intensity, self.lids, *self.weights.sliders, *self.modes.sliders, *self.others.sliders):
             slider.set_value(slider.default)
         self.subject.setCurrentIndex(0)
 
@@ -146,10 +168,18 @@ class BlendPanel(QWidget):
             weights = [Slider(name, 0, 1, 1, f"How much {name} counts") for name in names]
             self.weights.fill(weights, "Each subject's share in the expression")
             count = min(MOST_MODES, len(names) - 1)
-            modes = [Slider(f"Mode {k + 1}", -3, 3, 0, "In standard deviations") for k in range(count)]
+            modes = [Slider(f"Mode {k + 1}", *LIMITS["modes"], 0, "In standard deviations") for k in range(count)]
             self.modes.fill(modes, "The main ways in which the subjects differ" if modes else "Modes need two subjects")
-            others = [Slider(name, 0, 1.5, 0, f"How much {name} to add") for name in expressions if name != chosen]
+            others = [
+                Slider(name, *LIMITS["others"], 0, f"How much {name} to add") for name in expressions if name != chosen
+            ]
             self.others.fill(others, "Add other expressions" if others else "The group has no other expression")
+        outliers = self._group.outliers()
+        for slider, motion in zip(self.weights.sliders, self._group.of(chosen), strict=True):
+            far = outliers.get(motion)
+            slider.warn(
+                f"Outlier: {motion.subject} moves {far:.1f} mm (RMS) from the group's usual way." if far else ""
+            )
         self.source_changed.emit()
         self.changed.emit()
 

@@ -1,4 +1,4 @@
-"""The five steps of the transfer, and what each draws over the three faces."""
+"""The steps of the transfer, and what each draws over the three faces."""
 
 from enum import IntEnum
 
@@ -22,6 +22,7 @@ class Stage(IntEnum):
     TRANSFER = 3
     SPLINE = 4
     APPLY = 5
+    DETAIL = 6
 
     @property
     def title(self) -> str:
@@ -29,12 +30,12 @@ class Stage(IntEnum):
 
     @property
     def deformed(self) -> bool:
-        """Whether the target wears the expression yet."""
-        return self in (Stage.RESULT, Stage.APPLY)
+        """Whether the target has the expression yet."""
+        return self in (Stage.RESULT, Stage.APPLY, Stage.DETAIL)
 
 
 EXPLANATIONS = {
-    Stage.RESULT: "Steps 1 to 5 show how the expression gets from a control subject to this face.",
+    Stage.RESULT: "Steps 1 to 6 show how the expression gets from a control subject to this face.",
     Stage.ALIGN: "The control's two scans are aligned on the eye and nose points (green), which hardly move. "
     "The arrows that remain are the expression.",
     Stage.MAP: "A thin-plate spline maps the control's neutral landmarks to the target's: 20 manual (orange) and 74 "
@@ -43,7 +44,10 @@ EXPLANATIONS = {
     "The target's arrows are the blend of all the subjects that have weight.",
     Stage.SPLINE: "A second spline spreads the arrows over the surface. Boundary points (rings) hold still, "
     "and along the split (yellow) the lips may part.",
-    Stage.APPLY: "Every vertex moves by the second spline, and the landmarks and the texture go with it.",
+    Stage.APPLY: "Every vertex moves by the second spline, and the landmarks and the texture go with it. "
+    "This is all that the paper does.",
+    Stage.DETAIL: "The detail layer adds what the splines cannot carry: lids, the fold beside the nose, cheeks and "
+    "brows. The fitted template says where each goes on this face.",
 }
 
 _COUNTS = (len(STABLE), len(MANUAL) - len(STABLE), len(GEODESIC), len(AVERAGE_OUTER))
@@ -68,10 +72,11 @@ def mark_target(stage: Stage, view: ScanView, target: Target, motion: np.ndarray
     arrows = Arrows(before, after, "#ffffff" if stage == Stage.SPLINE else theme.BLUE, 2)
     view.set_overlay("arrows", arrows if stage in (Stage.TRANSFER, Stage.SPLINE) else None)
     view.set_overlay(
-        "points", _markers(after if stage.deformed else before, stage, 2.6) if stage >= Stage.MAP else None
+        "points",
+        _markers(after if stage.deformed else before, stage, 2.6) if Stage.MAP <= stage <= Stage.APPLY else None,
     )
     rings = Markers(to_scan(target.boundary), theme.YELLOW, 6, hollow=True)
-    view.set_overlay("boundary", rings if boundary and stage >= Stage.SPLINE else None)
+    view.set_overlay("boundary", rings if boundary and stage in (Stage.SPLINE, Stage.APPLY) else None)
     line = Lines([to_scan(target.mouth.points)], theme.YELLOW, 2, on_top=True)
     view.set_overlay("split", line if split and stage == Stage.SPLINE else None)
 

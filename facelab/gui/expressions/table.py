@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
 
 from facelab.core.expression.group import Origin
 from facelab.core.progress import Progress
 from facelab.core.project.records import NEUTRAL
 from facelab.core.workflows.expression.controls import export_control_group, import_control_group
-from facelab.core.workflows.expression.standing import Standing, Verdict
+from facelab.core.workflows.expression.standing import Standing, Verdict, judge
 from facelab.gui import theme
-from facelab.gui.expressions.studio import Studio
+from facelab.gui.expressions.session import ExpressionSession
 from facelab.gui.widgets import ask_open_paths, ask_save_path, button, label, tooltip
 
 _FILES = "Control group (*.json)"
@@ -28,9 +29,10 @@ _ADVICE = (
 
 
 class ControlTable(QWidget):
-    def __init__(self, studio: Studio) -> None:
+    def __init__(self, session: ExpressionSession) -> None:
         super().__init__()
-        self._studio, self._document = studio, studio.document
+        self._session, self._document = session, session.document
+        self._stale = False
         self._cells: dict[tuple[int, int], Verdict] = {}
         self.summary, self.remark = label(kind="heading", wrap=True), label(kind="muted", wrap=True)
         self.table = QTableWidget()
@@ -52,14 +54,18 @@ class ControlTable(QWidget):
         layout.addWidget(self.remark)
         self.table.currentCellChanged.connect(self._explain)
         self.table.cellActivated.connect(self._open)
-        studio.group_changed.connect(self._fill)
+        session.group_changed.connect(self._group_changed)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._stale:
+            self._fill()
 
     def import_group(self) -> None:
         if paths := ask_open_paths(self, "Import a control group", _FILES, several=False):
             self._keep(paths[0])
 
     def export_group(self) -> None:
-        controls = self._studio.controls
+        controls = self._session.controls
         if controls and (path := ask_save_path(self, "Export the control group", "control-group.json", _FILES)):
 
             def write(progress: Progress) -> str:
@@ -70,19 +76,26 @@ class ControlTable(QWidget):
 
     def _keep(self, path: Path | None) -> None:
         def use(_: object) -> None:
-            self._studio.origin = Origin.IMPORTED if path else None
-            self._studio.refresh()
+            self._session.origin = Origin.IMPORTED if path else None
+            self._session.refresh()
 
         text = f"{'Import' if path else 'Remove'} a control group"
         self._document.edit_in_background(text, lambda _: import_control_group(self._document.study, path), use)
 
+    def _group_changed(self) -> None:
+        self._stale = True
+        if self.isVisible():
+            self._fill()
+
     def _fill(self) -> None:
-        controls = self._studio.controls
+        self._stale = False
+        controls = self._session.controls
         assert controls is not None
-        verdicts = sorted(controls.verdicts, key=lambda verdict: verdict.standing)  # in a cell, the worst comes last
-        subjects = list(dict.fromkeys(verdict.subject for verdict in controls.verdicts))
+        judged = judge(self._document.study, controls)
+        verdicts = sorted(judged, key=lambda verdict: verdict.standing)  # in a cell, the worst comes last
+        subjects = list(dict.fromkeys(verdict.subject for verdict in judged))
         names = [NEUTRAL] * any(verdict.scan_id is not None for verdict in verdicts)
-        names = list(dict.fromkeys(names + [verdict.expression.casefold() for verdict in controls.verdicts]))
+        names = list(dict.fromkeys(names + [verdict.expression.casefold() for verdict in judged]))
         self._cells = {
             (subjects.index(each.subject), names.index(each.expression.casefold())): each for each in verdicts
         }

@@ -1,7 +1,5 @@
 """The Expressions workspace: the paper's figures 5 to 7, live."""
 
-import math
-import re
 import time
 from functools import partial
 
@@ -17,20 +15,24 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from facelab.core.expression.blend import Blend
 from facelab.core.expression.group import Origin
 from facelab.core.landmarks.labels import MANUAL
+from facelab.core.progress import Progress
 from facelab.core.project.records import NEUTRAL
-from facelab.core.workflows.expression.synthesis import write_synthesis
+from facelab.core.workflows.expression.animation import strength_at
 from facelab.gui import theme
 from facelab.gui.commands import Command
 from facelab.gui.document import Document
-from facelab.gui.expressions.faces import Colouring, Faces
+from facelab.gui.expressions.errors import ErrorTable
+from facelab.gui.expressions.exports import export_animation, export_mesh
+from facelab.gui.expressions.faces import Colouring, Faces, RealView
+from facelab.gui.expressions.session import ExpressionSession, Options
 from facelab.gui.expressions.sliders import BlendPanel
 from facelab.gui.expressions.stages import EXPLANATIONS, Stage
-from facelab.gui.expressions.studio import Studio
 from facelab.gui.expressions.table import ControlTable
-from facelab.gui.view.saving import save_picture
-from facelab.gui.widgets import ask_save_path, button, label, row, set_kind, tooltip
+from facelab.gui.view.saving import save_visible_views
+from facelab.gui.widgets import button, label, row, set_kind, tooltip
 from facelab.gui.workspace import Workspace
 
 _ORIGINS = {
@@ -39,17 +41,17 @@ _ORIGINS = {
     Origin.BUILT_IN: "Built-in expression library",
 }
 _VIEWPOINTS = {"Front": ("front", "F"), "Oblique": ("right oblique", "O"), "Side": ("right", "S")}
-_CYCLE = 2.4  # seconds from neutral to the full expression and back
 _PANEL_WIDTH = 290
 
 
 class ExpressionsWorkspace(Workspace):
-    gestures = (("Drag", "Turn all three faces"), ("Shift + drag", "Pan"), ("Wheel", "Zoom"))
+    gestures = (("Drag", "Turn all the faces, or move the wipe's line"), ("Shift + drag", "Pan"), ("Wheel", "Zoom"))
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.studio = Studio(document, self, detecting=True)
-        self.faces, self.panel, self.controls = Faces(self.studio), BlendPanel(), ControlTable(self.studio)
+        self.session = ExpressionSession(document, self, detecting=True)
+        self.faces, self.panel, self.controls = Faces(self.session), BlendPanel(), ControlTable(self.session)
+        self.errors = ErrorTable(self.session)
         self.explanation, self.caution = (
             label(EXPLANATIONS[Stage.RESULT], "muted", wrap=True),
             label("", "warning", wrap=True),
@@ -65,7 +67,19 @@ class ExpressionsWorkspace(Workspace):
         self.colouring.addItems(list(Colouring))
         self.boundary = _ticked("Boundary", "Hold hair, neck and shoulders still")
         self.split = _ticked("Mouth split", "Let the lips part along the split points")
-        self.outline = _ticked("Outline them", "Outline the triangles that have turned over")
+        self.detail = _ticked("Detail", "Add lids, folds, cheeks and brows to the landmarks' splines")
+        self.teeth = _ticked(
+            "Invented teeth", "Show teeth, gums and a tongue of FaceLab's making. They are never measured"
+        )
+        self.export_teeth = QCheckBox("Export them")
+        self.export_teeth.setToolTip(tooltip("Put the invented teeth in animations, and in a file beside a mesh"))
+        self.real_view = QComboBox()
+        self.real_view.addItems(list(RealView))
+        self.real_view.setToolTip(tooltip("How the subject's real scan of this expression is shown"))
+        self.fit = button("Fit", self._fit, "Set the sliders so that the face comes closest to the real scan")
+        self.neutralise = button("Neutralise", lambda: None, "Take off the expression that this scan already has")
+        self.neutralise.setCheckable(True)
+        self.panel.buttons.addWidget(self.neutralise)
         self.play = button("Play", self._play, "Go from neutral to the expression and back (Space)")
         self.play.setIcon(theme.icon("mdi6.play"))
         self.panel.buttons.insertWidget(0, self.play)
@@ -77,6 +91,7 @@ class ExpressionsWorkspace(Workspace):
         self.pages = QTabWidget()
         self.pages.addTab(self._transfer_page(), "Transfer")
         self.pages.addTab(self.controls, "Control group")
+        self.pages.addTab(self.errors, "Transfer errors")
         self.pages.setCornerWidget(self.origin)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 2, 6, 4)
@@ -84,19 +99,21 @@ class ExpressionsWorkspace(Workspace):
 
         self._redraw.timeout.connect(self._draw)
         self._animation.timeout.connect(self._animate)
-        self.studio.group_changed.connect(self._show_group)
-        self.studio.wearer_changed.connect(self._draw)
+        self.session.group_changed.connect(self._show_group)
+        self.session.model_changed.connect(self._draw)
         self.panel.changed.connect(self._redraw.start)
-        self.panel.source_changed.connect(lambda: self.studio.choose(self.panel.expression.currentText()))
+        self.panel.source_changed.connect(lambda: self.session.choose(self.panel.expression.currentText()))
         self.panel.intensity.bar.sliderPressed.connect(self._stop)
         self.faces.measured.connect(self._show_measurements)
         self.origin.textActivated.connect(self._choose_origin)
-        for signal in (self.colouring.activated, self.boundary.toggled, self.split.toggled, self.outline.toggled):
+        self.errors.chosen.connect(self._show_row)
+        switches = (self.boundary, self.split, self.detail, self.teeth, self.neutralise)
+        for signal in (self.colouring.activated, self.real_view.activated, *(each.toggled for each in switches)):
             signal.connect(self._apply_options)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.studio.set_active(True)
-        if self.studio.controls:
+        self.session.set_active(True)
+        if self.session.controls:
             self._show_group()
 
     def hideEvent(self, event: QHideEvent) -> None:
@@ -104,7 +121,7 @@ class ExpressionsWorkspace(Workspace):
 
     def release(self) -> None:
         self._stop()
-        self.studio.set_active(False)
+        self.session.set_active(False)
         self._redraw.stop()
         self.faces.pause.stop()
 
@@ -121,8 +138,11 @@ class ExpressionsWorkspace(Workspace):
         for name, (viewpoint, key) in _VIEWPOINTS.items():
             viewpoints.addAction(self.add_command(Command(name, partial(self.faces.target.look_from, viewpoint), key)))
         self.add_command(Command("Play or stop", self._play, "Space"))
+        self.add_command(Command("Fit to the real scan", self._fit))
+        self.add_command(Command("Neutralise", self.neutralise.toggle))
         self.menu.addSeparator()
         self.add_command(Command("Export the mesh…", self._export_mesh))
+        self.add_command(Command("Export the animation…", self._export_animation))
         self.add_command(Command("Save a picture…", self._save_picture))
         self.add_command(Command("Import a control group…", self.controls.import_group))
         self.add_command(Command("Export the control group…", self.controls.export_group))
@@ -137,15 +157,23 @@ class ExpressionsWorkspace(Workspace):
         column.setContentsMargins(4, 4, 0, 0)
         column.addWidget(self.caution)
         column.addWidget(self.panel, 1)
-        column.addLayout(row(label("Colour"), self.colouring, None))
+        self._real_tools = QWidget()
+        self._real_tools.setLayout(tools := row(label("Real scan"), self.real_view, None, self.fit))
+        tools.setContentsMargins(0, 0, 0, 0)
+        self._real_tools.hide()
+        column.addWidget(self._real_tools)
         column.addWidget(self.comparison)
-        column.addLayout(row(self.boundary, self.split, None))
-        column.addLayout(row(self.folds, None, self.outline))
+        column.addLayout(row(label("Colour"), self.colouring, None))
+        column.addLayout(row(self.detail, self.boundary, self.split, None))
+        column.addLayout(row(self.teeth, self.export_teeth, None))
+        column.addWidget(self.folds)
         self._exports = (
             button("Export mesh…", self._export_mesh, "Save the deformed scan as PLY or OBJ, with its landmarks"),
-            button("Save picture…", self._save_picture, "Save the large view at any resolution"),
+            button("Export animation…", self._export_animation, "As glTF with morph targets, or an animated picture"),
+            button("Save picture…", self._save_picture, "Save the views at any resolution"),
         )
-        column.addLayout(row(*self._exports))
+        column.addLayout(row(*self._exports[:2]))
+        column.addWidget(self._exports[2])
         page = QWidget()
         layout = QHBoxLayout(page)
         layout.setContentsMargins(0, 2, 0, 0)
@@ -154,16 +182,16 @@ class ExpressionsWorkspace(Workspace):
         return page
 
     def _show_group(self) -> None:
-        controls = self.studio.controls
+        controls = self.session.controls
         assert controls is not None
         self.origin.clear()
         self.origin.addItems([_ORIGINS[origin] for origin in controls.origins])
         self.origin.setCurrentText(_ORIGINS[controls.group.origin])
-        self.panel.show_group(controls.group, self.studio.expression)
+        self.panel.show_group(controls.group, self.session.expression)
 
     def _choose_origin(self, chosen: str) -> None:
-        self.studio.origin = next(origin for origin, name in _ORIGINS.items() if name == chosen)
-        self.studio.refresh()
+        self.session.origin = next(origin for origin, name in _ORIGINS.items() if name == chosen)
+        self.session.refresh()
 
     def _set_stage(self, stage: Stage, chosen: bool) -> None:
         if chosen:
@@ -172,14 +200,21 @@ class ExpressionsWorkspace(Workspace):
             self._draw()
 
     def _apply_options(self) -> None:
-        self.faces.colouring, self.faces.shows_folds = Colouring(self.colouring.currentText()), self.outline.isChecked()
-        self.studio.boundary, self.studio.split = self.boundary.isChecked(), self.split.isChecked()
-        self.studio.refresh()
+        self.faces.colouring, self.faces.teeth = Colouring(self.colouring.currentText()), self.teeth.isChecked()
+        self.faces.real_view = RealView(self.real_view.currentText())
+        switches = (self.boundary, self.split, self.detail, self.neutralise)
+        self.session.options = options = Options(*(each.isChecked() for each in switches))
+        for widget in (self.panel.expression, self.panel.subject, self.panel.tabs, self.split, self.detail):
+            widget.setEnabled(not options.neutralising)
+        self.panel.lids.setEnabled(options.detail and not options.neutralising)
+        self.export_teeth.setEnabled(self.teeth.isChecked())
+        self.session.refresh()
         self._draw()
 
     def _draw(self) -> None:
         self.faces.show_source(self.panel.source)
         self.faces.draw(self.panel.blend)
+        self._real_tools.setVisible(self.faces.real_scan is not None)
         for widget in self._exports:
             widget.setEnabled(self.faces.motion is not None)
         if self.faces.motion is None:
@@ -188,18 +223,18 @@ class ExpressionsWorkspace(Workspace):
         self.caution.setVisible(bool(self.caution.text()))
 
     def _caution(self) -> str:
-        controls, wearer = self.studio.controls, self.studio.wearer
-        if controls and controls.problems:
-            more = f" {len(controls.problems) - 1} more under Control group." * (len(controls.problems) > 1)
-            return f"Left out: {controls.problems[0]}{more}"
-        if wearer and wearer.scan.expression not in ("", NEUTRAL):
-            return f"This scan is labelled {wearer.scan.expression}. Choose a neutral one in the browser."
-        if wearer and (unreviewed := len(set(MANUAL) - set(wearer.scan.settled))):
+        target, left_out = self.session.target, self.session.controls.left_out if self.session.controls else []
+        adding = not self.session.options.neutralising
+        if left_out and adding:
+            return f"Left out: {left_out[0]}" + f" {len(left_out) - 1} more under Control group." * (len(left_out) > 1)
+        if target and adding and target.scan.expression not in ("", NEUTRAL):
+            return f"This scan is labelled {target.scan.expression}. Choose a neutral one, or Neutralise it."
+        if target and (unreviewed := len(set(MANUAL) - set(target.scan.settled))):
             return f"Using {unreviewed} detected landmark{'s' * (unreviewed > 1)}, which you can review in Annotate."
         return ""
 
     def _show_measurements(self, folds: int, comparison: str) -> None:
-        self.folds.setText(f"Folded triangles: {folds:,}")
+        self.folds.setText(f"Folded triangles: {folds:,}" + ", outlined" * bool(folds))
         set_kind(self.folds, "warning" if folds else "muted")
         self.comparison.setText(comparison)
         self.comparison.setVisible(bool(comparison))
@@ -221,34 +256,44 @@ class ExpressionsWorkspace(Workspace):
             self.play.setIcon(theme.icon("mdi6.play"))
 
     def _animate(self) -> None:
-        self.panel.intensity.set_value(
-            self._peak * math.sin(math.pi * (time.monotonic() - self._started) / _CYCLE) ** 2
-        )
+        self.panel.intensity.set_value(self._peak * strength_at(time.monotonic() - self._started))
 
-    def _file_stem(self) -> str:
-        assert self.studio.wearer is not None
-        return re.sub(r"[^\w.-]+", "_", f"{self.studio.wearer.scan.name} wearing {self.studio.expression}")
+    def _fit(self) -> None:
+        self._stop()
+        target, model, real = self.session.target, self.session.model, self.faces.real_scan
+        if target and model and real:
+            expression, group = self.panel.blend.expression, model.mixer.group
+
+            def show(blend: Blend) -> None:
+                same = self.session.model and self.session.model.mixer.group is group and self.faces.real_scan == real
+                if same and self.panel.blend.expression == expression:
+                    self.panel.show_blend(blend)
+
+            def work(progress: Progress) -> Blend:
+                return self.faces.compare(model, target.scan, real).fit(expression).blend
+
+            self.document.tasks.run(work, show, title="Fitting", key=(self, "fit"))
+
+    def _show_row(self, expression: str) -> None:
+        self.pages.setCurrentIndex(0)
+        self.neutralise.setChecked(False)
+        self.session.choose(expression)
+        self._show_group()
 
     def _export_mesh(self) -> None:
         self._stop()
-        self._draw()
-        wearer, motion = self.studio.wearer, self.faces.motion
-        if wearer is None or motion is None:
-            return
-        kinds = ["PLY (*.ply)", "OBJ with texture (*.obj)"][:: -1 if wearer.synthesizer.appearance.textures else 1]
-        if path := ask_save_path(self, "Export the deformed scan", self._file_stem(), ";;".join(kinds)):
-            table = path.with_name(f"{path.stem}_landmarks.csv")
-            self.document.tasks.run(
-                lambda _: write_synthesis(
-                    self.document.study, wearer.scan, wearer.synthesizer.synthesize(motion), path, table
-                ),
-                lambda _: self.document.tell(f"Saved {path.name} and {table.name}"),
-                title="Exporting",
-            )
+        export_mesh(self, self.session, self.panel.blend, self._exports_teeth())
+
+    def _export_animation(self) -> None:
+        self._stop()
+        export_animation(self, self.session, self.panel.blend, self._exports_teeth(), self.faces.target.camera.axes)
+
+    def _exports_teeth(self) -> bool:
+        return self.teeth.isChecked() and self.export_teeth.isChecked()
 
     def _save_picture(self) -> None:
         self._stop()
-        save_picture(self.document, self.faces.neutral, self.faces.expressive, self.faces.target)
+        save_visible_views(self.document, self.faces)
 
 
 def _ticked(text: str, tip: str) -> QCheckBox:

@@ -1,20 +1,17 @@
 """A scan made ready for drawing. All of this is slow and needs no window, so it belongs on a worker thread."""
 
-import io
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
-from PIL import Image
 
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
+from facelab.core.geometry.rendering import UNTEXTURED, decoded
 from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.transform import Transform
 
-LARGEST_TEXTURE = 4096  # pixels a side; every graphics driver takes this
 PREVIEW_TRIANGLES = 40_000
-UNTEXTURED = (200, 196, 190)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,14 +121,7 @@ def _textured(faces: np.ndarray, source: np.ndarray, corner_uv: np.ndarray, enco
     with_seams = np.r_[source, source[corners[seam]]]
     corners[seam] = len(source) + np.arange(len(seam))
     uv_pairs = np.r_[uv, wanted[seam]].view(np.float32).reshape(-1, 2)
-    return Part(corners.reshape(-1, 3), with_seams, uv=uv_pairs, texture=_decoded(encoded))
-
-
-@lru_cache(maxsize=4)  # a face whose lips are cut anew after each edit is prepared again and again
-def _decoded(encoded: bytes) -> np.ndarray:
-    image = Image.open(io.BytesIO(encoded))
-    image.thumbnail((LARGEST_TEXTURE, LARGEST_TEXTURE))
-    return np.asarray(image.convert("RGB").transpose(Image.Transpose.FLIP_TOP_BOTTOM))
+    return Part(corners.reshape(-1, 3), with_seams, uv=uv_pairs, texture=decoded(encoded))
 
 
 def _preview(mesh: Mesh, parts: tuple[Part, ...]) -> Part:

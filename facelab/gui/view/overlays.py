@@ -46,13 +46,14 @@ class ScalarMap:
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """A second mesh."""
+    """A second mesh. `colours` (n, 3) uint8 gives each vertex its own."""
 
     mesh: Mesh
     colour: str = "#56b4e9"
     opacity: float = 1.0
     wireframe: bool = False
     scalars: ScalarMap | None = None
+    colours: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,7 @@ class Markers:
 
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """Polylines, each (k, 3). The surface hides them unless they are `on_top`. A saved picture may leave out an `aid`."""
+    """Polylines, each (k, 3). The surface hides them unless they are `on_top`. A picture may leave out an `aid`."""
 
     paths: Sequence[np.ndarray]
     colour: str = "#56b4e9"

@@ -93,7 +93,7 @@ class ScanView(QWidget):
         """Shows a scan from `prepare_scan`, without scalars. Overlays stay, and so does the view of the face."""
         had_face = self.scan is None or self._frame is not None
         self._scene.scan, self._scene.mesh, self._scene.scalars = scan, scan.mesh if scan else None, None
-        self._frame = scan.frame if scan else None
+        self._frame, self._scene.last_texture = scan.frame if scan else None, None
         if not (keep_camera and had_face) or (scan and scan.frame is None):
             self.look_from("front")
         elif scan and scan.view_scale != self._camera.view_scale:
@@ -108,9 +108,10 @@ class ScanView(QWidget):
         self._frame = frame
         self.set_camera(seen.moved(frame))
 
-    def move_vertices(self, vertices: np.ndarray) -> None:
-        """Deforms the scan to `vertices` (n, 3); its texture and colours follow."""
+    def move_vertices(self, vertices: np.ndarray, last_texture: np.ndarray | None = None) -> None:
+        """Deforms the scan to `vertices` (n, 3); its colours follow. The pixels of its last texture can be replaced."""
         if self.scan is not None:
+            self._scene.last_texture = last_texture
             self._scene.mesh = self.scan.mesh.with_vertices(vertices)
             self._redraw(moving=True)
 
@@ -225,7 +226,7 @@ class ScanView(QWidget):
 
     def shows(self, points: np.ndarray) -> np.ndarray:
         """(n,) whether each point is in front of the surface."""
-        return self._current_frame().shows(points)
+        return self.current_frame().shows(points)
 
     def snapshot(
         self, camera: Camera, size: tuple[int, int], scale: float, background: QColor, drawn: Sequence[Drawn]
@@ -264,7 +265,7 @@ class ScanView(QWidget):
         frame, message = None, self._placeholder
         if not self.empty:
             try:
-                frame = self._current_frame()
+                frame = self.current_frame()
             except FaceLabError as error:
                 message = str(error)
         with QPainter(self) as painter:
@@ -274,10 +275,13 @@ class ScanView(QWidget):
                 flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
                 painter.drawText(self.rect().adjusted(16, 8, -16, -8), flags, message)
             else:
-                painter.drawImage(0, 0, frame.image)
                 sheet = Sheet(painter, frame, self._size())
+                self.paint_scan(sheet)
                 self._paint_over(sheet)
                 self.paint_tools(sheet)
+
+    def paint_scan(self, sheet: Sheet) -> None:
+        sheet.painter.drawImage(0, 0, sheet.frame.image)
 
     def paint_tools(self, sheet: Sheet) -> None:
         """For subclasses: what belongs on the screen but not in a picture."""
@@ -289,7 +293,8 @@ class ScanView(QWidget):
         if self._caption:
             paint_note(sheet.painter, self._caption, QPointF(8, 8))
 
-    def _current_frame(self) -> canvas.Frame:
+    def current_frame(self) -> canvas.Frame:
+        """The scene as it is on screen, rendered again only if it has changed."""
         ratio = self.devicePixelRatioF()
         size = (round(self.width() * ratio), round(self.height() * ratio))
         if self._rendered is not None and self._rendered.size != size:

@@ -8,7 +8,8 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkRenderingCore import vtkActor, vtkLight, vtkPolyDataMapper, vtkRenderer, vtkTexture
 
 from facelab.core.geometry.mesh import Mesh
-from facelab.gui.view.display import UNTEXTURED, DisplayScan, Part
+from facelab.core.geometry.rendering import UNTEXTURED
+from facelab.gui.view.display import DisplayScan, Part
 from facelab.gui.view.overlays import Cloud, ScalarMap, Shading, Solid
 
 KEY_LIGHT = (-0.35, 0.5, 1.0)  # toward the light, in the camera's axes
@@ -25,6 +26,7 @@ class Scene:
         self.scalars: ScalarMap | None = None
         self.opacity = 1.0
         self.light: tuple[float, float, float] = RAKING_LIGHT
+        self.last_texture: np.ndarray | None = None  # in place of the pixels of the scan's last texture
         self.solids: dict[str, Solid] = {}
         self._pieces: dict[Part, _Piece] = {}
         self._solid_actors: dict[Solid, vtkActor] = {}
@@ -77,6 +79,8 @@ class Scene:
             if part not in self._pieces:
                 self._pieces[part] = _Piece(part)
                 self.renderer.AddActor(self._pieces[part].actor)
+            if part is parts[-1] and self.last_texture is not None:
+                self._pieces[part].repaint(self.last_texture, parts[0].colours is not None)
             self._pieces[part].show(self.mesh, self.colouring(), self.shading == Shading.TEXTURE, self.opacity)
 
 
@@ -92,7 +96,13 @@ class _Piece:
         self._texture = None if part.texture is None else _texture(part.texture)
         if part.uv is not None:
             self._data.GetPointData().SetTCoords(numpy_to_vtk(part.uv))
+        self._pixels, self._beside_colours = part.texture, False
         self.actor = _actor(self._data)
+
+    def repaint(self, pixels: np.ndarray, beside_colours: bool) -> None:
+        """Gives its texture other pixels. `beside_colours` lights it as the vertex colours around it are."""
+        if pixels is not self._pixels:
+            self._pixels, self._texture, self._beside_colours = pixels, _texture(pixels), beside_colours
 
     def show(self, mesh: Mesh, scalars: ScalarMap | None, own_colours: bool, opacity: float) -> None:
         part = self._part
@@ -109,7 +119,7 @@ class _Piece:
         self.actor.SetTexture(texture)  # type: ignore[arg-type]
         self.actor.SetVisibility(True)
         # A photograph has its own shadows, and a scale's colours must stay readable, so both are lit more evenly.
-        ambient = 0.62 if texture else 0.42 if colours is not None else 0.12
+        ambient = 0.62 if texture and not self._beside_colours else 0.42 if texture or colours is not None else 0.12
         look = self.actor.GetProperty()
         look.SetColor([1.0] * 3 if texture else [part / 255 for part in UNTEXTURED])
         look.SetAmbient(ambient)
@@ -148,7 +158,7 @@ def _solid_actor(solid: Solid) -> vtkActor:
     else:
         data = pv.PolyData.from_regular_faces(solid.mesh.vertices, solid.mesh.faces)
         data.GetPointData().SetNormals(numpy_to_vtk(solid.mesh.vertex_normals.astype(np.float32)))
-    _colour_points(data, solid.scalars.rgb if solid.scalars else None)
+    _colour_points(data, solid.scalars.rgb if solid.scalars else None if isinstance(solid, Cloud) else solid.colours)
     actor = _actor(data)
     look = actor.GetProperty()
     colour = QColor(solid.colour)

@@ -33,20 +33,54 @@ class Survey:
     problems: dict[int, str] = field(default_factory=dict)
 
 
-def control_group(study: Study, progress: Progress = silent, *, origin: Origin | None = None) -> ControlGroup:
-    """The project's own group if it has control scans, else its imported one, else the built-in library."""
-    origin = Origin(origin or available_origins(study)[0])
-    if origin not in available_origins(study):
+@dataclass(frozen=True, eq=False)
+class Controls:
+    """The group in use, the origins that the project could use, and by scan id why some control scans were left out."""
+
+    group: ControlGroup
+    origins: list[Origin]
+    problems: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def left_out(self) -> list[str]:
+        return list(dict.fromkeys(self.problems.values()))
+
+
+def load_controls(
+    study: Study, progress: Progress = silent, *, origin: Origin | None = None, skip_unusable: bool = False
+) -> Controls:
+    """The project's own group if it has control scans, else its imported one, else the built-in library.
+
+    A control scan that cannot be used is an error that names it. With `skip_unusable` it is left out instead, and if
+    none is left, the next origin is used.
+    """
+    origins, problems = available_origins(study), {}
+    origin = Origin(origin or origins[0])
+    if origin not in origins:
         remedy = "Give some scans the role control" if origin == Origin.OWN else "Import one"
         raise ProjectError(f"{study.project.path.name} has no {origin} control group. {remedy} first.")
-    if origin == Origin.BUILT_IN:
-        return built_in_library()
+    if origin == Origin.OWN:
+        found = survey(study, progress)
+        controls = Controls(ControlGroup(found.motions, origin), origins, found.problems)
+        if found.problems and not skip_unusable:
+            raise ProjectError("\n".join(controls.left_out))
+        if found.motions:
+            return controls
+        origin, problems = origins[1], found.problems
     if origin == Origin.IMPORTED:
-        return decode_group(study.project.setting(IMPORTED_GROUP), origin)
-    found = survey(study, progress)
-    if found.problems:
-        raise ProjectError("\n".join(dict.fromkeys(found.problems.values())))
-    return ControlGroup(found.motions, origin)
+        return Controls(decode_group(study.project.setting(IMPORTED_GROUP), origin), origins, problems)
+    return Controls(built_in_library(), origins, problems)
+
+
+def control_group(study: Study, progress: Progress = silent, *, origin: Origin | None = None) -> ControlGroup:
+    """The group of `load_controls`, which must be able to use every control scan."""
+    return load_controls(study, progress, origin=origin).group
+
+
+def ready_origin(study: Study) -> Origin:
+    """The first origin that can be used without detecting any landmarks."""
+    ready = all(scan.landmarked for scan in control_scans(study))
+    return next(origin for origin in available_origins(study) if ready or origin != Origin.OWN)
 
 
 def available_origins(study: Study) -> list[Origin]:

@@ -1,6 +1,6 @@
 """Judging a control group, scan by scan."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
@@ -9,10 +9,9 @@ from facelab.core.expression.group import ControlGroup, Motion, Origin
 from facelab.core.landmarks.checks import check_set
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import MANUAL, STABLE
-from facelab.core.progress import Progress
 from facelab.core.project.records import ScanInfo
 from facelab.core.study.study import Study
-from facelab.core.workflows.expression.controls import available_origins, control_group, control_scans, survey
+from facelab.core.workflows.expression.controls import Controls, control_scans
 
 _LOOSEST_STABLE_POINT = 6.0  # mm between a subject's two scans, once aligned
 
@@ -39,32 +38,11 @@ class Verdict:
     label: str = MANUAL[0]
 
 
-@dataclass(frozen=True, eq=False)
-class Controls:
-    """The group in use, those that could be, how each control scan stands, and why some were left out."""
-
-    group: ControlGroup
-    origins: list[Origin]
-    verdicts: list[Verdict] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-
-
-def usable_controls(study: Study, chosen: Origin | None, detecting: bool, progress: Progress) -> Controls:
-    """The control group without the scans that cannot be used, which are named; if none can, the next best group.
-
-    Unless `detecting`, the project's own group is used only if its scans have all their landmarks.
-    """
-    origins = available_origins(study)
-    origin = chosen if chosen is not None and chosen in origins else origins[0]
-    verdicts, problems = [], []
-    group = ControlGroup((), origin)
-    if origin == Origin.OWN and (detecting or all(scan.landmarked for scan in control_scans(study))):
-        found = survey(study, progress)
-        group, problems = ControlGroup(found.motions, origin), list(dict.fromkeys(found.problems.values()))
-        verdicts = judge_scans(study, group, found.problems) if detecting else []
-    if not group.motions:
-        group = control_group(study, origin=origins[1] if origin == Origin.OWN else origin)
-    return Controls(group, origins, verdicts or judge_motions(group), problems)
+def judge(study: Study, controls: Controls) -> list[Verdict]:
+    """A verdict on each of the project's control scans if they were looked at, else on each motion of the group."""
+    if controls.group.origin == Origin.OWN or controls.problems:
+        return judge_scans(study, controls.group, controls.problems)
+    return judge_motions(controls.group)
 
 
 def judge_motions(group: ControlGroup) -> list[Verdict]:
