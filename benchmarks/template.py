@@ -25,6 +25,7 @@ from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import fit_similarity
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
+from facelab.core.simulation.face import make_face
 from facelab.core.simulation.families import ICT, MakeHuman
 from facelab.core.simulation.heads import EXPRESSIONS, Family, Person
 from facelab.core.simulation.scenes import scan_head
@@ -48,10 +49,10 @@ class Case:
     truth: np.ndarray
 
 
-def skin_vertices(family: Family) -> list[int]:
-    """Vertices spread over the skin that is seen from the front, away from the eyes."""
-    mean, marks = family.mean, family.mean[family.landmarks]
-    in_front = SurfaceLocator(Mesh(mean, family.faces)).cast(np.add(mean, (0, 0, 0.7)), np.array([0, 0, 1.0])).faces < 0
+def skin_vertices(head: Mesh, marks: np.ndarray) -> list[int]:
+    """Vertices spread over the skin that is seen from +z, away from the eyes. `marks` are the 20 landmarks."""
+    mean = head.vertices
+    in_front = SurfaceLocator(head).cast(np.add(mean, (0, 0, 0.7)), np.array([0, 0, 1.0])).faces < 0
     from_eyes = np.linalg.norm(mean[:, None] - marks[:4].reshape(2, 2, 3).mean(1), axis=2).min(1)
     pool = np.flatnonzero(
         in_front & (from_eyes > 17) & (np.linalg.norm(mean - marks[MANUAL.index("nose_tip")], axis=1) < 88)
@@ -64,8 +65,8 @@ def skin_vertices(family: Family) -> list[int]:
 
 def simulated(family: Family, folder: Path, people: int, seed: int, sensor: str, **options: str) -> Iterator[Case]:
     """Three neutral scans by laser for the examples, then other people with each expression in turn."""
-    vertices, expressions = skin_vertices(family), ["neutral"] * 3 + list(EXPRESSIONS) * people
-    for number, expression in enumerate(expressions):
+    vertices = skin_vertices(Mesh(family.mean, family.faces), family.mean[family.landmarks])
+    for number, expression in enumerate(["neutral"] * 3 + list(EXPRESSIONS) * people):
         rng = np.random.default_rng([seed, number])
         head, (yaw, pitch) = Person(family, rng).head(expression), rng.uniform(-12, 12, 2)
         how = {"sensor": sensor, **options} if number >= 3 else {}
@@ -74,6 +75,25 @@ def simulated(family: Family, folder: Path, people: int, seed: int, sensor: str,
         truth[SurfaceLocator(scan.mesh).closest(truth).distances > (4 if sensor == "depth-camera" else 1.5)] = np.nan
         write_scan(file := folder / f"{number:04d}.ply", scan.mesh)
         yield Case(file, expression, truth)
+
+
+def sculpted(folder: Path, people: int, seed: int) -> Iterator[Case]:
+    """The demo's faces, from which neither the template nor the detector has learned."""
+    average, _, landmarks = make_face()
+    vertices = skin_vertices(average, landmarks.positions(MANUAL))
+    for number, expression in enumerate(["neutral"] * 3 + list(EXPRESSIONS) * people):
+        mesh = make_face(1000 * seed + number, expression, sitting=1)[0]
+        write_scan(file := folder / f"{number:04d}.ply", mesh)
+        yield Case(file, expression, mesh.vertices[vertices])
+
+
+def facefuns(folder: Path) -> Iterator[Case]:
+    """Real faces and averages of them, which their authors had put into correspondence."""
+    scans = {file: load_scan(file) for file in sorted(filter(is_scan, folder.iterdir()), reverse=True)}
+    first = next(iter(scans.values()))
+    upright = first.mesh.with_vertices(first.frame(first.mesh.vertices))
+    vertices = skin_vertices(upright, first.frame(first.completed_landmarks.positions(MANUAL)))
+    return (Case(file, "neutral", scan.mesh.vertices[vertices]) for file, scan in scans.items())
 
 
 def from_set(folder: Path, people: int) -> Iterator[Case]:
@@ -91,7 +111,7 @@ def from_set(folder: Path, people: int) -> Iterator[Case]:
 def learned_points(title: str, cases: list[Case], folder: Path, target: str = "") -> None:
     (scheme := folder / "skin.toml").write_text("".join(f'[[landmark]]\nlabel = "{label}"\n' for label in SKIN))
     with Study.open(folder / "study.h5", write=True, create=True) as study:
-        facelab.import_scans(study.project, [case.file for case in cases], units="mm")
+        facelab.import_scans(study.project, [case.file for case in cases])
         set_scheme(study, scheme)
         scans = [study.scan(case.file.name) for case in cases]
         for scan, case in zip(scans[:3], cases, strict=False):
@@ -184,7 +204,9 @@ def main() -> None:
         ):
             cases = list(simulated(family, new_folder(), people, args.seed, sensor, **options))
             learned_points(title, cases, new_folder(), target)
+        learned_points("Sculpted faces", list(sculpted(new_folder(), few, args.seed)), new_folder())
         if args.real:
+            learned_points("facefuns", list(facefuns(args.real / "facefuns")), new_folder())
             real_scans(args.real)
         speed(plain[:41], new_folder(), args.meshmonk)
 
