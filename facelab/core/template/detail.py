@@ -98,7 +98,7 @@ def folds(template: Template, vertices: np.ndarray, near: np.ndarray | None = No
     """
     (pairs, on_mean), faces = template.hinges, template.faces
     if near is None:
-        first, second = face_normals(vertices, faces)[pairs.T]
+        first, second = face_normals(vertices, faces).take(pairs.T, axis=0)
     else:
         touched = near[faces[:, 0]] | near[faces[:, 1]] | near[faces[:, 2]]
         some = np.flatnonzero(touched[pairs[:, 0]] | touched[pairs[:, 1]])

@@ -23,6 +23,7 @@ _GAINS, _GAIN_SPREAD = 12, 0.4  # how many smooth fields make an expression stro
 _BOTH_SIDES = 0.8  # correlation between a unit's left and right
 _SCALE_SPREAD = 0.08
 _ALIKE = 0.6  # least cosine between the normals of a pair
+_NEGLIGIBLE = 1e-5  # trust
 _POSE = 7
 
 
@@ -63,6 +64,8 @@ class _Basis:
         stems = np.array([name.split("_")[0] for name in template.unit_names])
         twins = np.kron(np.eye(2), stems == stems[:, None])
         self.unit_precision = np.linalg.inv(_BOTH_SIDES * twins + (1 - _BOTH_SIDES) * np.eye(units))
+        self.diagonal = np.r_[np.ones(self.size), np.full(_POSE - 1, 1e-4), _SCALE_SPREAD**-2]
+        self.diagonal[self.smooth] = _SMOOTH_SPREAD**-2
         self.least = np.tile(-1.0 * (stems == "cheekPuff"), 2)  # cheeks can be sucked in as well
 
     def at(self, vertices: np.ndarray) -> np.ndarray:
@@ -82,12 +85,10 @@ class _Basis:
 
     def prior(self, weights: np.ndarray, scale: float, step: int) -> tuple[np.ndarray, np.ndarray]:
         """Its precision and its pull, on the weights and the pose. Few action units work at once, within limits."""
-        precision = np.diag(np.r_[np.ones(self.size), np.full(_POSE - 1, 1e-4), _SCALE_SPREAD**-2])
-        precision[self.smooth, self.smooth] *= _SMOOTH_SPREAD**-2
-        units = weights[self.units]
+        precision, units = np.diag(self.diagonal), weights[self.units]
         spreads = np.minimum(np.hypot(_RESTING_SPREAD, units), _UNIT_SPREAD) if step > 1 else _UNIT_SPREAD
         precision[self.units, self.units] = self.unit_precision / np.outer(spreads, spreads)
-        pull = -precision @ np.r_[weights, np.zeros(_POSE - 1), np.log(scale)]
+        pull = precision @ -np.r_[weights, np.zeros(_POSE - 1), np.log(scale)]
         excess = units - np.clip(units, self.least, _STRONGEST)
         precision[self.units, self.units] += np.diag((excess != 0) / _EXCESS_SPREAD**2)
         pull[self.units] -= excess / _EXCESS_SPREAD**2
@@ -121,10 +122,11 @@ def solve(template: Template, target: Target, guides: Guides) -> Solution:
         residuals = [_Residuals(thrice, at_guides, axes, misses.ravel(), trust.repeat(3))]
         if count:
             residuals.append(_surface_residuals(basis, target, pose, shape, count, width))
-        rows = np.concatenate([_rows(basis, each, shape, motion) for each in residuals])
+        rows = np.concatenate([_rows(basis, each, shape, motion)[each.trust > _NEGLIGIBLE] for each in residuals])
         normal = rows.T @ rows
         precision, pull = basis.prior(weights, pose.scale, step)
-        factor = cho_factor(normal[:-1, :-1] + precision, overwrite_a=True, check_finite=False)
+        precision += normal[:-1, :-1]
+        factor = cho_factor(precision.T, overwrite_a=True, check_finite=False)
         change = cho_solve(factor, normal[:-1, -1] + pull, check_finite=False)
         weights, (turn, shift, growth) = weights + change[:-_POSE], np.split(change[-_POSE:], [3, 6])
         pose = pose @ Transform(Rotation.from_rotvec(turn).as_matrix(), shift, float(np.exp(growth[0])))
