@@ -1,6 +1,7 @@
 """How quickly Annotate answers, in the real window, driven by mouse and key events.
 
     python -m benchmarks.annotation        (without a display: xvfb-run -a -s "-screen 0 1600x1000x24" python ...)
+    python -m benchmarks.annotation --study FOLDER        (the actions that annotating its first 52 scans takes)
 
 Edits are timed with drawing switched off and with the expression preview running, as it is by default.
 """
@@ -15,11 +16,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
-from PySide6.QtCore import QPoint, QSettings, Qt
+from PySide6.QtCore import QPoint, QSettings, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+import facelab
 from benchmarks.reporting import show
+from facelab.core.formats.scans import is_scan
 from facelab.core.geometry.mesh import Appearance
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.labels import MANUAL
@@ -31,7 +34,7 @@ from facelab.gui.app import prepare
 from facelab.gui.window import MainWindow
 
 LEFT = Qt.MouseButton.LeftButton
-SCANS = 4
+SCANS, STUDY_SCANS = 4, 52
 
 
 def build(path: Path, triangles: int) -> np.ndarray:
@@ -118,10 +121,66 @@ def measure(window: MainWindow, landmarks: np.ndarray) -> None:
     window.setUpdatesEnabled(True)
 
 
+def count_actions(window: MainWindow) -> None:
+    """Takes the clinical points, a pair of one's own and a jaw line through every scan, and corrects nothing."""
+    assert window.desk is not None
+    space, document = window.desk.workspace("Annotate"), window.desk.document
+    assert isinstance(space, AnnotateWorkspace)
+    view, session, actions = space.view, space.session, []
+
+    def act(do: Callable[[], object], name: str = "") -> float:
+        """One key or click; with a `name`, also typing that into the dialog that opens, and Enter. Returns CPU seconds."""
+
+        def answer() -> None:
+            if (dialog := QApplication.activeModalWidget()) is None:
+                QTimer.singleShot(10, answer)
+            else:
+                QTest.keyClicks(dialog.focusWidget(), name)
+                QTest.keyClick(dialog.focusWidget(), Qt.Key.Key_Return)
+
+        started = time.process_time()
+        actions.extend([do] * (3 if name else 1))
+        if name:
+            QTimer.singleShot(0, answer)
+        do()
+        window.activateWindow()
+        QTest.qWaitForWindowActive(window)
+        for _ in range(3):
+            document.tasks.wait()
+            QTest.qWait(5)
+        return time.process_time() - started
+
+    def key(code: Qt.Key, modifier: Qt.KeyboardModifier = Qt.KeyboardModifier.NoModifier) -> Callable[[], None]:
+        return partial(QTest.keyClick, view, code, modifier)
+
+    def click(label: str, right: int = 0, down: int = 0) -> Callable[[], None]:
+        x, y = view.project(session.shown.positions([label]))[0].round().astype(int).tolist()
+        return partial(QTest.mouseClick, view, LEFT, pos=QPoint(x + right, y + down))
+
+    document.tasks.wait()
+    show("detecting on all scans, CPU s", act(key(Qt.Key.Key_D, Qt.KeyboardModifier.ShiftModifier)))
+    act(key(Qt.Key.Key_I))
+    show("adding a point, and proposing it on all scans, CPU s", act(click("eye_outer_right", 20, -50), "Brow peak"))
+    for each in (key(Qt.Key.Key_5), key(Qt.Key.Key_U)):
+        act(each)
+    for each in (click("gonion_right"), click("chin", -110, -10), click("chin")):
+        act(each)
+    act(key(Qt.Key.Key_Return), "Jaw line")
+    assert len(session.scheme.groups) == 2
+    preparing, labels, seconds = len(actions), set(session.scheme.labels), []
+    while not all(labels.issubset(scan.settled) for scan in document.project.scans):
+        assert len(seconds) < 3 * len(document.project.scans), f"stuck at {session.current}"
+        seconds.append(act(key(Qt.Key.Key_C)))
+    show("actions to detect, and to add a pair of points and a pair of curves", str(preparing))
+    show(f"actions to confirm {len(labels)} points on {len(document.project.scans)} scans", str(len(seconds)))
+    report("confirming a scan, until the next is shown and idle: CPU", seconds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--triangles", type=int, nargs="+", default=[200_000, 2_000_000])
-    sizes = parser.parse_args().triangles
+    parser.add_argument("--study", type=Path, help="a folder of scans")
+    arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         QSettings.setDefaultFormat(QSettings.Format.IniFormat)
         QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
@@ -131,7 +190,13 @@ def main() -> None:
         window.show()
         window.activateWindow()
         QTest.qWaitForWindowActive(window)
-        for triangles in sizes:
+        if arguments.study:
+            path = Path(folder, "study.h5")
+            facelab.import_scans(path, sorted(filter(is_scan, arguments.study.rglob("*")))[:STUDY_SCANS])
+            facelab.scheme(path, "clinical")
+            window.open_project(path)
+            count_actions(window)
+        for triangles in () if arguments.study else arguments.triangles:
             path = Path(folder, f"{triangles}.h5")
             landmarks = build(path, triangles)
             window.open_project(path)

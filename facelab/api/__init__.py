@@ -14,6 +14,7 @@ from facelab.api.morphometry import add_region, asymmetry, compare, comparisons,
 from facelab.api.projects import demo, info, remove
 from facelab.api.recognition import identify, match, verify
 from facelab.api.registration import fitted_template, register
+from facelab.api.schemes import add_curve, add_patch, add_point, configurations, edit_scheme, remove_from_scheme, scheme
 from facelab.api.trimming import trim, trim_vertices
 from facelab.core.errors import BadFileError, FaceLabError, LandmarkError, NoFaceError, ProjectError, SaveError
 from facelab.core.evaluation.protocols import Protocol
@@ -35,14 +36,19 @@ __all__ = [
     "ProjectError",
     "Protocol",
     "SaveError",
+    "add_curve",
+    "add_patch",
+    "add_point",
     "add_region",
     "asymmetry",
     "check",
     "compare",
     "comparisons",
+    "configurations",
     "convert",
     "demo",
     "detect",
+    "edit_scheme",
     "evaluate",
     "experiment",
     "export",
@@ -59,7 +65,9 @@ __all__ = [
     "neutralise",
     "register",
     "remove",
+    "remove_from_scheme",
     "remove_region",
+    "scheme",
     "setting",
     "shape",
     "synthesize",

@@ -6,6 +6,7 @@ from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.progress import Progress, silent
 from facelab.core.study.outputs import AnyPath
 from facelab.core.workflows.annotation import checks, detection, measurements
+from facelab.core.workflows.annotation.semilandmarks import with_semilandmarks
 from facelab.core.workflows.batch import Batch
 from facelab.core.workflows.morphometry.reports import write_measurement_report
 
@@ -29,12 +30,13 @@ def detect(
 
 
 def landmarks(project: AnyProject, scan: str) -> LandmarkSet:
-    """Returns a scan's set in use with its geodesic, boundary and split points, in mm.
+    """Returns a scan's set in use with its geodesic, boundary and split points and its semilandmarks, in mm.
 
     Its `points` are by label, and `positions(labels)` gives an (n, 3) array with NaN for a missing point.
     """
     with opened(project, write=False) as study:
-        return study.scan(scan).all_landmarks()
+        found = study.scan(scan)
+        return with_semilandmarks(study, [(found.id, found.all_landmarks())])[0]
 
 
 def check(project: AnyProject, *, progress: Progress = silent) -> list[tuple[str, Finding]]:

@@ -112,6 +112,7 @@ def export(
     units: str | None = None,
     observer: str | None = None,
     all_sets: bool = False,
+    slide: bool = False,
     progress: Progress = silent,
 ) -> Export:
     """Writes landmarks for other programs, in the frame of each scan's own file.
@@ -124,6 +125,7 @@ def export(
         units: "mm", "cm", "m", "in" or "um". By default, those of each scan's file.
         observer: This observer's sets, instead of those in use.
         all_sets: Every observer's and sitting's set.
+        slide: Slides the semilandmarks of the scheme's curves and patches, to minimise bending energy.
 
     Returns:
         The `files` written, and the counts of `points` and of `unreviewed` ones.
@@ -138,6 +140,7 @@ def export(
             units=units,
             observer=observer,
             all_sets=all_sets,
+            slide=slide,
             progress=progress,
         )
     warn(written.failures)

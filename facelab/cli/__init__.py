@@ -18,6 +18,7 @@ AREAS = (
     "trimming",
     "detection",
     "registration",
+    "schemes",
     "landmarks",
     "expressions",
     "matching",

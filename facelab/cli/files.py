@@ -121,6 +121,7 @@ def export(
     units: Annotated[str | None, Option(help="mm, cm, m, in or um. By default, those of each scan's file.")] = None,
     observer: Annotated[str | None, Option(help="This observer's sets, instead of those in use.")] = None,
     all_sets: Annotated[bool, Option("--all-sets", help="Every observer's and sitting's set.")] = False,
+    slide: Annotated[bool, Option("--slide", help="Slide semilandmarks to minimise bending energy.")] = False,
 ) -> None:
     """Write landmarks, in the frame of each scan's own file."""
     from facelab.core.workflows.exchange import exporting
@@ -138,6 +139,7 @@ def export(
             units=units,
             observer=observer,
             all_sets=all_sets,
+            slide=slide,
             progress=progress,
         )
     _show_export(written)

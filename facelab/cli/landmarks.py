@@ -1,4 +1,4 @@
-"""Commands on landmarks: schemes, checks, measurements and observers."""
+"""Commands on landmarks: checks, measurements and observers."""
 
 import json
 from pathlib import Path
@@ -11,23 +11,6 @@ from facelab.core.errors import FaceLabError
 
 commands = typer.Typer()
 _RATER = "An observer, as NAME or NAME:SITTING"
-
-
-@commands.command()
-def scheme(
-    path: ProjectPath,
-    source: Annotated[str | None, typer.Argument(metavar="[SCHEME]", help="paper, clinical or a scheme file.")] = None,
-    save: Annotated[Path | None, typer.Option(metavar="OUT.toml", help="Write the scheme, to edit or share.")] = None,
-) -> None:
-    """Show or change which landmarks are placed, and in what order."""
-    from facelab.core.workflows.annotation import schemes
-
-    with open_study(path, write=source is not None) as study:
-        chosen = study.scheme if source is None else schemes.set_scheme(study, source)
-        if save:
-            schemes.save_scheme(study, save)
-    print(f"Scheme: {chosen.name}. Landmarks: {len(chosen.labels)}. Measurements: {len(chosen.measurements)}.\n")
-    print_table(("label", "name"), ((label, chosen.definitions[label].name) for label in chosen.labels))
 
 
 @commands.command()

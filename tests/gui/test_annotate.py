@@ -9,12 +9,13 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QMenu
 
 from facelab.core.geometry.transform import Transform, rotation
-from facelab.core.landmarks.labels import ANCHORS, MANUAL
+from facelab.core.landmarks.labels import ANCHORS, BOUNDARY, MANUAL
 from facelab.core.landmarks.resampling import GEODESIC
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
+from facelab.gui.annotate.entry_dialog import EntryDialog
 from facelab.gui.annotate.measure_panel import MeasurementDialog
 from facelab.gui.annotate.observer_dialogs import MergeDialog, ObserverDialog
 from tests.gui.driving import answer_file_dialog, click, on_dialog, reactivate, settle
@@ -59,6 +60,7 @@ class User:
 
     def press(self, key, modifier=Modifier.NoModifier):
         QTest.keyClick(QApplication.focusWidget(), key, modifier)
+        reactivate(self.window)
         settle(self.window)
 
     def undo(self):
@@ -68,6 +70,27 @@ class User:
         for label in labels:
             assert self.session.current == label
             QTest.mouseClick(self.view, Button.LeftButton, pos=self.pixel(label))
+        settle(self.window)
+
+    def tap(self, pixel):
+        QTest.mouseClick(self.view, Button.LeftButton, pos=pixel)
+        reactivate(self.window)
+        settle(self.window)
+
+    def name_it(self, name):
+        def answer(dialog):
+            QTest.keyClicks(dialog.name, name)
+            click(dialog, "OK")
+            assert not dialog.problem.text()
+
+        on_dialog(EntryDialog, answer)
+
+    def pick_scheme(self, text):
+        menu = next(menu for menu in self.space.findChildren(QMenu) if menu.title() == "Scheme")
+        menu.popup(QPoint(0, 0))
+        action = next(action for action in menu.actions() if action.text() == text)
+        QTest.mouseClick(menu, Button.LeftButton, pos=menu.actionGeometry(action).center())
+        reactivate(self.window)
         settle(self.window)
 
     def hold(self, start, step, button=Button.LeftButton):
@@ -327,11 +350,7 @@ def test_merging_a_colleagues_copy_is_one_undo_step(user, sample, tmp_path):
 
 
 def test_the_clinical_scheme_replaces_the_click_order(user):
-    menu = next(menu for menu in user.space.findChildren(QMenu) if menu.title() == "Scheme")
-    menu.popup(QPoint(0, 0))
-    QTest.mouseClick(menu, Button.LeftButton, pos=menu.actionGeometry(menu.actions()[1]).center())
-    reactivate(user.window)
-    settle(user.window)
+    user.pick_scheme("Clinical (29 points)")
     assert "glabella" in user.space.place.guide.name.text()
     QTest.mouseClick(user.view, Button.LeftButton, pos=user.pixel("nasion") - QPoint(0, 40))
     assert (list(user.stored.points), user.session.current) == (["glabella"], "nasion")
@@ -344,3 +363,89 @@ def test_typing_in_the_search_field_touches_no_point(user):
     QTest.keyClicks(QApplication.focusWidget(), "l s")
     user.press(Key.Key_Return)
     assert user.project.landmarks(user.project.find("blank").id) == before
+
+
+def test_one_key_confirms_a_scan_and_opens_the_next_but_never_a_blank_one(user):
+    user.press(Key.Key_C)
+    assert (user.document.current.name, user.stored.points) == ("blank", {})
+    user.press(Key.Key_D)
+    proposed = user.stored
+    user.press(Key.Key_C)
+    assert user.document.current.name == "lost"
+    assert set(user.project.find("blank").settled) == set(MANUAL)
+    user.undo()
+    assert (user.document.current.name, user.stored) == ("blank", proposed)
+
+
+def test_selecting_a_point_brings_it_into_view_with_its_own_definition(user):
+    user.press(Key.Key_J)
+    user.press(Key.Key_3)
+    user.view.set_camera(replace(user.view.camera, radius=40))
+    texts = set()
+    for label in BOUNDARY:
+        user.choose(user.space.place.points, user.session.scheme.definition(label).name)
+        assert user.view.rect().contains(user.pixel(label))
+        assert user.view.shows(user.session.shown.positions([label]))[0]
+        texts.add(user.space.place.guide.text.text())
+    assert (len(texts), user.view.camera.radius) == (6, 40)
+
+
+def test_an_own_point_is_added_moved_renamed_and_removed_by_clicking(user):
+    user.press(Key.Key_J)
+    rows, blank = user.space.place.points, user.project.find("blank").id
+    user.project.save_landmarks(blank, user.truth["blank"])
+    user.press(Key.Key_I)
+    user.name_it("Cheek")
+    user.tap(user.pixel("cheek_outer_right_3"))
+    assert user.session.scheme.labels[20:] == ("cheek_right", "cheek_left")
+    assert user.stored.points["cheek_right"].source == Source.MANUAL
+    assert user.project.landmarks(blank).points["cheek_left"].source == Source.DETECTED
+    assert user.space.place.guide.picture.overlay("point").points[0, 0] < -25
+
+    rows.scrollToItem(rows.items[20])
+    start, end = (rows.visualItemRect(rows.items[row]).center() for row in (20, 18))
+    QTest.mousePress(rows.viewport(), Button.LeftButton, pos=start)
+    QTest.mouseMove(rows.viewport(), end)
+    QTest.mouseRelease(rows.viewport(), Button.LeftButton, pos=end)
+    user.press(Key.Key_Up, Modifier.AltModifier)
+    assert user.session.scheme.labels.index("cheek_right") == 17
+    user.name_it("Dimple")
+    user.press(Key.Key_E)
+    assert rows.items[17].text(0) == "Right dimple"
+
+    user.pick_scheme("Clinical (29 points)")
+    user.pick_scheme("Lu and Jain, edited (22 points)")
+    user.choose(rows, "Left dimple")
+    user.press(Key.Key_Delete, Modifier.ShiftModifier)
+    assert user.session.scheme.labels == tuple(user.stored.points) == MANUAL
+    for _ in range(7):
+        user.undo()
+    assert (user.session.scheme.name, user.project.landmarks(blank)) == ("Lu and Jain", user.truth["blank"])
+
+
+def test_a_curve_and_a_patch_are_drawn_and_follow_their_points(user):
+    user.press(Key.Key_J)
+    user.press(Key.Key_U)
+    user.tap(user.pixel("nasion"))
+    user.press(Key.Key_Escape)
+    assert (user.session.sketch, user.stored) == (None, user.truth["done"])
+
+    user.press(Key.Key_U)
+    for label in ("eye_outer_right", "nose_tip", "cheek_outer_right_3", "mouth_right"):
+        user.tap(user.pixel(label))
+        if label == "nose_tip":
+            user.press(Key.Key_Backspace)
+    user.name_it("Fold")
+    user.press(Key.Key_Return)
+    curve = user.session.scheme.groups["fold_right"]
+    assert curve.points == ("eye_outer_right", "fold_guide_1_right", "mouth_right")
+    before = user.session.shown.require(curve.labels)
+    user.drag(user.pixel("fold_guide_1_right"), QPoint(-20, 0))
+    assert 4 < np.linalg.norm(user.session.shown.require(curve.labels) - before, axis=1).max() < 20
+
+    user.press(Key.Key_U, Modifier.ShiftModifier)
+    user.name_it("Nose")
+    for label in ("eye_inner_right", "eye_inner_left", "mouth_right", "mouth_left"):
+        user.tap(user.pixel(label))
+    assert "4 rows of 4" in user.space.place.guide.text.text()
+    assert all(map(user.session.shown.placed, user.session.scheme.groups["nose"].labels))

@@ -7,7 +7,7 @@ import numpy as np
 
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.geometry.nearest import SurfaceLocator
+from facelab.core.geometry.nearest import Hits, SurfaceLocator
 from facelab.core.geometry.repair import repair
 from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.unfolding import shortest_path
@@ -79,6 +79,11 @@ class GeodesicSurface:
             shown[unsure] |= original.distances < _CRACK
             settled[unsure] = np.where(shown[unsure, None], original.points, settled[unsure])
         return settled, shown
+
+    def at_the_edge(self, hits: Hits) -> np.ndarray:
+        """(n,) whether each hit of `repaired_locator` is on the scan's edge, as the nearest to a point beyond it is."""
+        surface = self._fine.surface
+        return (surface.rim[surface.mesh.faces[hits.faces]] | (hits.barycentric < 1e-6)).all(1)
 
     def path(self, start: np.ndarray, goal: np.ndarray, quick: bool = False) -> GeodesicPath:
         """The shortest way over the surface; `quick` gives a slightly longer one, fast enough to follow a drag.

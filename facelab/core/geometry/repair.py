@@ -1,6 +1,7 @@
 """A scan made fit to walk on: without doubled faces or loose fragments, with its holes closed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,13 @@ class RepairedSurface:
     fan_starts: np.ndarray
     fans: np.ndarray
     pieces: np.ndarray
+
+    @cached_property
+    def rim(self) -> np.ndarray:
+        """(n,) whether each vertex is on the scan's edge, or on that of a hole too wide to close."""
+        rim = np.zeros(len(self.mesh.vertices), bool)
+        rim[np.array(_open_edges(self.mesh.faces, self.fan_starts, self.fans), int).ravel()] = True
+        return rim
 
 
 def repair(mesh: Mesh) -> RepairedSurface:

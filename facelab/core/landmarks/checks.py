@@ -87,11 +87,7 @@ def procrustes_outliers(shapes: np.ndarray, labels: Sequence[str]) -> list[list[
     common = np.flatnonzero(present.sum(axis=0) >= FEWEST_FOR_OUTLIERS)
     if len(common) < 5:
         return findings
-    shapes = shapes[:, common]
-    consensus = shapes[present[:, common].sum(axis=1).argmax()]
-    for _ in range(3):
-        aligned = np.array([_aligned(shape, consensus) for shape in shapes])
-        consensus = np.ma.median(np.ma.masked_invalid(aligned), axis=0).filled(np.nan)
+    consensus, aligned = consensus_shape(shapes[:, common])
     offsets = np.ma.masked_invalid(aligned - consensus)
     spread = 1.4826 * np.ma.median(np.abs(offsets), axis=0)
     # A spread from a few scans is itself uncertain, so it is never taken to be far below the others'.
@@ -112,6 +108,15 @@ def _faces_intact_skin(
     across = np.linalg.norm(ahead) * np.linalg.svd(ahead[None])[2][1:]
     hits = locator.cast(point, ahead + np.vstack([across, -across]))
     return bool((hits.distances < 3 * np.linalg.norm(ahead)).all() and (not_skin(hits.points) < 0.5).all())
+
+
+def consensus_shape(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The median of `shapes` (scans, k, 3; NaN where missing) after a robust Procrustes fit, and each fitted."""
+    consensus = shapes[np.isfinite(shapes[..., 0]).sum(axis=1).argmax()]
+    for _ in range(3):
+        aligned = np.array([_aligned(shape, consensus) for shape in shapes])
+        consensus = np.ma.median(np.ma.masked_invalid(aligned), axis=0).filled(np.nan)
+    return consensus, aligned
 
 
 def _aligned(shape: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -1,17 +1,20 @@
 """The face frame: millimetres, the average nose tip at the origin, x to the subject's left, y up, z forward."""
 
 import json
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.transform import Transform, fit_rigid
-from facelab.core.landmarks.labels import MANUAL, STABLE
+from facelab.core.landmarks.labels import ANCHORS, MANUAL, STABLE
 from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.resources import resource
 
 _UNLIKE = 6.0  # mm from the average face, on average
+_EYES_APART = (30.0, 200.0)  # mm; beyond these the scan's units are wrong, and a face frame would lose it from sight
+_WRONG_FRAME = 35.0  # mm between the nose tip that was found and the one that was placed
 
 
 @cache
@@ -27,6 +30,18 @@ def face_frame(landmarks: LandmarkSet) -> Transform:
     # The mouth and chin move with expressions, so together they count about as much as one stable point.
     weights = np.array([1.0 if label in STABLE else 0.05 for label in labels])
     return fit_rigid(landmarks.positions(labels), average_landmarks().positions(labels), weights)
+
+
+def corrected_frame(found: Transform | None, landmarks: LandmarkSet) -> Transform | None:
+    """The face frame that a search `found`, unless it found none or the anchors that a person placed are elsewhere."""
+    anchors = landmarks.settled().positions(ANCHORS)
+    if found and (np.isnan(anchors).any() or np.linalg.norm(found(anchors[-1])) < _WRONG_FRAME):
+        return found
+    right, left, tip = landmarks.positions(ANCHORS)
+    if np.isfinite(tip).all() and _EYES_APART[0] < np.linalg.norm(right - left) < _EYES_APART[1]:
+        with suppress(LandmarkError):
+            return face_frame(landmarks)
+    return found
 
 
 def checked_face_frame(landmarks: LandmarkSet) -> Transform:

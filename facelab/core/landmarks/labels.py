@@ -42,6 +42,14 @@ def side_of(label: str) -> str:
     return "" if not sides else "left" if sides[0] in ("left", *dict(_SHORT_SIDES)) else "right"
 
 
+def side_sign(label: str) -> int:
+    """-1 for a point on the subject's right, 1 for one on their left, else 0. It knows the numbered points too."""
+    if row := next((row for row in _NUMBERED if label in row), None):
+        place, opposite = row.index(label), row.index(_OPPOSITE[label])
+        return (place > opposite) - (place < opposite)
+    return {"right": -1, "left": 1, "": 0}[side_of(label)]
+
+
 def _sides(label: str) -> list[tuple[int, int]]:
     """Where a label names a side. A lone letter needs a word beside it: `L1` is more likely a first landmark."""
     words, spans = list(_WORD.finditer(label)), []

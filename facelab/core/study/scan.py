@@ -1,6 +1,6 @@
 """One scan, and every answer about it. Each is computed here alone, and goes through the cache."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -13,6 +13,7 @@ from facelab.core.digest import digest
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.transform import Transform
+from facelab.core.landmarks.frame import corrected_frame
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import ScanInfo
@@ -26,6 +27,8 @@ if TYPE_CHECKING:  # algorithms are imported where they are used: most jobs need
     from facelab.core.expression.group import ControlGroup
     from facelab.core.geometry.geodesics import GeodesicSurface
     from facelab.core.geometry.nearest import SurfaceLocator
+    from facelab.core.landmarks.semilandmarks import Group
+    from facelab.core.landmarks.tracing import Track
     from facelab.core.matching.protocol import Face, Method
     from facelab.core.template.fit import TemplateFit
 
@@ -204,6 +207,26 @@ class Scan:
 
         derived = _as_points(self.stored("derived", landmarks.key(MANUAL), compute))
         return landmarks.updated(derived | dict(landmarks.settled().points))
+
+    def frame_with(self, landmarks: LandmarkSet) -> Transform | None:
+        """As `frame`, unless there is none or the anchors that a person placed in `landmarks` are somewhere else."""
+        return corrected_frame(self.frame, landmarks)
+
+    def tracks(self, groups: Iterable["Group"], landmarks: LandmarkSet, *, keep: bool = True) -> list["Track"]:
+        """Curves and patches drawn on the scan through `landmarks`. Without `keep`, as in a drag, none is stored."""
+        from facelab.core.landmarks import tracing
+
+        frame = self.frame_with(landmarks)
+
+        def of(group: "Group") -> list["Track"]:
+            def compute() -> Arrays:
+                return tracing.to_arrays(tracing.trace(self.geodesics, frame, landmarks, [group]))
+
+            points, name = landmarks.positions(group.points).round(6) + 0.0, f"tracks-{digest(group.label)}"
+            inputs = digest(repr(group), points, frame and frame.matrix.tolist())
+            return tracing.from_arrays(self.stored(name, inputs, compute) if keep else self.held(name, compute, inputs))
+
+        return [track for group in groups for track in of(group)]
 
     # The template
 

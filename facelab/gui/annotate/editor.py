@@ -1,15 +1,17 @@
 """What a person can do to the points of the open scan. Each action is saved at once and is one undo step."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from facelab.core.errors import FaceLabError, NoFaceError
 from facelab.core.landmarks.checks import Finding
-from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark
 from facelab.core.study import edits
 from facelab.core.study.edits import Changes
 from facelab.core.study.history import Step
 from facelab.core.workflows.annotation.detection import detect, proposals
+from facelab.core.workflows.annotation.review import beyond_the_scan
 from facelab.core.workflows.batch import Batch
 from facelab.gui.annotate.session import HELPERS, Session
 
@@ -100,6 +102,31 @@ class Editor:
             "Confirm all points", edits.confirm(self._session.shown, self._session.scheme.labels), then_advance=True
         )
 
+    def confirm_scan(self, then: Callable[[], object]) -> None:
+        """Confirms every proposal and skips what the scan does not reach. If that finishes it, calls `then`."""
+        session, info, study = self._session, self._session.info, self._document.study
+        if info is None:
+            return
+        step = Step(f"Confirm {info.name}")
+        if not self._change(step, edits.confirm(session.shown, session.scheme.labels)):
+            return
+        known = session.landmarks
+
+        def finish(skipped: Changes) -> None:
+            if skipped and info.id in study.project and (step in study.history.done or not step.edits):
+                self._document.edit(step, lambda: study.scan(info.id).change_points(skipped, if_still=known))
+                self._document.tell(f"Skipped, as {info.name} does not reach there: {', '.join(skipped)}.")
+            if session.info is None or session.info.id != info.id:
+                return
+            if unplaced := [label for label in session.scheme.labels if not session.is_settled(label)]:
+                self._document.tell(f"Points not placed yet on this scan: {len(unplaced)}. Click each, or S skips it.")
+                session.select(unplaced[0])
+            else:
+                session.select(None)
+                then()
+
+        self._document.tasks.run(lambda progress: beyond_the_scan(study, info.id), finish, key="annotate.confirm")
+
     def swap(self, finding: Finding) -> None:
         """Puts swapped points right."""
         if all(map(self.may_move, finding.labels)):
@@ -128,12 +155,10 @@ class Editor:
                 )
             elif batch.failures:
                 self._document.warn(batch.failures[0])
+            elif batch.notes:
+                self._document.warn("\n".join(batch.notes))
             if batch.done:
-                rest = len(set(self._session.scheme.labels) - set(MANUAL))
-                self._document.tell(
-                    "Points proposed. Q goes to the least certain; Enter confirms one, Shift+Enter all."
-                    + f" The detector does not know {rest} of this scheme's points: click those." * bool(rest)
-                )
+                self._document.tell("Points proposed. Correct any that is off; C confirms the scan and opens the next.")
 
         study = self._document.study
         self._document.edit_in_background(text, lambda progress: detect(study, scan_ids, progress=progress), report)
@@ -155,8 +180,8 @@ class Editor:
     def _improve(self, corrected: str, *, propose_all: bool = False) -> None:
         """Proposes the unreviewed points again in the light of a correction, within the same undo step."""
         study, step, info, known = self._document.study, self._step, self._session.info, self._session.landmarks
-        unreviewed = [label for label in MANUAL if label in known.points and not known.points[label].settled]
-        if step is None or info is None or corrected not in MANUAL or not (unreviewed or propose_all):
+        unreviewed = [label for label, point in known.points.items() if not point.settled and label not in HELPERS]
+        if step is None or info is None or corrected in HELPERS or not (unreviewed or propose_all):
             return
 
         def store(proposed: dict[str, Landmark]) -> None:

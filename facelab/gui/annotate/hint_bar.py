@@ -56,9 +56,17 @@ class HintBar(QWidget):
             return ""
         if session.dragged:
             return "Let go to put it here. Esc cancels."
+        if session.sketch:
+            return session.sketch.hint
+        if session.group:
+            return f"{session.scheme.groups[session.group].name}: drag its points to adjust it. E edits it."
         if current is None:
             if all(map(session.is_settled, session.scheme.labels)):
                 return "This scan is done. N opens the next unfinished one; drag a point to adjust it."
+            if session.info.proposed and not session.blind:
+                return (
+                    "C confirms this scan and opens the next. Drag a point to correct it; Space goes to the next one."
+                )
             return "Space goes to the next point; drag a point to adjust it."
         point, name = session.shown.points.get(current), plain_name(current, session.scheme)
         if session.needs_anchors:
@@ -69,7 +77,7 @@ class HintBar(QWidget):
             detecting = "" if session.blind or session.landmarks.points else " D detects all points."
             return f"{name}: click it, or S skips it.{detecting} Drag to turn, scroll to zoom."
         if not point.settled:
-            return f"{name}: Enter confirms it, Shift+Enter all. To correct it, drag it or click its place."
+            return f"{name}: Enter confirms it, C the whole scan. To correct it, drag it or click its place."
         return f"{name}: drag it, or nudge it with the arrow keys{', or click its new place' * session.armed}."
 
     def _progress(self) -> str:

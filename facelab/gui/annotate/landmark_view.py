@@ -7,11 +7,15 @@ from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QMouseEvent, QPen
 
 from facelab.core.landmarks.resampling import GEODESIC_LAYERS
+from facelab.core.workflows.annotation.placing import preview_curve
 from facelab.gui import theme
 from facelab.gui.annotate.editor import Editor
 from facelab.gui.annotate.looks import look_of
 from facelab.gui.annotate.magnifier import Magnifier
+from facelab.gui.annotate.scheme_editor import SchemeEditor
 from facelab.gui.annotate.session import HELPERS, Session
+from facelab.gui.annotate.sketch import Kind, Sketch
+from facelab.gui.annotate.tracks import draw_tracks
 from facelab.gui.view.overlays import Lines, Markers
 from facelab.gui.view.painting import OUTLINE, Sheet
 from facelab.gui.view.scan_view import CLICK_SLACK, ScanView
@@ -25,6 +29,7 @@ _ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0
 class Layer(StrEnum):
     POINTS = "Landmarks"
     NAMES = "All names"
+    CURVES = "Curves and patches"
     FIRST = "First geodesic layer"
     SECOND = "Second geodesic layer"
     HELPERS = "Boundary and split points"
@@ -33,10 +38,10 @@ class Layer(StrEnum):
 class LandmarkView(ScanView):
     """Only a left drag that starts on a marker moves it. The right and middle buttons never touch a point."""
 
-    def __init__(self, session: Session, editor: Editor) -> None:
+    def __init__(self, session: Session, editor: Editor, scheme_editor: SchemeEditor) -> None:
         super().__init__()
-        self._session, self._editor = session, editor
-        self.layers = {Layer.POINTS, Layer.FIRST, Layer.HELPERS}
+        self._session, self._editor, self._scheme_editor = session, editor, scheme_editor
+        self.layers = {Layer.POINTS, Layer.CURVES, Layer.FIRST, Layer.HELPERS}
         self.magnifier = Magnifier(self)
         self._labels: list[str] = []
         self._points = np.empty((0, 3))
@@ -50,6 +55,7 @@ class LandmarkView(ScanView):
         session.changed.connect(self._follow_frame)
         session.moved.connect(self._draw)
         session.selected.connect(self._draw)
+        session.selected.connect(self._draw_sketch)
         self._open()
 
     def show_layer(self, layer: Layer, shown: bool) -> None:
@@ -106,6 +112,9 @@ class LandmarkView(ScanView):
                 self.set_overlay(f"{layer} {over_hole}", Lines(lines, colour, 1.0, dashed=over_hole, aid=True))
             labels = GEODESIC_LAYERS[index] if paths else ()
             self.set_overlay(layer, Markers(shown.positions(labels), colour, 2.2, landmarks=labels))
+        group = session.scheme.groups.get(session.group or "")
+        tracks = session.derived.tracks if visible and (group or Layer.CURVES in self.layers) else ()
+        draw_tracks(self, tracks, group.labels if group else ())
 
         helpers = [label for label in HELPERS if Layer.HELPERS in self.layers or label == session.current]
         listed = dict.fromkeys([*session.scheme.labels, *session.others, *helpers]) if visible else {}
@@ -113,7 +122,9 @@ class LandmarkView(ScanView):
         self._labels = sorted(filter(shown.placed, listed), key=lambda label: label not in first)
         self._points = shown.positions(self._labels)
         looks = [look_of(shown.points[label]) for label in self._labels]
-        in_scheme = [label in session.scheme.labels for label in self._labels]
+        in_scheme = [
+            label in session.scheme.labels and not session.scheme.definition(label).guide for label in self._labels
+        ]
         names = [
             label if label in first or (Layer.NAMES in self.layers and main) else ""
             for label, main in zip(self._labels, in_scheme, strict=True)
@@ -123,9 +134,26 @@ class LandmarkView(ScanView):
         self.set_overlay(Layer.POINTS, Markers(self._points, colours, radii, names, hollow, self._labels))
         self._set_cursor()
 
+    def _draw_sketch(self) -> None:
+        session, sketch = self._session, self._session.sketch
+        self.set_overlay(
+            "sketch", Markers(np.reshape(sketch.positions, (-1, 3)), theme.YELLOW, 3.4) if sketch else None
+        )
+        if sketch is None or session.info is None or len(sketch.positions) < 2:
+            session.document.tasks.cancel("annotate.sketch")
+            self.set_overlay("sketched line", None)
+            return
+        scan = session.document.study.scan(session.info.id)
+        corners = [sketch.kind == Kind.PATCH or label is not None for label in sketch.labels]
+        session.document.tasks.run(
+            lambda progress: preview_curve(scan, np.array(sketch.positions), corners, closed=sketch.is_complete),
+            lambda lines: self.set_overlay("sketched line", Lines(lines, theme.YELLOW, 1.6)),
+            key="annotate.sketch",
+        )
+
     def _set_cursor(self) -> None:
         shape = Qt.CursorShape
-        if self._session.dragged:
+        if self._session.dragged or self._session.sketch:
             self.setCursor(shape.CrossCursor)
         elif self._hovered and not self._wants_first_place():
             self.setCursor(shape.OpenHandCursor)
@@ -153,7 +181,9 @@ class LandmarkView(ScanView):
         session, marker = self._session, self._marker_at(position)
         if self._second_click or session.info is None:
             return
-        if marker and not self._wants_first_place() and not (session.armed and marker == session.current):
+        if session.sketch:
+            self._sketch(session.sketch, position, marker)
+        elif marker and not self._wants_first_place() and not (session.armed and marker == session.current):
             session.select(marker, armed=False)
         elif not session.armed:
             session.select(None)
@@ -161,6 +191,17 @@ class LandmarkView(ScanView):
             session.document.tell("There is no surface there. Click on the scan, or press S to skip this point.")
         else:
             self._editor.place(point)
+
+    def _sketch(self, sketch: Sketch, position: QPointF, marker: str | None) -> None:
+        pixels = self.project(np.reshape(sketch.positions, (-1, 3)))
+        again = np.flatnonzero(np.linalg.norm(pixels - (position.x(), position.y()), axis=1) <= REACH)
+        if len(again):
+            if again[0] == 0:
+                self._scheme_editor.close_curve()
+        elif sketch.kind != Kind.POINT and marker in self._session.scheme.labels:
+            self._scheme_editor.extend(self._session.shown.positions([marker])[0], marker)
+        elif (point := self.pick(position)) is not None:
+            self._scheme_editor.extend(point, None)
 
     def _cancel_drag(self) -> None:
         if self._grabbed:
@@ -170,7 +211,7 @@ class LandmarkView(ScanView):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._second_click = event.type() == QEvent.Type.MouseButtonDblClick  # it would place the next point too
         self._cancel_drag()
-        alone = event.buttons() == Qt.MouseButton.LeftButton and not event.modifiers()
+        alone = event.buttons() == Qt.MouseButton.LeftButton and not event.modifiers() and not self._session.sketch
         if alone and (label := self._marker_at(event.position())):
             marker = QPointF(*self.project(self._points[[self._labels.index(label)]])[0])
             self._grabbed = label, event.position(), marker - event.position()
@@ -219,7 +260,7 @@ class LandmarkView(ScanView):
                 self.forget_press()
             else:
                 self._session.select(None)
-        elif event.key() in _ARROWS:
+        elif event.key() in _ARROWS and not self._session.sketch:
             self._nudge(
                 np.array(_ARROWS[Qt.Key(event.key())]), bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
             )

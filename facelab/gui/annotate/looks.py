@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from facelab.core.landmarks.labels import BOUNDARY, SPLIT
-from facelab.core.landmarks.schemes import Definition, Scheme
+from facelab.core.landmarks.schemes import Scheme
 from facelab.core.landmarks.sets import Landmark, Source
 from facelab.gui import theme
 
@@ -37,19 +36,6 @@ def look_of(point: Landmark | None) -> Look:
     return Look(state, colour, not point.settled)
 
 
-def definition_of(label: str, scheme: Scheme) -> Definition:
-    if label in scheme.definitions:
-        return scheme.definitions[label]
-    follows = "It follows its proposal until you move it; Delete gives it back."
-    if label in BOUNDARY:
-        text = f"On the rim of the face, where expressions no longer move the skin. {follows}"
-        return Definition(label, f"Boundary point {BOUNDARY.index(label) + 1}", text)
-    if label in SPLIT:
-        text = f"On the line between the lips, along which the mouth opens. {follows}"
-        return Definition(label, f"Mouth split {SPLIT.index(label) + 1}", text)
-    return Definition(label, label, "This point is not in the project's scheme.")
-
-
 def plain_name(label: str, scheme: Scheme) -> str:
     """Such as "Nose tip", without the anatomical term in brackets."""
-    return definition_of(label, scheme).name.partition(" (")[0]
+    return scheme.definition(label).name.partition(" (")[0]

@@ -5,17 +5,18 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSettings, QSize, Qt
-from PySide6.QtGui import QAction, QActionGroup, QIcon
-from PySide6.QtWidgets import QComboBox, QMenu, QToolBar, QToolButton
+from PySide6.QtGui import QAction, QIcon
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QToolBar, QToolButton
 
-from facelab.core.landmarks.schemes import BUILT_IN, built_in_scheme
 from facelab.gui.annotate.cover_layer import CoverLayer
 from facelab.gui.annotate.landmark_view import Layer
+from facelab.gui.annotate.scheme_menu import list_schemes, list_unlisted_points
+from facelab.gui.annotate.sketch import Kind
 from facelab.gui.annotate.template_layer import TemplateLayer
 from facelab.gui.commands import Command
 from facelab.gui.view.overlays import Shading
 from facelab.gui.view.saving import save_picture
-from facelab.gui.widgets import tooltip
+from facelab.gui.widgets import row, tooltip
 
 if TYPE_CHECKING:
     from facelab.gui.annotate.workspace import AnnotateWorkspace
@@ -29,8 +30,20 @@ _VIEWS = (
     ("left oblique", "Left three-quarter view", ""),
     ("above", "From above", ""),
 )
+_ADDITIONS = (
+    (Kind.POINT, "I, Insert", "mdi6.map-marker-plus-outline"),
+    (Kind.CURVE, "U", "mdi6.vector-curve"),
+    (Kind.PATCH, "Shift+U", "mdi6.dots-grid"),
+)
 _ICON_SIZE = QSize(19, 19)
-_LAYER_KEYS = {Layer.POINTS: "H", Layer.NAMES: "A", Layer.FIRST: "G", Layer.SECOND: "Shift+G", Layer.HELPERS: "B"}
+_LAYER_KEYS = {
+    Layer.POINTS: "H",
+    Layer.NAMES: "A",
+    Layer.CURVES: "Shift+B",
+    Layer.FIRST: "G",
+    Layer.SECOND: "Shift+G",
+    Layer.HELPERS: "B",
+}
 
 
 class Menus:
@@ -46,7 +59,7 @@ class Menus:
         workspace.menu.addSeparator()
         self._viewing(workspace.menu.addMenu("View"))
         self._showing(workspace.menu.addMenu("Layers"))
-        self._schemes(workspace.menu.addMenu("Scheme"))
+        self.scheme_tools = self._schemes(workspace.menu.addMenu("Scheme"))
 
     def _add(self, menu: QMenu, command: Command, button: str | None = None) -> QAction:
         """`button` puts it on the toolbar, with that text beside its icon."""
@@ -81,6 +94,8 @@ class Menus:
         add(Command("Previous scan", lambda: space.step_scan(-1), "K, PgUp", "mdi6.chevron-left"), "")
         add(Command("Next scan", lambda: space.step_scan(1), "J, PgDown", "mdi6.chevron-right"), "")
         add(Command("Next unfinished scan", space.next_unfinished, "N", "mdi6.chevron-double-right"), "")
+        confirm = add(Command("Confirm this scan and open the next", space.confirm_scan, "C", "mdi6.check-all"), "")
+        confirm.setAutoRepeat(False)  # a key that is held down would confirm scans that nobody saw
         add(Command("Least certain point in the project", space.next_doubtful, "Q", "mdi6.help-circle-outline"), "")
         add(Command("Next point", lambda: space.step_point(1), "Space"))
         add(Command("Previous point", lambda: space.step_point(-1), "Shift+Space"))
@@ -99,7 +114,7 @@ class Menus:
 
     def _editing(self, menu: QMenu) -> list[QAction]:
         space, editor, add = self._workspace, self._workspace.editor, partial(self._add, menu)
-        confirm, confirm_all = (space.unless_typing(run) for run in (editor.confirm, editor.confirm_all))
+        confirm, confirm_all = (space.unless_typing(run) for run in (space.confirm, editor.confirm_all))
         actions = [
             add(Command("Confirm", confirm, "Return, Enter", "mdi6.check", "Accept the proposed point")),
             add(Command("Skip", editor.skip, "S", "mdi6.debug-step-over", "This point cannot be placed on this scan")),
@@ -107,7 +122,7 @@ class Menus:
             add(
                 Command(
                     "Clear",
-                    editor.clear,
+                    space.clear,
                     "Del, Backspace",
                     "mdi6.close",
                     "Unplace the point, or reset it to its proposal",
@@ -161,26 +176,34 @@ class Menus:
         self._option(menu, "Expression preview", self._workspace.set_previewing, "P", True)
         self.toolbar.addWidget(_menu_button(menu, "Names, both geodesic layers, and what else is shown on the scan"))
 
-    def _schemes(self, menu: QMenu) -> None:
-        space, group = self._workspace, QActionGroup(self._workspace)
-        group.setExclusionPolicy(QActionGroup.ExclusionPolicy.ExclusiveOptional)
-        for name in BUILT_IN:
-            scheme = built_in_scheme(name)
-            action = self._add(
-                menu, Command(f"{scheme.name} ({len(scheme.labels)} points)", partial(space.use_scheme, name))
-            )
-            action.setCheckable(True)
-            group.addAction(action)
-
-        def mark() -> None:
-            for action, name in zip(group.actions(), BUILT_IN, strict=True):
-                action.setChecked(space.session.scheme.text == built_in_scheme(name).text)
-
-        menu.aboutToShow.connect(mark)
-        self._add(menu, Command("Load a scheme file…", space.load_scheme))
-        self._add(menu, Command("Save this scheme, to extend or share…", space.save_scheme))
-        tip = "Scheme: which landmarks are placed, and in what order"
-        space.tabs.setCornerWidget(_menu_button(menu, tip))
+    def _schemes(self, menu: QMenu) -> QHBoxLayout:
+        """Returns the buttons that go under the list of points."""
+        space, editor, add = self._workspace, self._workspace.scheme_editor, partial(self._add, menu)
+        list_schemes(menu, space.session, editor)
+        adding = menu.addMenu("Add")
+        for kind, keys, icon in _ADDITIONS:
+            self._add(adding, Command(f"New {kind}", partial(editor.start, kind), keys, icon))
+        list_unlisted_points(adding.addMenu("Built-in or imported point"), space.session, editor)
+        edits = [
+            add(
+                Command(
+                    "Edit the selected point…", editor.edit, "E", "mdi6.pencil-outline", "Rename, define or pair it"
+                )
+            ),
+            add(Command("Move it up the order", partial(editor.step, -1), "Alt+Up", "mdi6.arrow-up")),
+            add(Command("Move it down the order", partial(editor.step, 1), "Alt+Down", "mdi6.arrow-down")),
+            add(Command("Remove it from the scheme", editor.remove, "Shift+Del", "mdi6.trash-can-outline")),
+        ]
+        menu.addSeparator()
+        add(Command("Load a scheme file…", editor.load))
+        add(Command("Save this scheme, to share…", editor.save))
+        add(Command("Rename this scheme…", editor.rename))
+        add(Command("Forget the other schemes", editor.forget_others))
+        space.tabs.setCornerWidget(_menu_button(menu, "Scheme: which landmarks are placed, and in what order"))
+        buttons = [_tool_button(action.text(), action.icon(), action.toolTip()) for action in edits]
+        for widget, action in zip(buttons, edits, strict=True):
+            widget.clicked.connect(action.trigger)
+        return row(_menu_button(adding, "Add a point, a curve or a patch of your own to the scheme"), None, *buttons)
 
 
 def _tool_button(name: str, icon: QIcon, tip: str) -> QToolButton:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from facelab.gui.widgets import tooltip
@@ -40,3 +41,42 @@ class Rows(QTreeWidget):
             for column, cell in enumerate(cells):
                 item.setText(column, cell)
                 item.setToolTip(column, tip)
+
+
+class MovableRows(Rows):
+    """Its first `movable` rows can be dragged among themselves. It only says so; its owner then fills it anew."""
+
+    dragged = Signal(int, int)  # a row, and where it is to be
+
+    def __init__(self, *header: str) -> None:
+        super().__init__(*header)
+        self.movable = 0
+        self._held = self._over = -1
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._held = self._over = self.indexAt(event.position().toPoint()).row()
+        super().mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if event.buttons() == Qt.MouseButton.LeftButton and 0 <= self._held < self.movable:
+            height = min(max(round(event.position().y()), -1), self.viewport().height())
+            if (over := self.indexAt(QPoint(1, height))).isValid() and over.row() < self.movable:
+                self._over = over.row()
+                self.scrollTo(over)
+                self.viewport().update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        held, over, self._held, self._over = self._held, self._over, -1, -1
+        super().mouseReleaseEvent(event)
+        if held != over:
+            self.viewport().update()
+            self.dragged.emit(held, over)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if self._held != self._over:
+            row = self.visualItemRect(self.items[self._over])
+            height = row.top() if self._over < self._held else row.bottom()
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(QPen(self.palette().highlight(), 2))
+                painter.drawLine(0, height, self.viewport().width(), height)

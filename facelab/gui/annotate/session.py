@@ -1,38 +1,24 @@
 """The scan being annotated: loading it, its points as shown, and all that follows from them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from facelab.core.errors import LandmarkError
-from facelab.core.geometry.geodesics import GeodesicPath, GeodesicSurface
+from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.transform import Transform
-from facelab.core.landmarks.checks import Finding, check_set
-from facelab.core.landmarks.derived import propose_helpers
-from facelab.core.landmarks.frame import face_frame
-from facelab.core.landmarks.labels import ANCHORS, BOUNDARY, MANUAL, SPLIT
-from facelab.core.landmarks.resampling import resample
+from facelab.core.landmarks.labels import ANCHORS, BOUNDARY, SPLIT
 from facelab.core.landmarks.sets import Landmark, LandmarkSet
 from facelab.core.progress import Progress
 from facelab.core.project.records import ScanInfo
 from facelab.core.study.study import BLIND_SETTING, SCHEME_SETTING
+from facelab.core.workflows.annotation.placing import Derived, derive, needs_anchors
+from facelab.gui.annotate.sketch import Sketch
 from facelab.gui.document import Document
 from facelab.gui.view.display import DisplayScan
 from facelab.gui.view.loading import load_display
 
 HELPERS = (*BOUNDARY, *SPLIT)
-EYES_APART = (30.0, 200.0)  # mm; beyond these the scan's units are wrong, and a face frame would lose it from sight
-WRONG_FRAME = 35.0  # mm between the nose tip that was found and the one that was placed
-
-
-@dataclass(frozen=True, eq=False)
-class Derived:
-    """Geodesic, boundary and split points, the paths of both geodesic layers, and what looks wrong."""
-
-    points: dict[str, Landmark] = field(default_factory=dict)
-    paths: tuple[tuple[GeodesicPath, ...], ...] = ((), ())
-    findings: list[Finding] = field(default_factory=list)
 
 
 class Session(QObject):
@@ -41,7 +27,8 @@ class Session(QObject):
     opened = Signal()  # another scan, or none, is in `display`
     changed = Signal()  # the stored points, the scheme, or blind mode
     moved = Signal()  # what is drawn: all of the above, a drag, or derived points
-    selected = Signal()
+    selected = Signal()  # `current`, `group` or `sketch`
+    stepped = Signal()  # after `selected`, when the user went to a point that may be out of sight
 
     def __init__(self, document: Document, parent: QObject) -> None:
         super().__init__(parent)
@@ -54,12 +41,14 @@ class Session(QObject):
         self.derived = Derived()
         self.current: str | None = None
         self.armed = False  # a click on the surface places `current`
+        self.group: str | None = None  # the curve or patch that is selected, in place of a point
+        self.sketch: Sketch | None = None  # while there is one, clicks draw it
         self.dragged: dict[str, Landmark] = {}
         self.wants_curvature = False
         self.problem = ""  # why the current scan cannot be shown
         self._open_key: tuple[int, str] | None = None
         self._requested: tuple[int, str] | None = None
-        self._active = self._deriving = self._derived_is_stale = False
+        self._active = self._deriving = self._derived_is_stale = self._opening = False
         # Not at once: a worker that started in mid-click would slow the click by competing for the interpreter.
         self._derive_soon = QTimer(self, singleShot=True, interval=0)
         self._derive_soon.timeout.connect(self._derive)
@@ -82,30 +71,17 @@ class Session(QObject):
 
     @property
     def needs_anchors(self) -> bool:
-        """The search found no face, and three clicks could still tell the detector where it is."""
-        if self.blind or self.info is None or self.info.frame is not None:
-            return False
-        return sum(map(self.landmarks.placed, MANUAL)) <= len(ANCHORS) and not all(map(self.landmarks.placed, ANCHORS))
+        return not self.blind and self.info is not None and needs_anchors(self.info, self.landmarks)
 
     @property
     def others(self) -> list[str]:
         """The scan's points that the scheme does not list."""
-        return [label for label in self.landmarks.points if label not in self.scheme.labels and label not in HELPERS]
+        listed = {*self.scheme.labels, *self.scheme.semilandmarks, *HELPERS}
+        return [label for label in self.landmarks.points if label not in listed]
 
     @property
     def frame(self) -> Transform | None:
-        """As found at import, unless there is none or the anchors that a person placed are somewhere else."""
-        found = self.info.frame if self.info else None
-        anchors = self.landmarks.settled().positions(ANCHORS)
-        if found and (np.isnan(anchors).any() or np.linalg.norm(found(anchors[-1])) < WRONG_FRAME):
-            return found
-        right, left, tip = self.landmarks.positions(ANCHORS)
-        if not (np.isfinite(tip).all() and EYES_APART[0] < np.linalg.norm(right - left) < EYES_APART[1]):
-            return found
-        try:
-            return face_frame(self.landmarks)
-        except LandmarkError:
-            return found
+        return self.document.study.scan(self.info.id).frame_with(self.landmarks) if self.info else None
 
     def is_settled(self, label: str) -> bool:
         return label in self.landmarks.points and self.landmarks.points[label].settled
@@ -117,7 +93,15 @@ class Session(QObject):
             self._read()
 
     def select(self, label: str | None, *, armed: bool = True) -> None:
-        self.current, self.armed = label, armed and label is not None
+        """A point, or a curve or patch. Any drawing is given up."""
+        self.current, self.group = (None, label) if label in self.scheme.groups else (label, None)
+        self.armed, self.sketch = armed and self.current is not None, None
+        self.selected.emit()
+        if armed and label and not self._opening:
+            self.stepped.emit()
+
+    def set_sketch(self, sketch: Sketch | None) -> None:
+        self.current, self.group, self.armed, self.sketch = None, None, False, sketch
         self.selected.emit()
 
     def advance(self) -> None:
@@ -187,7 +171,9 @@ class Session(QObject):
             label, self._requested = self._requested[1], None
             self.select(label or None)
         else:
+            self._opening = True  # the view stays as it was on the last scan
             self.advance()
+            self._opening = False
 
     def _take_surface(self, surface: GeodesicSurface) -> None:
         self.surface = surface
@@ -216,11 +202,15 @@ class Session(QObject):
 
     def _setting_changed(self, name: str) -> None:
         if name in (SCHEME_SETTING, BLIND_SETTING):
-            self.scheme = self.document.study.scheme
-            self.blind = self.document.study.blind
-            self.current, self.derived = None, Derived()
+            edited = name == SCHEME_SETTING and self.document.study.scheme.name == self.scheme.name
+            self.scheme, self.blind = self.document.study.scheme, self.document.study.blind
+            chosen, self.current, self.group = self.group or self.current, None, None
+            self.derived = self.derived if edited else Derived()
             self._read()
-            self._select_first()
+            if edited and chosen in (*self.scheme.labels, *self.scheme.groups):
+                self.select(chosen, armed=False)
+            else:
+                self._select_first()
 
     def _read(self) -> None:
         if info := self.info:
@@ -233,22 +223,17 @@ class Session(QObject):
     def _derive(self) -> None:
         """One run at a time, and each is shown: cancelling the last at every mouse move would show none."""
         self._derived_is_stale = self._deriving
-        if self._deriving or (surface := self.surface) is None:
+        if self._deriving or (surface := self.surface) is None or self.info is None:
             return
-        landmarks, quick, reference = self.landmarks.updated(self.dragged), bool(self.dragged), self.scheme.reference
-        findings = self.derived.findings
+        scan, scheme = self.document.study.scan(self.info.id), self.scheme
+        landmarks, quick = self.landmarks.updated(self.dragged), bool(self.dragged)
 
         def work(progress: Progress) -> Derived:
-            found = findings if quick else check_set(landmarks, reference, surface.locator)
-            try:
-                resampling = resample(surface, landmarks, quick=quick)
-                return Derived(resampling.points | propose_helpers(surface, landmarks), resampling.paths, found)
-            except LandmarkError:  # points on top of each other; the findings say so
-                return Derived(findings=found)
+            return derive(scan, landmarks, scheme, quick=quick)
 
         def show(derived: Derived) -> None:
             if surface is self.surface:
-                self.derived = derived
+                self.derived = replace(derived, findings=self.derived.findings) if quick else derived
                 self.moved.emit()
 
         def again() -> None:

@@ -3,37 +3,37 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QLineEdit, QTabWidget, QVBoxLayout, QWidget
 
 from facelab.core.landmarks.labels import BOUNDARY, SPLIT
-from facelab.core.workflows.annotation.review import ReviewQueue
-from facelab.core.workflows.annotation.schemes import read_scheme, save_scheme, set_scheme
+from facelab.core.workflows.annotation.review import ReviewQueue, refresh_proposals
 from facelab.gui.annotate.check_panel import CheckPanel
 from facelab.gui.annotate.editor import Editor
+from facelab.gui.annotate.framing import reveal
 from facelab.gui.annotate.hint_bar import HintBar
 from facelab.gui.annotate.landmark_view import LandmarkView
-from facelab.gui.annotate.looks import definition_of
 from facelab.gui.annotate.measure_panel import MeasurePanel
 from facelab.gui.annotate.menus import Menus
 from facelab.gui.annotate.observers_panel import ObserversPanel
 from facelab.gui.annotate.place_panel import PlacePanel
+from facelab.gui.annotate.scheme_editor import SchemeEditor
 from facelab.gui.annotate.session import Session
 from facelab.gui.document import Document
 from facelab.gui.expressions.preview import ExpressionPreview
 from facelab.gui.view.overlays import Shading
-from facelab.gui.widgets import ask_open_paths, ask_save_path, splitter
+from facelab.gui.widgets import splitter
 from facelab.gui.workspace import Workspace
 
-SCHEME_FILES = "Landmark scheme (*.toml)"
+_HIDDEN_BY, _GUESS_HIDDEN_BY = 3.0, 25.0  # mm of scan before a point, and before the likely place of an unplaced one
 
 
 class AnnotateWorkspace(Workspace):
     gestures = (
         ("Click", "Place the current point and go on to the next"),
         ("Drag a point", "Slide it over the surface"),
+        ("Drag a row of the list", "Change the order in which the points are clicked"),
         ("Esc", "Cancel the drag; or select no point, so that clicks do nothing"),
         ("Arrows, Shift+arrows", "Nudge the point by 0.2 mm, or by 1 mm"),
         ("Drag, or right drag", "Turn the view. The right button never moves a point"),
@@ -46,23 +46,24 @@ class AnnotateWorkspace(Workspace):
         super().__init__(document)
         self.session = Session(document, self)
         self.editor = Editor(self.session)
+        self.scheme_editor = SchemeEditor(self.session, self)
         self.queue = ReviewQueue(document.study)
-        self.view = LandmarkView(self.session, self.editor)
+        self.view = LandmarkView(self.session, self.editor, self.scheme_editor)
         self.hints = HintBar(self.session, self.editor)
         self.preview = ExpressionPreview(document)
         self.tabs = QTabWidget()
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._previewing = self._turning = False
-        self._to_reveal: tuple[int, str] | None = None
         self._lay_out(Menus(self))
         self.setFocusProxy(self.view)
-        self.session.selected.connect(self._follow_selection)
+        self.session.selected.connect(self._turn_by_itself)
+        self.session.stepped.connect(self._reveal)
         self.session.changed.connect(self._show_preview)
         self.tabs.currentChanged.connect(self._show_preview)
 
     def _lay_out(self, menus: Menus) -> None:
         self.menus = menus
-        self.place = PlacePanel(self.session, menus.point_actions)
+        self.place = PlacePanel(self.session, self.scheme_editor, menus.point_actions, menus.scheme_tools)
         self.checks = CheckPanel(self.session, self.queue)
         self.measures = MeasurePanel(self.session, self.view)
         self.observers = ObserversPanel(self.session, self.view)
@@ -96,13 +97,12 @@ class AnnotateWorkspace(Workspace):
 
     def take_dropped(self, paths: list[Path]) -> bool:
         if is_scheme := len(paths) == 1 and paths[0].suffix.lower() == ".toml":
-            self.use_scheme(paths[0])
+            self.scheme_editor.use(paths[0])
         return is_scheme
 
     # Moving about
 
     def show_point(self, scan_id: int, label: str) -> None:
-        self._to_reveal = scan_id, label
         self.session.request(scan_id, label)
         self.view.setFocus()
 
@@ -112,7 +112,34 @@ class AnnotateWorkspace(Workspace):
     def next_unfinished(self) -> None:
         labels = set(self.session.scheme.labels)
         following = self.document.neighbour(1, lambda scan: not labels.issubset(scan.settled))
-        self._open(following, "No other scan in the list is unfinished. Ctrl+E exports the landmarks.")
+        here, otherwise = (
+            self.document.current_id,
+            "No other scan in the list is unfinished. Ctrl+E exports the landmarks.",
+        )
+        if following is None or not self.document.project.info(following).proposed:
+            self._open(following, otherwise)
+            return
+
+        def go(_: object) -> None:
+            if self.document.current_id == here and following in self.document.project:
+                self._open(following, otherwise)
+
+        # Before it is shown, so that no point moves under the eyes of the person who is about to confirm it.
+        self.document.tasks.run(
+            lambda progress: refresh_proposals(self.document.study, following), go, key="annotate.next", failed=go
+        )
+
+    def confirm_scan(self) -> None:
+        if self.session.sketch is None:
+            self.editor.confirm_scan(then=self.next_unfinished)
+
+    def confirm(self) -> None:
+        """Accepts the current point, or what is being drawn."""
+        (self.scheme_editor.finish if self.session.sketch else self.editor.confirm)()
+
+    def clear(self) -> None:
+        """Unplaces the current point, or takes back the last click of a drawing."""
+        (self.scheme_editor.take_back if self.session.sketch else self.editor.clear)()
 
     def next_doubtful(self) -> None:
         if found := self.queue.take(self.document.order):
@@ -146,15 +173,9 @@ class AnnotateWorkspace(Workspace):
 
     def turn_to_point(self) -> None:
         """Looks from the side that the scheme recommends, or else from one that shows the point."""
-        if (current := self.session.current) is None or self.session.info is None:
-            return
-        point = self.session.shown.positions([current])
-        for viewpoint in (definition_of(current, self.session.scheme).view, "right", "left", "below"):
-            self.view.look_from(viewpoint)
-            if np.isnan(point).any() or self._in_sight(point):
-                return
-        self.view.look_from("front")
-        self.view.look_at(point[0])
+        if self.session.current and self.session.info:
+            self.view.look_from(self.session.scheme.definition(self.session.current).view)
+            self._reveal()
 
     def set_turning(self, turning: bool) -> None:
         self._turning = turning
@@ -181,33 +202,20 @@ class AnnotateWorkspace(Workspace):
         if self.preview.parent():  # without one, it would open as a window of its own
             self.preview.setVisible(self._previewing and not self.session.blind and self.tabs.currentIndex() == 0)
 
-    def _in_sight(self, point: np.ndarray) -> bool:
-        return self.view.rect().contains(*map(int, self.view.project(point)[0])) and bool(self.view.shows(point)[0])
+    def _turn_by_itself(self) -> None:
+        if self._turning and self.session.armed and self.session.info:
+            self.turn_to_point()
 
-    def _follow_selection(self) -> None:
-        session = self.session
-        if session.info is None or session.current is None:
+    def _reveal(self) -> None:
+        """Brings the selected point into view; for an unplaced one, the part of the scan where it will be."""
+        session, scheme = self.session, self.session.scheme
+        group = scheme.groups.get(session.group or "")
+        label = group.labels[len(group.labels) // 2] if group else session.current
+        if label is None or session.display is None or self.view.scan is not session.display:
             return
-        if self._to_reveal == (session.info.id, session.current):
-            self._to_reveal, point = None, session.shown.positions([session.current])
-            if np.isfinite(point).all() and not self._in_sight(point):
-                self.turn_to_point()
-        elif self._turning and session.armed:
-            self.view.look_from(definition_of(session.current, session.scheme).view)
-
-    # Schemes
-
-    def use_scheme(self, source: str | Path) -> None:
-        with self.document.reporting():
-            scheme = read_scheme(source)
-            self.document.edit(f"Use the scheme {scheme.name}", lambda: set_scheme(self.document.study, source))
-
-    def load_scheme(self) -> None:
-        for path in ask_open_paths(self, "Load a scheme", SCHEME_FILES, several=False):
-            self.use_scheme(path)
-
-    def save_scheme(self) -> None:
-        if path := ask_save_path(self, "Save the scheme", "scheme.toml", SCHEME_FILES):
-            with self.document.reporting():
-                save_scheme(self.document.study, path)
-                self.document.tell(f"Wrote {path.name}. Edit it in any text editor, then load it.")
+        best_view = scheme.definition(group.points[0] if group else label).view
+        if session.shown.placed(label):
+            reveal(self.view, session.shown.positions([label])[0], best_view, _HIDDEN_BY)
+        elif label in scheme.reference and (frame := session.frame):
+            likely = session.display.locator.closest(frame.inverse()(scheme.reference[label])).points[0]
+            reveal(self.view, likely, best_view, _GUESS_HIDDEN_BY)

@@ -24,7 +24,7 @@ def export_dialog(document: Document, parent: QWidget) -> None:
     dialog = ExportDialog(document, parent)
     if dialog.exec() and (target := dialog.target):
         kind, units, all_sets = dialog.format.currentData(), dialog.units.currentData(), dialog.all_sets.isChecked()
-        ids, groups = dialog.scans.currentData(), dialog.chosen_groups
+        ids, groups, slide = dialog.scans.currentData(), dialog.chosen_groups, dialog.slide.isChecked()
         QSettings().setValue(_FORMAT_SETTING, kind)
 
         def done(written: Export) -> None:
@@ -42,6 +42,7 @@ def export_dialog(document: Document, parent: QWidget) -> None:
                 groups=groups,
                 units=units,
                 all_sets=all_sets,
+                slide=slide,
                 progress=progress,
             ),
             done,
@@ -72,7 +73,9 @@ class ExportDialog(QDialog):
         self.units.addItem("As in each scan's file, so that the points land on it", None)
         self.units.addItem("Millimetres", "mm")
         self.all_sets = QCheckBox("Every observer's and sitting's set, not only the one in use")
-        self._clicked = document.study.scheme.labels
+        self.slide = QCheckBox("Slide them along their curves and patches, to minimise bending energy")
+        scheme = document.study.scheme
+        self._clicked, self._semilandmarks = scheme.configuration, scheme.semilandmarks
         self.points = QComboBox()
         self.points.addItems(
             ["These groups:", f"Only the scheme's {len(self._clicked):,}, in the order they are clicked"]
@@ -98,6 +101,8 @@ class ExportDialog(QDialog):
         form.addRow("Units", self.units)
         form.addRow("Points", self.points)
         form.addRow("", grid)
+        form.addRow("Semilandmarks", self.slide)
+        form.setRowVisible(self.slide, bool(scheme.groups))
         form.addRow("Sets", self.all_sets)
         layout = QVBoxLayout(self)
         layout.addLayout(form)
@@ -138,7 +143,7 @@ class ExportDialog(QDialog):
     def _refresh(self) -> None:
         writer, scans, groups = WRITERS[self.format.currentData()], self._chosen_scans(), self.chosen_groups
         about = ["One file a scan." if writer.ending else "One file for all scans."]
-        about += ["Tables of covariates and labels go beside it."] * bool(writer.tables)
+        about += ["Tables of covariates, labels, left-right pairs and any sliders go beside it."] * bool(writer.tables)
         about += ["Estimated points are written as missing."] * (not writer.marks_estimates)
         if self.units.currentData() is None and len(units := sorted({scan.units for scan in scans})) > 1:
             about.append(
@@ -154,7 +159,7 @@ class ExportDialog(QDialog):
             )
         else:
             self.review.setText("No point is waiting for review.")
-        asked = wanted.intersection(self._clicked)
+        asked = wanted.intersection(self._clicked).difference(self._semilandmarks)
         if unplaced := sum(len(asked.difference(scan.settled, scan.proposed)) for scan in scans):
             self.review.setText(f"{self.review.text()} Points not placed yet, and so missing: {unplaced:,}.")
         set_kind(self.review, "warning" if unreviewed or unplaced else "muted")

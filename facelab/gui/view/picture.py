@@ -125,7 +125,7 @@ class Picture:
             overlay = replace(overlay, labels=())
         if not (isinstance(overlay, Markers) and overlay.landmarks):
             return overlay
-        numbers = {label: number for number, label in enumerate(scheme.labels, 1)}
+        numbers = {label: number for number, label in enumerate(scheme.configuration, 1) if label in scheme.labels}
         kept = np.array([self._options.aids or label in numbers for label in overlay.landmarks])
         if labels not in (Labels.SCREEN, Labels.NONE):
             names = {

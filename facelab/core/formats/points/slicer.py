@@ -9,6 +9,7 @@ from facelab.core.errors import BadFileError
 from facelab.core.formats.points.specimen import SKIPPED, Specimen, point_at, sourced, specimen
 from facelab.core.formats.tables import split_rows
 from facelab.core.formats.units import unit_name
+from facelab.core.landmarks.semilandmarks import Curve
 from facelab.core.landmarks.sets import Landmark
 
 _SCHEMA = (
@@ -24,7 +25,11 @@ def from_markups(document: dict[str, Any]) -> list[Specimen]:
     spaces = {markup.get("coordinateSystem", "LPS").upper() for markup in markups}
     if not spaces <= {"LPS"} and spaces != {"RAS"}:
         raise BadFileError("its markups are not all in LPS or all in RAS.")
-    points = [point for markup in markups for point in markup["controlPoints"]]
+    listed = [point for markup in markups[:1] for point in markup["controlPoints"]]
+    # A curve may run through points of the list, as FaceLab's own do.
+    known = {str((point.get("label"), point.get("position"))) for point in listed}
+    further = (point for markup in markups[1:] for point in markup["controlPoints"])
+    points = listed + [point for point in further if str((point.get("label"), point.get("position"))) not in known]
     slots = []
     for number, point in enumerate(points, 1):
         found = _point(point.get("positionStatus"), point.get("position"), f"point {number}")
@@ -64,7 +69,20 @@ def write_markups(specimens: Sequence[Specimen]) -> str:
     # Slicer refuses a file whose units are not its scene's, and takes one that names none as it takes the mesh.
     units = {"coordinateUnits": "mm"} if each.units == "mm" else {}
     markup = {"type": "Fiducial", "coordinateSystem": space, **units, "locked": False, "controlPoints": points}
-    return json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=2) + "\n"
+    return json.dumps({"@schema": _SCHEMA, "markups": [markup, *_curves(each, markup, points)]}, indent=2) + "\n"
+
+
+def _curves(each: Specimen, markup: dict[str, Any], points: list[dict[str, object]]) -> list[dict[str, Any]]:
+    """A markup for each of the scheme's curves that is whole. They go after the list, which SlicerMorph reads."""
+    by_label = {label: point for label, point in zip(each.labels, points, strict=True) if each.seen_position(label)}
+    curves = [group for group in each.scheme.groups.values() if isinstance(group, Curve)] if each.scheme else []
+    return [
+        markup
+        | {"type": "ClosedCurve" if curve.closed else "Curve", "name": curve.name}
+        | {"controlPoints": [by_label[label] for label in dict.fromkeys(curve.chain)]}
+        for curve in curves
+        if by_label.keys() >= {*curve.chain}
+    ]
 
 
 def read_fcsv(text: str) -> list[Specimen]:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from facelab.core.errors import BadFileError
 from facelab.core.formats.reading import MAX_LANDMARKS, composed, some, within_limit
 from facelab.core.formats.tables import parse_number
+from facelab.core.landmarks.schemes import Scheme
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 
 _Point = TypeVar("_Point", Landmark, Landmark | None)
@@ -40,6 +41,7 @@ class Specimen:
     aliases: tuple[str, ...] = ()  # what else the file calls the scan, likeliest first
     coded: frozenset[str] = frozenset()  # the labels whose coordinates could be a code for a missing point
     notes: tuple[str, ...] = ()  # for the user
+    scheme: Scheme | None = None  # for writing: it knows the curves, the patches and the pairs
 
     def noting(self, *notes: str) -> "Specimen":
         return replace(self, notes=(*self.notes, *notes))

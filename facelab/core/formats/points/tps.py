@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
 
 from facelab.core.errors import BadFileError
+from facelab.core.formats.points import geomorph
 from facelab.core.formats.points.specimen import Specimen, content_lines, point_at, spaced, specimen, two_dimensional
 from facelab.core.formats.points.table import covariate_columns
 from facelab.core.formats.reading import MAX_LANDMARKS, cut_short, within_limit
@@ -95,7 +96,7 @@ def write(specimens: Sequence[Specimen]) -> str:
 
 
 def tables(specimens: Sequence[Specimen]) -> dict[str, str]:
-    """What goes beside the file, by the ending of its name: a row a specimen, and a row a landmark."""
+    """What goes beside the file, by the ending of its name: a row a specimen, a row a landmark, and geomorph's."""
     covariates = covariate_columns(specimens, ("id", *_NAMES, "units"))
     units = "mm" if needs_scale(specimens) else ""
     rows = [
@@ -107,6 +108,7 @@ def tables(specimens: Sequence[Specimen]) -> dict[str, str]:
     return {
         "_covariates.csv": table_text(["id", *_NAMES, "units", *covariates.values()], rows),
         "_labels.csv": table_text(["index", "label", "type"], kinds),
+        **(geomorph.tables(first.labels, first.scheme) if first.scheme else {}),
     }
 
 

@@ -1,9 +1,41 @@
-"""The review queue: a project's proposals, the least certain first."""
+"""Reviewing proposals: a scan at a time, or from a queue with the least certain first."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
+from facelab.core.errors import FaceLabError
+from facelab.core.landmarks.sets import Landmark
+from facelab.core.progress import Progress, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.detection import detect, proposals
+from facelab.core.workflows.batch import Batch
+
+
+def beyond_the_scan(study: Study, scan_id: int) -> dict[str, Landmark]:
+    """The changes that skip the unplaced points which the scan does not reach, such as its ears.
+
+    Those are the points with a known place for which there is no proposal. In blind mode the observer decides.
+    """
+    scheme, known = study.scheme, study.scan(scan_id).landmarks
+    unplaced = [label for label in scheme.labels if label not in known.points and label in scheme.reference]
+    if unplaced and not study.blind:
+        with suppress(FaceLabError):  # without a face, nothing is known of them
+            proposed = proposals(study, scan_id, known.settled())
+            return {label: Landmark(None) for label in unplaced if label not in proposed}
+    return {}
+
+
+def refresh_proposals(study: Study, scan_id: int) -> None:
+    """Proposes a scan's unreviewed points again, with all that people have placed on other scans since."""
+    if study.scan(scan_id).info.proposed and not (study.blind or study.project.read_only):
+        detect(study, [scan_id])
+
+
+def propose_new_points(study: Study, progress: Progress = silent) -> Batch:
+    """Proposes the scheme's missing points on the scans that were begun, and leaves alone those with no point yet."""
+    begun = [scan.id for scan in study.project.scans if scan.settled or scan.proposed]
+    return detect(study, begun, missing_only=True, progress=progress)
 
 
 class ReviewQueue:

@@ -10,17 +10,20 @@ from facelab.core.errors import FaceLabError, ProjectError
 from facelab.core.formats.label_mapping import Vocabulary, relabelled
 from facelab.core.formats.landmark_files import WRITERS, landmark_stem, output_format, read_landmarks
 from facelab.core.formats.placing import without_plain_codes
+from facelab.core.formats.points import geomorph
 from facelab.core.formats.points.specimen import Specimen
 from facelab.core.formats.reading import some
 from facelab.core.formats.units import ARBITRARY, MM_PER_UNIT, parse_units
 from facelab.core.landmarks.derived import ALL_LABELS
 from facelab.core.landmarks.labels import BOUNDARY, FIDUCIALS, LOWER_LIP, MANUAL, SPLIT, UPPER_LIP
 from facelab.core.landmarks.resampling import GEODESIC
+from facelab.core.landmarks.schemes import Scheme
 from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.study.outputs import AnyPath, Outputs, expanded
 from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.semilandmarks import with_semilandmarks
 from facelab.core.workflows.exchange.landmarks import project_vocabulary
 from facelab.core.workflows.exchange.placements import DERIVED
 
@@ -33,7 +36,7 @@ GROUPS = {
     "split": SPLIT,
 }
 EXTRA = "extra"  # the scheme's further landmarks, and any others that were imported
-SCHEME = "scheme"  # the points that are clicked, in that order
+SCHEME = "scheme"  # its landmarks in the order they are clicked, without guide points; then its semilandmarks
 _RESERVED_NAME = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)  # on Windows
 
 
@@ -68,11 +71,13 @@ def export(
     units: str | None = None,
     observer: str | None = None,
     all_sets: bool = False,
+    slide: bool = False,
     progress: Progress = silent,
 ) -> Export:
     """Writes each scan's set in use (or an observer's sets, or all), in its own file's frame and units or in `units`.
 
-    A format that holds one scan a file takes `out` for a folder, unless there is one scan and `out` names a file.
+    A format that holds one scan a file takes `out` for a folder, unless there is one scan and `out` names a file. With
+    `slide`, the semilandmarks of curves and patches slide toward the consensus of the sets that are written.
     """
     kind, units = output_format(Path(out), format), parse_units(units or "")
     scans = study.project.scans if scan_ids is None else [study.project.info(scan_id) for scan_id in scan_ids]
@@ -80,7 +85,7 @@ def export(
         raise ProjectError(f"{study.project.path.name} has no scans to export. Import some first.")
     if not expanded(out).is_dir():
         study.outputs.check(out)
-    clicked = study.scheme.labels
+    scheme, clicked = study.scheme, study.scheme.configuration
     derived_wanted = not DERIVED.isdisjoint(chosen_labels(ALL_LABELS, groups, clicked))
     failures: list[str] = []
 
@@ -99,12 +104,21 @@ def export(
     sets = [(info, each) for info, theirs in found for each in theirs]
     if not sets:
         raise ProjectError(f"These scans have no landmarks{f' by {observer!r}' if observer else ''}.")
-    present = dict.fromkeys([*project_vocabulary(study).labels, *(label for _, each in sets for label in each.points)])
-    labels = chosen_labels(present, groups, clicked)
+    listed = [*project_vocabulary(study).labels, *scheme.semilandmarks]
+    labels = chosen_labels(
+        dict.fromkeys([*listed, *(label for _, each in sets for label in each.points)]), groups, clicked
+    )
     if not labels:
         raise ProjectError("These groups hold no landmarks. Choose others.")
-    specimens = [as_specimen(info, each, labels, units) for info, each in sets]
+    if slide or not set(labels).isdisjoint(scheme.semilandmarks):
+        completed = with_semilandmarks(study, [(info.id, each) for info, each in sets], slide=slide, progress=progress)
+        sets = [(info, each) for (info, _), each in zip(sets, completed, strict=True)]
+    specimens = [as_specimen(info, each, labels, units, scheme) for info, each in sets]
     written = write_landmarks(specimens, out, kind, study.outputs)
+    if kind == "tps" and scheme.pairs(labels) and (alone := geomorph.unpaired(labels, scheme)):
+        written.notes.append(
+            f"Off the midline but in no pair, so leave them out of an analysis of symmetry: {some(alone)}."
+        )
     if guessed := [info.name for info in scans if info.units == ARBITRARY and units]:
         written.notes.append(f"Scaled to an average face, for want of real units: {some(guessed)}.")
     return replace(written, failures=failures)
@@ -166,7 +180,11 @@ def chosen_labels(labels: Iterable[str], groups: Collection[str] | None, clicked
 
 
 def as_specimen(
-    info: ScanInfo, landmarks: LandmarkSet, labels: Sequence[str] = ALL_LABELS, units: str = ""
+    info: ScanInfo,
+    landmarks: LandmarkSet,
+    labels: Sequence[str] = ALL_LABELS,
+    units: str = "",
+    scheme: Scheme | None = None,
 ) -> Specimen:
     """A scan's landmarks (mm) ready to write, in its file's units unless others are given."""
     mm_per_unit = MM_PER_UNIT[units] if units else info.mm_per_unit
@@ -180,9 +198,10 @@ def as_specimen(
         units or info.units,
         mm_per_unit,
         info.space,
-        DERIVED.intersection(labels),
+        DERIVED.union(scheme.semilandmarks if scheme else ()).intersection(labels),
         _covariates(info),
         info.file_name,
+        scheme=scheme,
     )
 
 
@@ -241,8 +260,9 @@ def _report(specimens: Sequence[Specimen], files: list[Path], kind: str) -> Expo
         how = "each specimen's SCALE gives mm" if kind == "tps" and specimens[0].mm_per_unit else "each keeps its own"
         units = ", ".join(sorted({each.units or "unknown" for each in specimens}))
         notes.append(f"The scans are in different units ({units}), and {how}. For one unit, export in mm.")
+    computed = DERIVED.union(specimens[0].scheme.semilandmarks if specimens[0].scheme else ())
     unreviewed = sum(
-        label not in DERIVED and not point.settled and point.source != Source.COMPUTED for label, point in points
+        label not in computed and not point.settled and point.source != Source.COMPUTED for label, point in points
     )
     if unreviewed and not WRITERS[kind].marks_unreviewed:
         notes.append("This format cannot mark unreviewed points: elsewhere they will pass for a person's. CSV can.")

@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from facelab.core.errors import BadFileError, FaceLabError
 from facelab.core.formats.label_mapping import Vocabulary
 from facelab.core.formats.landmark_files import landmark_stem, landmark_suffix, read_landmarks
+from facelab.core.formats.points import geomorph
 from facelab.core.formats.points.specimen import Specimen
 from facelab.core.formats.reading import file_key, reading, some
 from facelab.core.formats.scans import LANDMARKS_AS_VTK, scan_stem
@@ -20,7 +21,7 @@ from facelab.core.study.study import Study
 from facelab.core.workflows.batch import Batch
 from facelab.core.workflows.exchange.placements import Placement, placements_on, store_placements
 
-_OTHER_TABLES = ("manifest.csv", "_covariates.csv", "_labels.csv")
+_OTHER_TABLES = ("manifest.csv", "_covariates.csv", "_labels.csv", *geomorph.ENDINGS)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ class Found:
 def project_vocabulary(study: Study, mapping: Mapping[str, str] | None = None) -> Vocabulary:
     """The 105 labels of the method, then the scheme's others: the order in which they are exported."""
     labels = tuple(dict.fromkeys([*ALL_LABELS, *study.scheme.labels]))
-    return Vocabulary(labels, (MANUAL, study.scheme.labels, ALL_LABELS, labels), mapping or {})
+    orders = MANUAL, study.scheme.labels, ALL_LABELS, labels
+    # Semilandmarks follow from the other points, so a file's own are left out.
+    return Vocabulary(labels, orders, {**dict.fromkeys(study.scheme.semilandmarks, ""), **(mapping or {})})
 
 
 def import_landmarks(
