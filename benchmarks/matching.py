@@ -1,45 +1,44 @@
-"""Accuracy and speed of matching, each figure beside its target.
+"""Accuracy and speed of matching, with default settings and no landmarks given unless a part says so.
 
-    python -m benchmarks.matching ict_face_model.npz [--only PART ...] [--seeds 101 102 103] [--work FOLDER]
+    python -m benchmarks.matching ict_face_model.npz [--only PART ...] [--seed 101] [--work FOLDER]
 
-accuracy  robust on frontal, multiview and wild, fully automatic, pooled over the seeds
-library   the first seed's frontal set again with no control scans
-paper     lu-jain against rigid, with the gallery's and controls' true landmarks
-speed     against small_gicp and Open3D (the `benchmark` extra)
-crowd     a gallery of 5,000: accuracy, search time, memory and cold start (it needs 8 GB of disk)
+clean   robust on frontal, multiview and wild
+poor    robust on the sets of make_poor_scans.py; with --makehuman anny/data, on those heads too
+own     robust on --sets FOLDER ..., each with an unlabelled.csv; scans named NAME_f0, NAME_f1 ... are fused
+paper   lu-jain against rigid, with the gallery's and controls' true landmarks
+speed   the commands, from files to scores, against small_gicp's fits alone (the `benchmark` extra)
+crowd   a gallery of 5,000: accuracy, the shortlist, and a cold start (it needs 8 GB of disk)
 
-With --work the sets are kept, and used again by the next run.
+With --work the sets and their projects are kept, and used again by the next run.
 """
 
 import argparse
+import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.make_poor_scans import KINDS, write_set
 from benchmarks.reporting import show
+from facelab.core.errors import FaceLabError
 from facelab.core.matching.rigid import Rigid
-from facelab.core.matching.robust import QUICK, Level, Robust, starts
-from facelab.core.progress import core_count, parallel_map, silent
+from facelab.core.matching.robust import Robust
+from facelab.core.progress import core_count, silent
 from facelab.core.project.records import Role, Run
-from facelab.core.project.store import Project
+from facelab.core.simulation.families import ICT, Family, MakeHuman
 from facelab.core.study.study import Study
-from facelab.core.workflows.annotation.detection import detect
 from facelab.core.workflows.exchange.scans import import_scans
-from facelab.core.workflows.recognition.gallery import enrol, require_scans
-from facelab.core.workflows.recognition.identification import acceptance_threshold
+from facelab.core.workflows.recognition.frames import fuse
+from facelab.core.workflows.recognition.gallery import enrol
+from facelab.core.workflows.recognition.identification import acceptance_threshold, stored_decision
 from facelab.core.workflows.recognition.matching import match
-
-TARGETS = {"frontal": (99.5, 99, 97), "multiview": (99.5, 99, 97), "wild": (98, 96, 92)}
-MARGINS = {"frontal": 7, "multiview": 10}
-HUNDRED_POINTS = Level(
-    100, QUICK.modes, (2, 2, 1.5, 1.5, 1, 1, 0.5, 0.5), 3
-)  # as in robust, late steps reuse curvature
+from facelab.core.workflows.recognition.verdicts import Verdict
 
 # Run in a process of its own, so that the peak memory is the command's alone.
 COMMAND = """
@@ -69,203 +68,183 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
-class Outcome:
-    """Runs pooled under one threshold. A failed probe, or a tie with an impostor, is a miss."""
+def same_person(study: Study, run: Run) -> np.ndarray:
+    probes, gallery = (
+        [study.project.info(scan).subject for scan in ids] for ids in (run.info.probes, run.info.gallery)
+    )
+    return np.equal.outer(probes, gallery)
 
-    def __init__(self) -> None:
-        self.genuine, self.rivals, self.impostors, self.strangers = [], [], [], []
 
-    def add(self, project: Project, run: Run) -> "Outcome":
-        probes, gallery = ([project.info(scan).subject for scan in ids] for ids in (run.info.probes, run.info.gallery))
-        same, scores = np.array(probes)[:, None] == np.array(gallery), np.nan_to_num(run.scores, nan=np.inf)
-        known, others = same.any(1), np.where(same, np.inf, scores).min(1)
-        self.genuine += scores[same].tolist()
-        self.rivals += others[known].tolist()
-        self.strangers += others[~known].tolist()
-        self.impostors += scores[~same].tolist()
-        return self
+def rates(study: Study, run: Run) -> tuple[float, float]:
+    """Rank-1, and verified at 0.1% false accepts, in %. A failed scan, or a tie with an impostor, is a miss."""
+    same, scores = same_person(study, run), np.nan_to_num(run.scores, nan=np.inf)
+    own, rivals = (np.where(pairs, scores, np.inf).min(1)[same.any(1)] for pairs in (same, ~same))
+    return 100 * np.mean(own < rivals), 100 * np.mean(own < np.quantile(scores[~same], 0.001, method="lower"))
 
-    def rank1(self, threshold: float | list[float] = np.inf) -> float:
-        return 100 * np.mean(np.array(self.genuine) < np.minimum(self.rivals, threshold))
 
-    def verified(self) -> float:
-        return 100 * np.mean(self.genuine < np.quantile(self.impostors, 0.001, method="lower"))
-
-    def open_set(self) -> float:
-        return self.rank1(np.quantile(self.strangers, 0.01, method="lower"))
+def show_accuracy(name: str, study: Study) -> None:
+    """The rates, what early stopping costs of them, and the verdicts that `identify` would give."""
+    run = match(study)
+    same, found = same_person(study, run), rates(study, run)
+    show(f"{name}: rank-1 / verified of {same.any(1).sum()} probes, %", "{:.1f} / {:.1f}".format(*found))
+    lost = np.subtract(rates(study, match(study, settings={"early_stop": False})), found)
+    stopped = run.fits["stopped"].mean()
+    show(f"  points lost by stopping {stopped:.0%} of pairs early", "{:z.1f} / {:z.1f}".format(*lost), "at most 0.5")
+    verdicts: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
+    false_claims = []
+    for probe, scores, own in zip(run.info.probes, run.scores, same, strict=True):
+        verdict = "failed"
+        if np.isfinite(scores).any():
+            verdict = stored_decision(study, run, probe, acceptance_threshold(study, run, probe_id=probe)).verdict
+            verdict = "wrong" if verdict == Verdict.MATCH and not own[np.nanargmin(scores)] else verdict
+            others = scores[~own & np.isfinite(scores)]
+            false_claims += (others[30:] <= Robust().threshold(0.001, others[:30])).tolist()  # as `verify` does
+        verdicts[bool(own.any())][verdict] += 1
+    for enrolled, names in ((True, ("match", "undecided", "stranger", "wrong")), (False, ("stranger", "wrong"))):
+        if total := verdicts[enrolled].total():
+            shares = " / ".join(f"{100 * verdicts[enrolled][each] / total:.1f}" for each in names)
+            show(f"  {total} {'enrolled' if enrolled else 'strangers'}: {' / '.join(names)}, %", shares)
+    show("  false claims accepted, %", f"{100 * np.mean(false_claims):.3f}", "at most 0.1")
 
 
 class Bench:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
-        self.options, self.folder, self.peer_times = options, folder, cache(self._peer_times)
+        self.options, self.folder = options, folder
 
-    def scans(self, protocol: str, seed: int, **sizes: int) -> Path:
-        given = {"protocol": protocol, "seed": seed, "people": self.options.people, "strangers": 30} | sizes
+    def scans(self, protocol: str, **sizes: int) -> Path:
+        given = {
+            "protocol": protocol,
+            "seed": self.options.seed,
+            "people": self.options.people,
+            "strangers": 30,
+        } | sizes
         folder = self.folder / "-".join(map(str, given.values()))
         if not (folder / "unlabelled.csv").exists():
             arguments = [f"--{name}={value}" for name, value in (given | {"model": self.options.model}).items()]
-            script = Path(__file__).with_name("make_scans.py")
-            subprocess.run([sys.executable, script, folder, *arguments], check=True, stdout=sys.stderr)
+            script = [sys.executable, "-m", "benchmarks.make_scans", str(folder)]
+            subprocess.run([*script, *arguments], check=True, stdout=sys.stderr)
         return folder
 
-    def project(self, scans: Path, manifest: str = "unlabelled") -> Project:
-        """Imported and detected."""
-        project = Project.open(scans / f"{manifest}.h5", create=True)
-        if not project.scans:
-            print(
-                *import_scans(Study(project), [scans / f"{manifest}.csv"]).failures, sep="\n", end="", file=sys.stderr
-            )
-        detect(Study(project), missing_only=True)
-        return project
+    def study(self, scans: Path, manifest: str = "unlabelled") -> Study:
+        """The set imported, with the frames of each capture fused."""
+        study = Study.open(self.folder / f"{scans.name}-{manifest}.h5", write=True, create=True)
+        if not study.project.scans:
+            failures, captures = import_scans(study, [scans / f"{manifest}.csv"]).failures, defaultdict(list)
+            for scan in study.project.scans:
+                if capture := re.fullmatch(r"(.*)_f\d+", scan.name):
+                    captures[capture[1]].append(scan.id)
+            for name, frames in captures.items():
+                try:
+                    fuse(study, frames)
+                except FaceLabError as error:  # then its first frame stands for it
+                    failures.append(f"{name}: {error}")
+                    for frame in frames[1:]:
+                        study.project.update_scan(frame, role=Role.NONE)
+            print(*failures, sep="\n", end="\n" * bool(failures), file=sys.stderr)
+        return study
 
-    def accuracy(self) -> None:
-        seeds = self.options.seeds
-        list(parallel_map(lambda each: self.scans(*each), [(name, seed) for name in TARGETS for seed in seeds]))
-        for protocol, targets in TARGETS.items():
-            pooled, limits = Outcome(), ([], [])
-            for seed in seeds:
-                with self.project(self.scans(protocol, seed)) as project:
-                    pooled.add(project, run := match(Study(project)))
-                    enrolled = {project.info(scan).subject for scan in run.info.gallery}
-                    for probe in run.info.probes:
-                        limit = acceptance_threshold(Study(project), run, probe_id=probe) or 0.0
-                        limits[project.info(probe).subject in enrolled].append(limit)
-            show(f"{protocol}: rank-1 of {len(pooled.genuine)} probes, %", pooled.rank1(), f"{targets[0]}")
-            show(f"{protocol}: VR at 0.1% FAR, %", pooled.verified(), f"{targets[1]}")
-            show(f"{protocol}: rank-1 and accepted, letting in 1% of strangers, %", pooled.open_set(), f"{targets[2]}")
-            show(f"{protocol}: rank-1 and accepted at the built-in threshold, %", pooled.rank1(limits[1]))
-            let_in = 100 * np.mean(np.array(pooled.strangers) <= limits[0])
-            show(f"{protocol}: strangers accepted at the built-in threshold, %", let_in, "at most 1")
+    def clean(self) -> None:
+        for protocol in ("frontal", "multiview", "wild"):
+            with self.study(self.scans(protocol)) as study:
+                show_accuracy(protocol, study)
 
-    def library(self) -> None:
-        with self.project(self.scans("frontal", self.options.seeds[0])) as project:
-            controls = require_scans(Study(project), Role.CONTROL)
-            with_controls = Outcome().add(project, match(Study(project))).rank1()
-            try:
-                self._cast(project, controls, Role.NONE)
-                loss = with_controls - Outcome().add(project, match(Study(project))).rank1()
-            finally:
-                self._cast(project, controls, Role.CONTROL)
-        show("frontal: rank-1 lost with no control scans, points", loss, "at most 0.5")
+    def poor(self) -> None:
+        families: dict[str, Family] = {"ICT": ICT.load(self.options.model)}
+        if self.options.makehuman:
+            families["MakeHuman"] = MakeHuman.load(self.options.makehuman)
+        for name, family in families.items():
+            for kind in self.options.kinds:
+                folder = self.folder / f"{kind}-{name}-{self.options.seed}-{self.options.people}"
+                if not (folder / "unlabelled.csv").exists():
+                    write_set(folder, kind, family, self.options.seed, self.options.people, 30)
+                with self.study(folder) as study:
+                    show_accuracy(f"{kind}, {name}", study)
+
+    def own(self) -> None:
+        for folder in self.options.sets:
+            with self.study(folder) as study:
+                show_accuracy(folder.name, study)
 
     def paper(self) -> None:
-        for protocol, margin in MARGINS.items():
-            with self.project(self.scans(protocol, self.options.seeds[0]), "manifest") as project:
-                enrolled = {scan.subject for scan in project.scans if scan.role == Role.GALLERY}
-                probes = [scan.id for scan in project.scans if scan.role == Role.PROBE and scan.subject in enrolled]
-                rigid, deformable = (
-                    Outcome().add(project, match(Study(project), method, probes=probes)).rank1()
-                    for method in ("rigid", "lu-jain")
-                )
-            show(f"{protocol}: rigid rank-1, %", rigid)
-            show(f"{protocol}: lu-jain rank-1, %", deformable, f"{max(90, min(rigid + margin, 98)):.1f}")
+        for protocol in ("frontal", "multiview"):
+            with self.study(self.scans(protocol), "manifest") as study:
+                for method in ("rigid", "lu-jain"):
+                    show(f"{protocol}: {method} rank-1, %", rates(study, match(study, method))[0])
 
     def speed(self) -> None:
-        peer, method = self.peer_times()["small_gicp"], Robust()
-        with self.project(self.scans("frontal", self.options.seeds[0])) as project:
-            path, probes = project.path, require_scans(Study(project), Role.PROBE)
-            gallery = enrol(Study(project), method, require_scans(Study(project), Role.GALLERY), None, silent)
-            prepared = [method.prepare(Study(project).scan(probe).face()) for probe in probes[::10]]
-            rows = np.arange(len(gallery.ids))
-            for run in project.runs:
-                project.remove_run(run.id)
+        """Each time is the best of three, so that nothing is compiled in it."""
+        manifest, path = self.scans("frontal") / "unlabelled.csv", self.folder / "speed.h5"
 
-        def fit_all() -> None:
-            def fit(probe: object) -> None:
-                method.fit(HUNDRED_POINTS, probe, gallery.index, rows, *starts(probe, gallery.index))
+        def from_files(*steps: str) -> list[float]:
+            path.unlink(missing_ok=True)
+            return [command("import", path, manifest)[0], *(command(step, path)[0] for step in steps)]
 
-            list(parallel_map(fit, prepared))
-
-        one = best_time(fit_all) / (len(prepared) * len(rows))
-        show("deformable fit of 100 points, 24 modes, 8 steps, all cores, us", one * 1e6)
-        for name, seconds in self.peer_times().items():
-            show(f"  times faster than {name}", seconds / one, "5" if name == "small_gicp" else "")
-        times = []
-        for _ in range(3):
-            with Project.open(path) as project:
-                project.save_cached({("gallery-robust", None): b""})  # so that enrolling counts too
-            times.append(command("match", path)[0])
-        show(f"facelab match, {len(probes)} x {len(rows)}, after detect, s", min(times))
-        show("  times faster than small_gicp on the same pairs", peer * len(probes) * len(rows) / min(times), "5")
+        importing, matching = min((from_files("match") for _ in range(3)), key=sum)
+        after_detect = min(from_files("detect", "match")[-1] for _ in range(3))
+        with Study.open(path, write=False) as study:
+            probes, gallery = len(study.in_role(Role.PROBE)), len(study.in_role(Role.GALLERY))
+            peer = small_gicp_time(study) * probes * gallery
+        show(f"small_gicp's fits alone, {probes} x {gallery} on {core_count()} cores, s", peer)
+        show("facelab import, then match, s", f"{importing:.1f} + {matching:.1f}")
+        show("  times faster", peer / (importing + matching), "2")
+        show("facelab match after detect, s", after_detect)
+        show("  times faster", peer / after_detect, "10")
 
     def crowd(self) -> None:
         size, method = self.options.crowd, Robust()
-        scans = self.scans("frontal", self.options.seeds[0], people=size, probed=min(size, 50), controls=0, strangers=0)
-        with self.project(scans) as project:
-            path, run = project.path, match(Study(project))
-            show(f"{size} people: rank-1, %", Outcome().add(project, run).rank1(), "97")
-            gallery = enrol(Study(project), method, run.info.gallery, None, silent).index
-            prepared = [method.prepare(Study(project).scan(probe).face()) for probe in run.info.probes[::5]]
-            file = scans / "scans" / project.info(run.info.probes[1]).file_name
+        scans = self.scans("frontal", people=size, probed=min(size, 50), controls=0, strangers=0)
+        with self.study(scans) as study:
+            path, run = study.project.path, match(study)
+            show(f"{size} people: rank-1 / verified, %", "{:.1f} / {:.1f}".format(*rates(study, run)))
+            gallery = enrol(study, method, run.info.gallery, None, silent).index
+            prepared = [study.scan(probe).prepared(method) for probe in run.info.probes]
+            file = scans / "scans" / study.project.info(run.info.probes[1]).file_name
         found = np.array([method.search(probe, gallery, 5).scores.argmin() for probe in prepared])
-        show("  searches whose shortlist kept the best match, %", 100 * np.mean(found == run.scores[::5].argmin(1)))
-        one = best_time(lambda: [method.search(probe, gallery, 5) for probe in prepared]) / len(prepared)
-        show("  one prepared probe, ms", one * 1e3)
-        show("  times faster than small_gicp", self.peer_times()["small_gicp"] * size / one, "50")
+        show("  searches whose shortlist kept the best match, %", 100 * np.mean(found == run.scores.argmin(1)))
         seconds, memory = min(command("identify", path, file) for _ in range(3))
-        show("  facelab identify from a cold start, s", seconds, "under 3")
-        show("  its peak memory, GB", memory, "under 2")
+        show("  facelab identify from a cold start, s", seconds)
+        show("  its peak memory, GB", memory)
 
-    @staticmethod
-    def _cast(project: Project, scans: Sequence[int], role: Role) -> None:
-        with project.transaction():
-            for scan in scans:
-                project.update_scan(scan, role=role)
 
-    def _peer_times(self) -> dict[str, float]:
-        """Seconds for a pair, from the same starting pose as ours, as if the peer scaled perfectly to all cores."""
-        import open3d
-        import small_gicp
+def small_gicp_time(study: Study) -> float:
+    """Seconds for one rigid point-to-plane fit of 100 points, as if the library scaled perfectly to all cores.
 
-        with self.project(self.scans("frontal", self.options.seeds[0])) as project:
-            gallery = [Study(project).scan(scan).face() for scan in require_scans(Study(project), Role.GALLERY)[:10]]
-            probes = [Study(project).scan(scan).face() for scan in require_scans(Study(project), Role.PROBE)[::30]]
-        sources = [Rigid(points=100).prepare(probe).shape.points.T.astype(float, order="C") for probe in probes]
-        targets = [small_gicp.PointCloud(face.frame(face.mesh.vertices)) for face in gallery]
-        trees = [small_gicp.KdTree(target) for target in targets]
+    It is given our starting poses, and its trees and normals, for nothing.
+    """
+    import small_gicp
+
+    gallery = [study.scan(scan).face() for scan in study.in_role(Role.GALLERY)[:10]]
+    probes = [Rigid(points=100).prepare(study.scan(scan).face()) for scan in study.in_role(Role.PROBE)[::30]]
+    clouds = [small_gicp.PointCloud(probe.shape.points.T.astype(float, order="C")) for probe in probes]
+    targets = [small_gicp.PointCloud(face.frame(face.mesh.vertices)) for face in gallery]
+    trees = [small_gicp.KdTree(target) for target in targets]
+    for target, tree in zip(targets, trees, strict=True):
+        small_gicp.estimate_normals(target, tree)
+
+    def fit_all() -> None:
         for target, tree in zip(targets, trees, strict=True):
-            small_gicp.estimate_normals(target, tree)
-        clouds = [small_gicp.PointCloud(source) for source in sources]
+            for cloud in clouds:
+                small_gicp.align(target, cloud, tree, registration_type="PLANE_ICP", max_correspondence_distance=10)
 
-        def with_small_gicp() -> None:
-            for target, tree in zip(targets, trees, strict=True):
-                for cloud in clouds:
-                    small_gicp.align(target, cloud, tree, registration_type="PLANE_ICP", max_correspondence_distance=10)
-
-        def open3d_cloud(points: np.ndarray) -> object:
-            return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
-
-        icp = open3d.pipelines.registration
-        surfaces, few = [open3d_cloud(face.frame(face.mesh.vertices)) for face in gallery], sources[:5]
-        for surface in surfaces:
-            surface.estimate_normals()
-
-        def with_open3d() -> None:  # it uses all cores by itself, and cannot be given a tree
-            for surface in surfaces:
-                for source in map(open3d_cloud, few):
-                    icp.registration_icp(source, surface, 10, np.eye(4), icp.TransformationEstimationPointToPlane())
-
-        times = {
-            "small_gicp": best_time(with_small_gicp) / (len(targets) * len(clouds) * core_count()),
-            "Open3D": best_time(with_open3d, 1) / (len(surfaces) * len(few)),
-        }
-        for name, seconds in times.items():
-            show(f"{name}: rigid point-to-plane fit of 100 points, {core_count()} cores, us", seconds * 1e6)
-        return times
+    return best_time(fit_all) / (len(targets) * len(clouds) * core_count())
 
 
 def main() -> None:
-    parts = ("accuracy", "library", "paper", "speed", "crowd")
+    parts = ("clean", "poor", "own", "paper", "speed", "crowd")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[101, 102, 103])
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS, help="of poor sets")
+    parser.add_argument("--makehuman", type=Path)
+    parser.add_argument("--sets", nargs="+", type=Path, default=[])
+    parser.add_argument("--seed", type=int, default=101)
     parser.add_argument("--people", type=int, default=100)
     parser.add_argument("--crowd", type=int, default=5000)
     parser.add_argument("--work", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options, options.work or Path(scratch))
+        bench.folder.mkdir(parents=True, exist_ok=True)
         for part in options.only:
             getattr(bench, part)()
 

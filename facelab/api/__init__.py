@@ -12,7 +12,7 @@ from facelab.api.exchange import convert, export, import_landmarks, import_scans
 from facelab.api.expression import neutralise, synthesize, transfer_errors
 from facelab.api.morphometry import add_region, asymmetry, compare, comparisons, remove_region, shape, z_scores
 from facelab.api.projects import demo, info, remove
-from facelab.api.recognition import identify, match, verify
+from facelab.api.recognition import fuse, identify, match, verify
 from facelab.api.registration import fitted_template, register
 from facelab.api.schemes import add_curve, add_patch, add_point, configurations, edit_scheme, remove_from_scheme, scheme
 from facelab.api.trimming import trim, trim_vertices
@@ -54,6 +54,7 @@ __all__ = [
     "export",
     "fitted_template",
     "forget_threshold",
+    "fuse",
     "identify",
     "import_landmarks",
     "import_scans",

@@ -4,15 +4,15 @@ A `method` is a name that `facelab methods` lists, "file.py:Class", or a `facela
 are given by name. Lower scores mean more alike.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from facelab.api.arguments import AnyProject, Names, opened, scan_ids, warn
+from facelab.api.arguments import AnyProject, Names, Paths, opened, scan_ids, warn
 from facelab.core.matching.methods import DEFAULT_METHOD, MethodSpec
 from facelab.core.progress import Progress, silent
-from facelab.core.project.records import Run
+from facelab.core.project.records import Run, ScanInfo
 from facelab.core.study.outputs import AnyPath
-from facelab.core.workflows.recognition import identification, matching
+from facelab.core.workflows.recognition import frames, identification, matching
 from facelab.core.workflows.recognition.identification import Identification
 
 
@@ -35,7 +35,7 @@ def match(
 
     Returns:
         The run: `scores` (probes, gallery), lower for more alike and NaN for a failure; `fits`; and `info`, whose
-        `probes` and `gallery` are the scans' ids.
+        `probes` and `gallery` are the scans' ids. `fits["stopped"]` marks the pairs that `robust` stopped early.
     """
     with opened(project, write=True) as study:
         study.outputs.check_all([scores])
@@ -43,13 +43,13 @@ def match(
         run = matching.match(study, method, settings=settings, probes=sides[0], gallery=sides[1], progress=progress)
         if scores:
             matching.write_scores(study, run, scores)
-        warn(matching.failures(study, run.info))
+        warn(matching.failures(study, run.info) + matching.notes(study, run.info))
     return run
 
 
 def identify(
     project: AnyProject,
-    file: AnyPath,
+    file: Paths,
     method: MethodSpec = DEFAULT_METHOD,
     *,
     settings: Mapping[str, Any] | None = None,
@@ -57,18 +57,23 @@ def identify(
     false_accept_rate: float = 0.01,
     threshold: float | None = None,
     units: str | None = None,
+    intrinsics: AnyPath | Sequence[float] | None = None,
+    depth_scale: float | None = None,
     progress: Progress = silent,
 ) -> Identification:
     """Finds who in the gallery a scan's file shows, if anybody. The scan is not added to the project.
 
     Args:
+        file: A scan; or several, or a folder, which are fused as frames of one capture.
         top: How many candidates to list.
         false_accept_rate: The share of strangers that may be accepted as somebody.
         threshold: Accepts up to this distance, in place of the calibrated one.
         units: Of the file, if they cannot be told from the size of the face.
+        intrinsics, depth_scale: For depth images, as `import_scans` takes them.
 
     Returns:
-        The `candidates`, best first, whether the first is `accepted`, and the `threshold`.
+        The `candidates`, best first; the `verdict`, which is "match", "stranger" or "undecided", the last with a
+        `reason`; `accepted`, which is true only for a match; the `threshold`; and `notes`.
     """
     with opened(project, write=False) as study:
         found = identification.identify(
@@ -79,7 +84,7 @@ def identify(
             top=top,
             false_accept_rate=false_accept_rate,
             threshold=threshold,
-            units=units,
+            options=frames.FileOptions(units, intrinsics, depth_scale),
             progress=progress,
         )
     warn(found.failures)
@@ -88,7 +93,7 @@ def identify(
 
 def verify(
     project: AnyProject,
-    file: AnyPath,
+    file: Paths,
     subject: str,
     method: MethodSpec = DEFAULT_METHOD,
     *,
@@ -96,6 +101,8 @@ def verify(
     false_accept_rate: float = 0.001,
     threshold: float | None = None,
     units: str | None = None,
+    intrinsics: AnyPath | Sequence[float] | None = None,
+    depth_scale: float | None = None,
     progress: Progress = silent,
 ) -> Identification:
     """Decides whether a scan's file shows a subject of the gallery.
@@ -111,8 +118,44 @@ def verify(
             settings=settings,
             false_accept_rate=false_accept_rate,
             threshold=threshold,
-            units=units,
+            options=frames.FileOptions(units, intrinsics, depth_scale),
             progress=progress,
         )
     warn(found.failures)
     return found
+
+
+def fuse(
+    project: AnyProject,
+    scans: Paths,
+    *,
+    name: str | None = None,
+    subject: str | None = None,
+    role: str | None = None,
+    units: str | None = None,
+    intrinsics: AnyPath | Sequence[float] | None = None,
+    depth_scale: float | None = None,
+    progress: Progress = silent,
+) -> ScanInfo:
+    """Fuses the frames of one capture into one new scan of the project, and returns its record.
+
+    Args:
+        scans: Names of the project's scans, files, or a folder. Those in the project lose their role.
+        name: Of the new scan; by default, after the frames.
+        subject, role: By default, as the frames are labelled.
+        units: Of the files, if they cannot be told from the size of the face.
+        intrinsics, depth_scale: For depth images, as `import_scans` takes them.
+    """
+    with opened(project, write=True) as study:
+        given = frames.named_frames(study, scans)
+        batch = frames.fuse(
+            study,
+            given,
+            name=name,
+            subject=subject,
+            role=role,
+            options=frames.FileOptions(units, intrinsics, depth_scale),
+            progress=progress,
+        )
+        warn(batch.notes)
+        return study.project.info(batch.done[0])

@@ -19,6 +19,11 @@ Format = Annotated[
     str | None, Option("--format", help="csv, json, tps, mrk.json, pp, pts or ljson. By default, OUT's ending.")
 ]
 
+Intrinsics = Annotated[
+    str | None, Option(metavar="FX,FY,CX,CY", help="For depth images; or a JSON file. By default, one beside them.")
+]
+DepthScale = Annotated[float | None, Option(help="A depth image's values per metre, such as 1000.")]
+
 
 @commands.command("import")
 def import_scans(
@@ -30,10 +35,8 @@ def import_scans(
     units: Annotated[str | None, Option(help="mm, cm, m, in or um. By default, told from the face's size.")] = None,
     landmarks: Annotated[Path | None, Option(metavar="FILE", help="Their landmarks.")] = None,
     sidecars: Annotated[bool, Option(help="Import a landmark file that is named like its scan.")] = True,
-    intrinsics: Annotated[
-        str | None, Option(metavar="FX,FY,CX,CY", help="For depth images; or a JSON file. By default, one beside them.")
-    ] = None,
-    depth_scale: Annotated[float | None, Option(help="A depth image's values per metre, such as 1000.")] = None,
+    intrinsics: Intrinsics = None,
+    depth_scale: DepthScale = None,
     face: Annotated[
         int | None, Option(min=1, help="Which of several faces, counted from the left as you face them.")
     ] = None,

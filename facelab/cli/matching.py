@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from facelab.cli.console import AsJson, ProjectPath, note, open_study, print_table, progress_bar, report_failures
+from facelab.cli.files import DepthScale, Intrinsics
 from facelab.core.errors import FaceLabError
 
 if TYPE_CHECKING:
@@ -20,7 +21,12 @@ MethodName = Annotated[
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting of the method. Can be repeated.")
 ]
-ScanFile = Annotated[Path, typer.Argument(metavar="FILE", help="A scan. It is not added to the project.")]
+ScanFiles = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...", help="A scan; or several, or a folder, as frames of one capture. None is imported."
+    ),
+]
 Threshold = Annotated[float | None, typer.Option(help="Accept up to this distance, in place of the calibrated one.")]
 Units = Annotated[str | None, typer.Option(help="The file's unit (mm, cm, m, in), if it is not recognised.")]
 ScoresFile = Annotated[Path | None, typer.Option(metavar="OUT.csv", help="Write all scores; lower is more alike.")]
@@ -53,34 +59,39 @@ def match(
         ]
         print_table(["probe", "nearest subject", "scan", "distance", "expression"], rows)
         note(f"Stored run {run.info.id}: {run.info.method}, {len(run.info.probes)} x {len(run.info.gallery)} scans.")
+        for line in matching.notes(study, run.info):
+            note(line)
         report_failures(matching.failures(study, run.info))
 
 
 @commands.command()
 def identify(
     path: ProjectPath,
-    file: ScanFile,
+    files: ScanFiles,
     top: Annotated[int, typer.Option(min=1, help="How many candidates to list.")] = 5,
     far: Annotated[float, typer.Option(help="The share of strangers that may be accepted as somebody.")] = 0.01,
     threshold: Threshold = None,
     method: MethodName = "robust",
     settings: Settings = None,
     units: Units = None,
+    intrinsics: Intrinsics = None,
+    depth_scale: DepthScale = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find who in the gallery a scan shows, if anybody."""
+    """Find who in the gallery a scan shows: a match, a stranger, or undecided."""
     from facelab.core.workflows.recognition import identification
+    from facelab.core.workflows.recognition.frames import FileOptions
 
     with open_study(path, write=False) as study, progress_bar() as progress:
         found = identification.identify(
             study,
-            file,
+            files,
             method,
             settings=parse_settings(settings),
             top=top,
             false_accept_rate=far,
             threshold=threshold,
-            units=units,
+            options=FileOptions(units, intrinsics, depth_scale),
             progress=progress,
         )
     best = found.candidates[0]
@@ -90,31 +101,66 @@ def identify(
 @commands.command()
 def verify(
     path: ProjectPath,
-    file: ScanFile,
+    files: ScanFiles,
     subject: Annotated[str, typer.Argument(help="Who the scan is said to show: a subject in the gallery.")],
     far: Annotated[float, typer.Option(help="The share of false claims that may be accepted.")] = 0.001,
     threshold: Threshold = None,
     method: MethodName = "robust",
     settings: Settings = None,
     units: Units = None,
+    intrinsics: Intrinsics = None,
+    depth_scale: DepthScale = None,
     as_json: AsJson = False,
 ) -> None:
     """Decide whether a scan shows the subject it is said to."""
     from facelab.core.workflows.recognition import identification
+    from facelab.core.workflows.recognition.frames import FileOptions
 
     with open_study(path, write=False) as study, progress_bar() as progress:
         found = identification.verify(
             study,
-            file,
+            files,
             subject,
             method,
             settings=parse_settings(settings),
             false_accept_rate=far,
             threshold=threshold,
-            units=units,
+            options=FileOptions(units, intrinsics, depth_scale),
             progress=progress,
         )
     _show(found, as_json, f"Accepted as {subject}", f"Rejected as {subject}")
+
+
+@commands.command()
+def fuse(
+    path: ProjectPath,
+    frames: Annotated[list[str], typer.Argument(metavar="FRAME...", help="Scans of the project, files, or a folder.")],
+    name: Annotated[str | None, typer.Option(help="Of the new scan; by default, after the frames.")] = None,
+    subject: Annotated[str | None, typer.Option(help="Who it shows; by default, as the frames are labelled.")] = None,
+    role: Annotated[str | None, typer.Option(help="gallery, probe, control or none; by default, the frames'.")] = None,
+    units: Units = None,
+    intrinsics: Intrinsics = None,
+    depth_scale: DepthScale = None,
+) -> None:
+    """Fuse the frames of one capture into one scan of the project. Frames in the project lose their role."""
+    from facelab.core.workflows.recognition.frames import FileOptions, fuse, named_frames
+
+    with open_study(path, write=True) as study:
+        with progress_bar() as progress:
+            given = named_frames(study, frames)
+            batch = fuse(
+                study,
+                given,
+                name=name,
+                subject=subject,
+                role=role,
+                options=FileOptions(units, intrinsics, depth_scale),
+                progress=progress,
+            )
+        scan = study.project.info(batch.done[0])
+    for line in batch.notes:
+        note(line)
+    print(f"Fused {scan.attributes['frames']} frames into {scan.name}.")
 
 
 @commands.command()
@@ -165,7 +211,12 @@ def _show(found: "Identification", as_json: bool, accepted: str, rejected: str) 
         if found.threshold is None:
             print("No decision: this method is not calibrated as it is set. Give --threshold to get one.")
         else:
-            print(f"{accepted if found.accepted else rejected} (threshold {found.threshold:.3f}).")
+            headline = {"match": accepted, "stranger": rejected, "undecided": f"Undecided: {found.reason}"}[
+                found.verdict
+            ]
+            print(f"{headline} (threshold {found.threshold:.3f}). {found.decision.advice}".rstrip())
         rows = [(each.subject, each.scan, f"{each.distance:.3f}", each.expression) for each in found.candidates]
         print_table(["subject", "scan", "distance", "expression"], rows)
+    for line in found.notes:
+        note(line)
     report_failures(found.failures)

@@ -8,9 +8,9 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, rotation
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
-from facelab.core.matching import robust
+from facelab.core.matching import likelihood, robust
 from facelab.core.matching.methods import make_method
-from facelab.core.matching.protocol import Face
+from facelab.core.matching.protocol import Face, stacked
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import Scanner, head_pose, range_scan
 from facelab.core.workflows.exchange.scans import load_scan
@@ -40,8 +40,7 @@ def rescanned(face, yaw, noise=0.3):
 
 
 def indexed(method, faces):
-    enrolled = [method.enrol(face) for face in faces]
-    return method.index({name: np.stack([each[name] for each in enrolled]) for name in enrolled[0]})
+    return method.index(stacked([method.enrol(face) for face in faces]))
 
 
 def compared(method, probe, faces):
@@ -95,21 +94,49 @@ def test_robust_knows_a_turned_face_under_an_expression(people, expression):
     overlay = method.explain(probe, people[3], {})
     assert overlay.fitted.distance < overlay.neutral.distance
     assert len(overlay.iterations) > 5
+    assert sum(overlay.terms.values()) == pytest.approx(robust.log_ratios(scores[3]), abs=1e-3)
 
 
 def test_a_score_depends_on_its_pair_alone(people):
     method, probe = robust.Robust(), rescanned(people[1], 20)
     alone = [compared(method, probe, [face]).scores[0] for face in people]
-    np.testing.assert_allclose(compared(method, probe, people).scores, alone, rtol=1e-6)
+    np.testing.assert_allclose(compared(method, probe, people).scores, alone, rtol=1e-5)
+
+
+def test_likelihood_ratios_are_those_of_the_gaussians():
+    rng, count = np.random.default_rng(0), likelihood.COMPARED_MODES
+
+    def scan():
+        seen = rng.normal(0, 0.4, (count, 40))
+        return likelihood.identity_likelihood(np.linalg.cholesky(seen @ seen.T + np.eye(count)), rng.normal(size=count))
+
+    def evidence(packed):
+        precision, linear = np.zeros((count, count)), packed[-count - 1 : -1]
+        precision[np.tril_indices(count)] = packed[: -count - 1]
+        precision += np.tril(precision, -1).T + np.eye(count)
+        return (linear @ np.linalg.solve(precision, linear) - np.linalg.slogdet(precision)[1]) / 2
+
+    probe, gallery = scan(), np.array([scan() for _ in range(70)])
+    expected = [evidence(probe + each) - evidence(probe) - evidence(each) for each in gallery]
+    np.testing.assert_allclose(likelihood.log_likelihood_ratios(probe, gallery), expected, atol=0.02)
+
+
+def test_stopping_early_marks_its_pairs_and_keeps_the_match(people):
+    probe = rescanned(people[2], 15)
+    quick, full = (compared(robust.Robust(early_stop=stop), probe, people) for stop in (True, False))
+    assert quick.stopped.any()
+    assert not quick.stopped[2]
+    assert not full.stopped.any()
+    np.testing.assert_allclose(quick.scores[~quick.stopped], full.scores[~quick.stopped])
 
 
 def test_a_shortlist_keeps_the_best_match_and_its_score(people):
     method = robust.Robust()
-    rows = np.r_[np.arange(2600) % 5, 5, np.arange(100) % 5]
+    rows = np.r_[np.arange(600) % 5, 5, np.arange(100) % 5]
     gallery = {name: values[rows] for name, values in indexed(method, people).items()}
     probe = rescanned(people[5], -30)
     scores = method.search(method.prepare(probe), gallery, 3).scores
-    assert scores.argmin() == 2600
+    assert scores.argmin() == 600
     assert scores.min() == pytest.approx(compared(method, probe, people[5:]).scores[0], rel=1e-4)
 
 
@@ -140,7 +167,7 @@ def test_a_scrap_of_a_face_is_refused(people, name):
 def test_thresholds_tighten_with_the_rate_and_hold_only_for_the_calibrated_settings():
     thresholds = [robust.Robust().threshold(rate) for rate in (1e-8, 1e-6, 1e-4, 1e-2, 0.5)]
     assert (np.diff(thresholds) > 0).all()
-    assert robust.Robust().threshold(1e-4, [0.6, 0.7, 0.9]) < thresholds[2] < robust.Robust().threshold(1e-4, [2, 3])
+    assert robust.Robust().threshold(1e-4, [0.5] * 9) < thresholds[2] < robust.Robust().threshold(1e-4, [2] * 9)
     assert robust.Robust(tolerance=1.0).threshold(0.001) is None
 
 

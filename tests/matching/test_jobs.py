@@ -83,6 +83,9 @@ def test_a_stored_run_reopens_with_candidates_and_overlays(study):
     assert sorted(each.subject for each in ranked) == ["ann", "bob", "cy"]
     assert ranked[0].expression in ("smile", "happy")
     assert len(probe.proposed) == 20
+    assert run.fits["stopped"].shape == run.scores.shape
+    assert run.fits["stopped"][0].tolist()[:2] == [False, False]
+    assert run.fits["stopped"].any()
     overlay = matching.overlay(Study(study), run, probe.id, ann.id)
     assert overlay.fitted.distance < overlay.neutral.distance
     placed = overlay.fitted.pose(study.mesh(probe.id).vertices)
@@ -124,12 +127,10 @@ def test_the_papers_methods_work_from_the_built_in_library(study, method):
     assert overlay.fitted.distance < overlay.neutral.distance
 
 
-def test_altered_and_cancelled_runs_are_not_stored(study):
+def test_a_cancelled_run_is_not_stored(study):
     def cancel(stage, done, total):
         raise Cancelled
 
-    altered = matching.match(Study(study), alter=lambda mesh, info: mesh.with_vertices(mesh.vertices + 100))
-    assert (altered.scores.argmin(1) == 3).tolist() == [False, True]
     with pytest.raises(Cancelled):
         matching.match(Study(study), progress=cancel)
     assert len(study.runs) == 1
@@ -156,7 +157,7 @@ def test_match_goes_on_past_bad_scans_and_names_them(path, cli, tmp_path):
 
 def test_identify_and_verify_decide(path, folder, cli):
     found = json.loads(cli("identify", path, folder / "bob.ply", "--top", 2, "--json").out)
-    assert found["accepted"] is True
+    assert (found["accepted"], found["verdict"], found["reason"]) == (True, "match", "")
     assert [found["candidates"][0]["subject"], len(found["candidates"])] == ["bob", 2]
     assert cli("identify", path, folder / "stranger.ply").out.startswith("Nobody in the gallery")
     assert cli("verify", path, folder / "bob.ply", "bob").out.startswith("Accepted")

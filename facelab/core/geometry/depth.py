@@ -1,17 +1,21 @@
 """Depth maps: a face as heights over a grid, cleaned of spikes, holes and noise."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.transform import Transform
 
 BEHIND_THE_FACE = -110.0
 """Surface further back than this z (mm, face frame) is ears, neck, or the skull seen through a hole."""
+
+_DENSITY_BLUR = 2.5  # mm
+_ON_SURFACE = 6.0  # mm behind the map, within which a vertex is a sample of it
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +45,22 @@ FACE_GRID = Grid(left=-80, bottom=-100, spacing=1, rows=196, columns=161)
 
 @dataclass(frozen=True, eq=False)
 class DepthMap:
-    """`depth` (rows, columns) float32, NaN where there is none; `measured` is False there and in filled holes."""
+    """`depth` (rows, columns) float32, NaN where there is none; `measured` is False there and in filled holes.
+
+    `samples` (n, 3) are the scan's vertices, if it was made from one.
+    """
 
     depth: np.ndarray
     measured: np.ndarray
     grid: Grid
+    samples: np.ndarray | None = None
+
+    @property
+    def density(self) -> np.ndarray:
+        """(rows, columns): samples a mm². It is low on the side that was turned from the sensor, and in its shadows."""
+        assert self.samples is not None
+        counts = _count_samples(self.samples, self.depth, self.grid.place)
+        return blur(counts, gaussian_taps(_DENSITY_BLUR / self.grid.spacing)) / self.grid.spacing**2
 
     @cached_property
     def planes(self) -> np.ndarray:
@@ -67,17 +82,32 @@ class DepthMap:
         return whole.select(np.isfinite(self.depth).ravel()[faces].all(1))[0]
 
 
-def face_depth(mesh: Mesh, frame: Transform, *, smoothing: float = 1.0, grid: Grid = FACE_GRID) -> DepthMap:
-    """The scan from the front of its `frame`: despiked, holes filled, smoothed by a Gaussian of `smoothing` mm."""
+def face_depth(
+    mesh: Mesh,
+    frame: Transform,
+    *,
+    smoothing: float = 1.0,
+    grid: Grid = FACE_GRID,
+    rounds: int = 0,
+    covered: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> DepthMap:
+    """The scan from the front of its `frame`: despiked, holes filled, smoothed by a Gaussian of `smoothing` mm.
+
+    First each vertex is averaged with its neighbours for some `rounds`: a noisy scan that was turned folds over itself
+    when seen from the front. Where `covered` is true of (n, 3) points in the frame, the surface counts as a hole.
+    """
     points, faces = _over_grid(mesh.vertices, mesh.faces, frame.matrix, grid.place, grid.rows, grid.columns)
-    depth, _ = rasterize(
-        _without_spikes(points, faces), faces, (grid.left, grid.bottom), grid.spacing, (grid.rows, grid.columns)
-    )
+    points = _without_spikes(points, faces)
+    for _ in range(rounds):
+        points = _averaged(points, faces)
+    depth, _ = rasterize(points, faces, (grid.left, grid.bottom), grid.spacing, (grid.rows, grid.columns))
     measured = depth > BEHIND_THE_FACE
+    if covered:
+        measured[measured] = ~covered(np.column_stack([grid.points()[measured], depth[measured]]))
     depth = _fill_holes(depth, measured)
     if smoothing > 0:
         depth = smooth(depth, smoothing / grid.spacing)
-    return DepthMap(depth, measured & np.isfinite(depth), grid)
+    return DepthMap(depth, measured & np.isfinite(depth), grid, points)
 
 
 def smooth(depth: np.ndarray, sigma: float) -> np.ndarray:
@@ -95,7 +125,7 @@ def gaussian_taps(sigma: float) -> np.ndarray:
     return (taps / taps.sum()).astype(np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def blur(image: np.ndarray, taps: np.ndarray) -> np.ndarray:
     """A finite float32 image convolved with `taps` along both axes, taking zeros beyond its edge."""
     rows, columns = image.shape
@@ -118,7 +148,7 @@ def blur(image: np.ndarray, taps: np.ndarray) -> np.ndarray:
     return blurred
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _over_grid(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -147,7 +177,7 @@ def _over_grid(
     return points, kept[:count]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _without_spikes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Moves each vertex that stands further from its ring of neighbours than the ring is wide into the ring."""
     rings = np.zeros((len(points), 5), np.float32)  # sums of the edges' x, y, z and squared length, and their count
@@ -175,7 +205,36 @@ def _without_spikes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return points
 
 
-@njit(cache=True, nogil=True)
+@compiled(fastmath=True)
+def _averaged(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Moves each vertex to the mean middle of its triangles."""
+    sums = np.zeros((len(points), 4))
+    for face in range(len(faces)):
+        i, j, k = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+        for axis in range(4):
+            total = points[i, axis] + points[j, axis] + points[k, axis] if axis < 3 else 3.0
+            sums[i, axis] += total
+            sums[j, axis] += total
+            sums[k, axis] += total
+    for vertex in range(len(points)):
+        if sums[vertex, 3] > 0:
+            for axis in range(3):
+                points[vertex, axis] = sums[vertex, axis] / sums[vertex, 3]
+    return points
+
+
+@compiled
+def _count_samples(points: np.ndarray, depth: np.ndarray, place: tuple[float, float, float]) -> np.ndarray:
+    left, bottom, density = place
+    counts = np.zeros(depth.shape, np.float32)
+    for point in range(len(points)):
+        x, y = (points[point, 0] - left) * density + 0.5, (points[point, 1] - bottom) * density + 0.5
+        if 0 <= x < depth.shape[1] and 0 <= y < depth.shape[0]:
+            counts[int(y), int(x)] += depth[int(y), int(x)] - points[point, 2] < _ON_SURFACE
+    return counts
+
+
+@compiled
 def _fill_holes(depth: np.ndarray, measured: np.ndarray) -> np.ndarray:
     """Bridges each gap along its row and its column, the shorter bridge counting more. The outside stays NaN."""
     rows, columns = depth.shape
@@ -201,7 +260,7 @@ def _fill_holes(depth: np.ndarray, measured: np.ndarray) -> np.ndarray:
     return total.reshape(rows, columns)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _tangent_planes(depth: np.ndarray, measured: np.ndarray, place: tuple[float, float, float]) -> np.ndarray:
     left, bottom, density = place
     rows, columns = depth.shape
@@ -221,7 +280,7 @@ def _tangent_planes(depth: np.ndarray, measured: np.ndarray, place: tuple[float,
     return planes
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _interpolate(
     depth: np.ndarray, usable: np.ndarray, place: tuple[float, float, float], places: np.ndarray
 ) -> np.ndarray:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.depth import DepthMap
 from facelab.core.geometry.transform import Transform
 
@@ -22,7 +22,7 @@ ICP_WIDTHS = (8.0, 6.0, 4.0, 3.0, 2.0, 2.0, 1.5, 1.5, 1.0, 1.0, 1.0, 1.0)
 # Damping of a step, so that a pose that the surface leaves open stays where it is.
 _TURN_DAMPING, _SHIFT_DAMPING = 20.0, 0.02
 
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+kernel = compiled(fastmath=True, error_model="numpy")
 
 
 class Shape(NamedTuple):
@@ -268,7 +268,7 @@ def solve(state: State, first: int) -> None:
         state.weights[mode] += step[POSE + mode]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def copy_into(target: np.ndarray, source: np.ndarray) -> None:
     """For flat arrays. Assigning to a slice would take numba seconds longer to compile."""
     for index in range(len(source)):

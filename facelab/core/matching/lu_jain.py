@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from numba import njit
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.depth import Grid
 from facelab.core.geometry.registration import (
     POSE,
@@ -139,7 +139,7 @@ class LuJainGeneric(LuJain):
 _PLACE, _FIELD_PLACE = UPPER_FACE.place, _FIELD.place
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _fit_all(
     shape: Shape,
     state: State,
@@ -180,7 +180,7 @@ def _fit_all(
                 break
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _gather(field: np.ndarray, first: int, pose: np.ndarray, points: np.ndarray, basis: np.ndarray) -> None:
     """Fills `basis` (k, 3, n) with the model's motions under `points` (3, n), reversed and in the probe's frame."""
     left, bottom, density = _FIELD_PLACE
@@ -203,7 +203,7 @@ def _gather(field: np.ndarray, first: int, pose: np.ndarray, points: np.ndarray,
                 basis[mode, axis, point] = -(pose[0, axis] * a + pose[1, axis] * b + pose[2, axis] * c)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _bfgs(shape: Shape, surface: Surface, state: State) -> None:
     """Minimises over the weights, finding the closest points anew at every evaluation."""
     weights, count = state.weights, len(state.weights)
@@ -239,7 +239,7 @@ def _bfgs(shape: Shape, surface: Surface, state: State) -> None:
                 inverse[row, column] += (growth * step[row] * step[column] - crossed) / curvature
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _cost(shape: Shape, surface: Surface, state: State) -> float:
     """Half the sum of the losses that a fit descends. Its negative gradient is left in `state.step`."""
     measure(shape, surface, state)
@@ -252,7 +252,7 @@ def _cost(shape: Shape, surface: Surface, state: State) -> float:
     return total / 2
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _times(matrix: np.ndarray, vector: np.ndarray, product: np.ndarray) -> float:
     """Fills `product` with matrix @ vector and returns vector @ product."""
     total = 0.0

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from facelab.core.geometry.depth import DepthMap, face_depth
+from facelab.core.detection.quality import Quality
+from facelab.core.geometry.depth import FACE_GRID, DepthMap, Grid, face_depth
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.frame import checked_face_frame
@@ -32,7 +33,8 @@ class Face:
     """One scan as a method sees it: in mm, with its landmarks, and without its name, subject or expression.
 
     `sized` is False if the file had no known unit, so that the size is only an estimate. `appearance` reads the
-    colours when called. `motions` is there for the gallery scans of a method that `uses_controls`.
+    colours when called. `motions` is there for the gallery scans of a method that `uses_controls`. `quality`
+    gives its noise and what is not skin.
     """
 
     mesh: Mesh
@@ -40,6 +42,7 @@ class Face:
     sized: bool = True
     appearance: Callable[[], Appearance] = Appearance
     motions: Motions | None = None
+    quality: Quality | None = None
 
     @cached_property
     def frame(self) -> Transform:
@@ -48,8 +51,32 @@ class Face:
 
     @cached_property
     def depth(self) -> DepthMap:
-        """The despiked, hole-filled and lightly smoothed surface, in the face frame."""
-        return face_depth(self.mesh, self.frame)
+        """The cleaned surface of the whole face."""
+        return self.cleaned()
+
+    @property
+    def noise(self) -> float:
+        """The sensor's, in mm."""
+        return self.quality.noise_mm if self.quality else 0.0
+
+    def cleaned(self, grid: Grid = FACE_GRID, smoothing: float = 1.0, frame: Transform | None = None) -> DepthMap:
+        """The skin in the face frame or another: despiked, holes and covers bridged, smoothed by `smoothing` mm.
+
+        A noisy scan is smoothed further, as its noise needs.
+        """
+        frame = frame or self.frame
+        quality, rounds, back = self.quality, 0, frame.inverse()
+        if quality:
+            # The blur that suited simulated depth cameras best. A round blurs by 2/3 of the spacing.
+            wanted = 2 * quality.noise_mm * quality.spacing_mm - 1
+            rounds = int(np.clip(round(wanted / (2 / 3 * quality.spacing_mm) ** 2), 0, 6))
+        covered = (lambda points: quality.not_skin(back(points)) > 0.5) if quality and quality.covered else None
+        return face_depth(self.mesh, frame, smoothing=smoothing, grid=grid, rounds=rounds, covered=covered)
+
+
+def stacked(scans: Sequence[Arrays]) -> dict[str, np.ndarray]:
+    """Enrolled scans as a gallery: each array as (g, ...)."""
+    return {name: np.stack([scan[name] for scan in scans]) for name in scans[0]}
 
 
 def poses_between(probe_frame: np.ndarray, poses: np.ndarray, gallery_frames: np.ndarray) -> np.ndarray:
@@ -71,6 +98,7 @@ class Comparison:
     scores: np.ndarray
     fits: Arrays = field(default_factory=dict)
     expressions: tuple[str, ...] = ()
+    stopped: np.ndarray | None = None  # (g,): the pairs that stopped early, and so have a rough score
 
 
 def setting(default: Any, description: str, *, choices: tuple[str, ...] = (), limits: tuple[float, ...] = ()) -> Any:
@@ -93,7 +121,7 @@ class Method(ABC):
     packed: ClassVar[bool] = False
     """Whether enrolled scans are small enough to be kept in the project, for a quick start."""
     packs_probes: ClassVar[bool] = False
-    """Whether it has `pack` and `unpack`, so that probes can be prepared ahead and kept in the project."""
+    """Whether `prepare` gives `Arrays`, so that probes can be prepared ahead and kept in the project."""
     unit: ClassVar[str] = ""
     """Of the scores."""
 
@@ -113,14 +141,6 @@ class Method(ABC):
         """What `compare` needs of a probe."""
         return self.enrol(face)
 
-    def pack(self, probe: Any) -> Arrays:
-        """A prepared probe as arrays."""
-        return probe
-
-    def unpack(self, arrays: Arrays) -> Any:
-        """The probe that was packed."""
-        return arrays
-
     @abstractmethod
     def compare(self, probe: Any, gallery: Any) -> Comparison:
         """A prepared probe against the indexed gallery."""
@@ -135,6 +155,13 @@ class Method(ABC):
         `others` are the probe's scores with people other than its candidate: a sample of this population's strangers.
         """
         return None
+
+    def rules_out(self, scores: np.ndarray, good: bool) -> bool:
+        """Whether `scores` that all miss the threshold show that a probe is none of those people.
+
+        By default they do if the probe and its best candidate are `good` scans, as a poor one is far from everybody.
+        """
+        return good
 
     def explain(self, probe: Face, gallery: Face, fit: Arrays) -> Overlay:
         """`fit` is this pair's row of `Comparison.fits`, or empty. By default, the two faces aligned rigidly."""

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from numba import njit
 
+from facelab.core.compiled import compiled
 from facelab.core.errors import FaceLabError
-from facelab.core.geometry.depth import DepthMap, Grid, face_depth
+from facelab.core.geometry.depth import DepthMap, Grid
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.registration import Shape, State, Surface, descend, floats, measure, shape_of, state_for
 from facelab.core.geometry.transform import Transform
@@ -20,7 +20,8 @@ WIDTH = 4.0
 """A point further off than this (mm) is hair or a shadow's edge: it loses its pull, and counts as this far."""
 
 _LEAST_FACING = 0.4  # steeper surface is poorly measured from the front
-_LEAST_SEEN = 1 / 3
+_LEAST_SHOWN = 0.15  # of the region, in any scan: dark glasses leave about a quarter
+_LEAST_SEEN = 1 / 3  # of the control points, in the other scan
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +44,12 @@ class Rigid(Method):
         return (np.abs(x) < 52) & (y < 52) & (y > np.interp(np.abs(x), [18, 52], [-14, 4]))
 
     def enrol(self, face: Face) -> Arrays:
-        surface = face_depth(face.mesh, face.frame, grid=UPPER_FACE)
+        surface = face.cleaned(UPPER_FACE)
         self._sample(surface)  # refuses a scan that lacks the region
         return {"planes": surface.planes, "frame": face.frame.matrix}
 
     def prepare(self, face: Face) -> ControlPoints:
-        points = self._sample(face_depth(face.mesh, face.frame, grid=UPPER_FACE))
+        points = self._sample(face.cleaned(UPPER_FACE))
         return ControlPoints(shape_of(points), face.frame.matrix)
 
     def compare(self, probe: ControlPoints, gallery: Arrays) -> Comparison:
@@ -83,7 +84,7 @@ class Rigid(Method):
         inside = self.region(*places.T)
         points = surface.sample(places[inside & (surface.planes[row, column, 2] > _LEAST_FACING)])
         points = points[np.isfinite(points[:, 2])]
-        if len(points) < max(self.points, inside.sum() * _LEAST_SEEN):
+        if len(points) < max(self.points, inside.sum() * _LEAST_SHOWN):
             raise FaceLabError("The scan shows too little of the eyes and nose to be matched. Check its landmarks.")
         return points[: self.points]
 
@@ -118,7 +119,7 @@ def stage(
     return Stage(model, placing @ probe.frame, points, residuals, float(distance(state)))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def distance(state: State) -> float:
     """The root mean square of the residuals; NaN if the two scans have too little in common."""
     total, count = 0.0, 0
@@ -129,7 +130,7 @@ def distance(state: State) -> float:
     return np.sqrt(total / count) if count >= _LEAST_SEEN * len(state.seen) else np.nan
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _align_all(
     shape: Shape,
     state: State,

@@ -271,11 +271,14 @@ class Scan:
         Its landmarks are those that people gave it, unless not `given`, and the detector's own for the rest. Stored
         proposals play no part, as other scans may have taught them, and a score depends on its two scans alone.
         """
+        from facelab.core.detection.propose import face_to_use
+        from facelab.core.detection.quality import measure_quality
         from facelab.core.matching.protocol import Face
 
         settled = self.landmarks.settled() if given and self.info.settled else LandmarkSet()
         landmarks = settled.updated(self.detected(settled, search=not given and bool(self.info.settled)))
-        face = Face(self.mesh, landmarks, self.info.sized, lambda: self.appearance)
+        quality = self.quality or measure_quality(self.mesh, face_to_use(self.mesh, None, landmarks.positions(MANUAL)))
+        face = Face(self.mesh, landmarks, self.info.sized, lambda: self.appearance, quality=quality)
         if controls is None:
             return face
         return replace(face, motions=partial(_motions, controls, self.all_landmarks(landmarks)))
@@ -289,13 +292,13 @@ class Scan:
         return f"{info.surface_key} {info.sized} {landmarks}"
 
     def prepared(self, method: "Method", *, given: bool = True, keep: bool = False) -> Any:
-        """What `method.prepare` makes of the scan as a probe. With `keep`, it is stored if the method can pack it."""
+        """What `method.prepare` makes of the scan as a probe. With `keep`, stored if the method `packs_probes`."""
         slot, inputs = ("probe", self.id), (type(method).__qualname__, method.settings, self.face_key(given=given))
         if method.packs_probes and (arrays := self._cache.find(slot, inputs)) is not None:
-            return method.unpack(arrays)
+            return arrays
         probe = method.prepare(self.face(given=given))
         if keep and method.packs_probes:
-            self._cache.put(slot, inputs, method.pack(probe))
+            self._cache.put(slot, inputs, probe)
         return probe
 
     # The cache

@@ -1,4 +1,4 @@
-"""The page that matches a probe, a file or all probes against the gallery."""
+"""The page that matches a probe, a file, the frames of a capture or all probes against the gallery."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,18 +8,26 @@ from PySide6.QtWidgets import QComboBox, QVBoxLayout
 
 from facelab.core.matching.methods import method_name
 from facelab.core.project.records import Role, Run, RunInfo, ScanInfo
+from facelab.core.workflows.batch import Batch
 from facelab.core.workflows.recognition import matching
+from facelab.core.workflows.recognition.frames import fuse
 from facelab.core.workflows.recognition.gallery import scans_in_role
 from facelab.core.workflows.recognition.identification import Identification, verify
 from facelab.core.workflows.recognition.ranking import Ranking, searched_ranking, stored_ranking
+from facelab.core.workflows.recognition.verdicts import Verdict
 from facelab.gui.document import Document
 from facelab.gui.match.page import Content, Page
 from facelab.gui.match.pickers import MethodPicker, ScanPicker
 from facelab.gui.match.results import Results
 from facelab.gui.tasks import Task
-from facelab.gui.widgets import ask_open_paths, button, label, row, tooltip
+from facelab.gui.widgets import ask_folder, ask_open_paths, button, label, row, tooltip
 
 _RATES = (0.1, 0.01, 0.001, 0.0001)
+_VERIFIED = {
+    Verdict.MATCH: "accepted",
+    Verdict.STRANGER: "rejected",
+    Verdict.UNDECIDED: "neither accepted nor rejected",
+}
 
 
 class IdentifyPage(Page):
@@ -27,7 +35,7 @@ class IdentifyPage(Page):
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.file: Path | None = None
+        self.files: list[Path] = []  # a probe that is not in the project
         self._run_id: int | None = None  # one that the user opened; otherwise the newest that suits is shown
         self._wanted_id: int | None = None  # the gallery scan to stay on when the ranking is read again
         self._searching: Task | None = None
@@ -39,7 +47,8 @@ class IdentifyPage(Page):
         self.method.changed.connect(self._take_method)
         self.match_one = button("Match", self.search, "Search the gallery for this probe (M)", primary=True)
         self.match_all = button("Match all probes", self.match_probes, "Match every probe, and store the run (Ctrl+M)")
-        choose_file = button("File…", self.choose_file, "Identify a scan without importing it; or drop it here")
+        tip = "Identify a scan without importing it; or drop it here. Several files are fused as frames of one capture"
+        choose_file = button("File…", self.choose_file, tip)
 
         self.results = Results(document)
         self.results.candidates.currentRowChanged.connect(self._remember_choice)
@@ -65,12 +74,12 @@ class IdentifyPage(Page):
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
         # Coming from a gallery or control scan in another workspace is no wish to identify it.
-        if (current := self.document.current) and current.role in (Role.PROBE, Role.NONE) and not self.file:
+        if (current := self.document.current) and current.role in (Role.PROBE, Role.NONE) and not self.files:
             self._follow_browser()
 
     def refresh(self) -> None:
         self.probes.list_scans(self.project)
-        if self.probes.scan_id is None and self.file is None:
+        if self.probes.scan_id is None and not self.files:
             self.probes.choose(next(iter(scans_in_role(self.study, Role.PROBE)), None))
         if not self._searching and (self._searched is None or self._searched != self.project.scans):
             self._show_stored(keep=True)
@@ -88,17 +97,37 @@ class IdentifyPage(Page):
         self._take_probe(probe_id, in_browser=True, gallery_id=gallery_id)
 
     def choose_file(self) -> None:
-        for path in ask_open_paths(self, "A scan to identify", "All files (*)", several=False):
-            self.identify_file(path)
+        if paths := ask_open_paths(self, "A scan to identify, or the frames of one capture", "All files (*)"):
+            self.identify_file(*paths)
 
-    def identify_file(self, path: Path) -> None:
-        self.file = path
-        self.probes.setPlaceholderText(path.name)
+    def choose_folder(self) -> None:
+        if folder := ask_folder(self, "A folder with the frames of one capture"):
+            self.identify_file(folder)
+
+    def fuse_selection(self) -> None:
+        """Fuses the scans that are selected in the browser into a new one, which becomes the current scan."""
+        if len(frames := list(self.document.selection)) < 2:
+            self.document.warn("Select the frames of one capture in the browser first: two or more.")
+            return
+
+        def done(batch: Batch) -> None:
+            scan = self.project.info(batch.done[0])
+            self.document.set_current(scan.id)
+            self.document.tell(f"Fused {scan.attributes['frames']} frames into {scan.name}, which takes their role.")
+            self._report(batch.notes)
+
+        self.document.edit_in_background(
+            "Fuse frames", lambda progress: fuse(self.study, frames, progress=progress), done
+        )
+
+    def identify_file(self, *paths: Path) -> None:
+        self.files = list(paths)
+        self.probes.setPlaceholderText(self._probe_name())
         self.probes.choose(None)
         self.search()
 
     def search(self) -> None:
-        probe = self.file or self.probes.scan_id
+        probe = self.files or self.probes.scan_id
         if probe is None or not scans_in_role(self.study, Role.GALLERY):
             self._show_stored()
             return
@@ -107,7 +136,7 @@ class IdentifyPage(Page):
         def done(ranking: Ranking) -> None:
             self._searched = self.project.scans
             self._show(ranking, None)
-            self._report(ranking.failures, "Some gallery scans could not be searched.")
+            self._report(ranking.notes, ranking.failures, "Some gallery scans could not be searched.")
 
         def failed(error: Exception) -> None:
             self._searched = self.project.scans  # so that the message stays
@@ -140,7 +169,8 @@ class IdentifyPage(Page):
             self._run_id = None
             self._take_probe(self.probes.scan_id if self.probes.scan_id in probes else probes[0])
             self.document.tell(f"Run {run.info.id} is stored. Stored runs lists every probe's result.")
-            self._report(matching.failures(self.study, run.info), "Some scans could not be matched.")
+            notes = matching.notes(self.study, run.info)
+            self._report(notes, matching.failures(self.study, run.info), "Some scans could not be matched.")
 
         self.match_all.setEnabled(False)
         self.document.tasks.run(
@@ -157,7 +187,7 @@ class IdentifyPage(Page):
             self._take_probe(self.document.current_id)
 
     def _take_probe(self, scan_id: int | None, *, in_browser: bool = False, gallery_id: int | None = None) -> None:
-        self.file = None
+        self.files = []
         self.probes.setPlaceholderText("Choose a scan")
         self.probes.choose(scan_id)
         if in_browser:
@@ -166,7 +196,7 @@ class IdentifyPage(Page):
 
     def _take_method(self) -> None:
         self._run_id = None
-        self.search() if self.file else self._show_stored()
+        self.search() if self.files else self._show_stored()
 
     def _stored_run(self) -> RunInfo | None:
         method = self.method.method
@@ -193,7 +223,7 @@ class IdentifyPage(Page):
         elif not (gallery := scans_in_role(self.study, Role.GALLERY)):
             advice = "Select the scans of known people in the browser, and give them the role gallery (F2)."
             self.content.say("There is no gallery yet", advice)
-        elif probe_id is None and self.file is None:
+        elif probe_id is None and not self.files:
             self.content.say("Choose a probe", "Pick a scan above or in the browser, or drop a scan file here.")
         else:
             advice = f"Press Match to search the gallery ({len(gallery):,}) by {self.method.names.currentText()}."
@@ -212,17 +242,16 @@ class IdentifyPage(Page):
         self.content.fail(f"{self._probe_name()} could not be matched", error)
 
     def _verify(self) -> None:
-        probe, chosen = self.file or self.probes.scan_id, self.results.chosen
+        probe, chosen = self.files or self.probes.scan_id, self.results.chosen
         if probe is None or chosen is None:
             return
         method, rate, claim = self.method.method, self.rate.currentData(), chosen.subject or chosen.scan
         name, rate_text = self._probe_name(), self.rate.currentText()
 
         def done(found: Identification) -> None:
-            self.document.warn(
-                f"{name} is {'accepted' if found.accepted else 'rejected'} as {claim}: distance "
-                f"{found.candidates[0].distance:.3f}, threshold {found.threshold:.3f} at {rate_text} false accepts."
-            )
+            figures = f"distance {found.candidates[0].distance:.3f}, threshold {found.threshold:.3f}"
+            verdict = f"{name} is {_VERIFIED[found.verdict]} as {claim}: {figures} at {rate_text} false accepts."
+            self.document.warn(f"{verdict} {found.decision.advice}".rstrip())
 
         self.document.tasks.run(
             lambda progress: verify(self.study, probe, claim, method, false_accept_rate=rate, progress=progress),
@@ -231,8 +260,10 @@ class IdentifyPage(Page):
         )
 
     def _probe_name(self) -> str:
-        return self.file.name if self.file else self.probes.currentText()
+        if len(self.files) > 1:
+            return f"The capture of {len(self.files)} frames"
+        return self.files[0].name if self.files else self.probes.currentText()
 
-    def _report(self, failures: Sequence[str], headline: str) -> None:
-        if failures:
-            self.document.warn("\n".join([headline, *failures]))
+    def _report(self, notes: Sequence[str], failures: Sequence[str] = (), headline: str = "") -> None:
+        if lines := [headline, *failures, *notes] if failures else notes:
+            self.document.warn("\n".join(lines))

@@ -10,6 +10,7 @@ from facelab.core.workflows.recognition.gallery import Candidate
 from facelab.core.workflows.recognition.neutrality import expression_warning
 from facelab.core.workflows.recognition.overlays import MeasuredOverlay
 from facelab.core.workflows.recognition.ranking import Ranking
+from facelab.core.workflows.recognition.verdicts import Verdict
 from facelab.gui.document import Document
 from facelab.gui.match.charts import Bars
 from facelab.gui.match.overlay_panel import OverlayPanel, Side
@@ -186,6 +187,9 @@ def _decision(ranking: Ranking) -> tuple[str, str, str]:
         reason = "As it is set, this method only ranks. To decide, measure a threshold in Evaluate, or use robust."
         return "heading", f"Closest: {_name(best)}", reason
     distance, threshold = map(ranking.distance_text, (best.distance, ranking.threshold))
-    if best.distance <= ranking.threshold:
+    if ranking.decision.verdict == Verdict.UNDECIDED:
+        closest = f"The closest, {_name(best)} at {distance}, is beyond the threshold of {threshold}."
+        return "undecided", f"Undecided: {ranking.decision.reason}", f"{ranking.decision.advice} {closest}"
+    if ranking.decision.verdict == Verdict.MATCH:
         return "good", f"Identified as {_name(best)}", f"{distance} is within the threshold of {threshold}."
     return "bad", "Nobody in the gallery", f"The closest, at {distance}, is beyond the threshold of {threshold}."

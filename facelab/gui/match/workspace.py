@@ -39,6 +39,8 @@ class MatchWorkspace(Workspace):
             ("Match this probe", self.identify.search, "M", "mdi6.account-search"),
             ("Match all probes", self.identify.match_all.click, "Ctrl+M", "mdi6.account-multiple-check"),
             ("Identify a file…", self.identify.choose_file, "", "mdi6.file-search-outline"),
+            ("Identify a folder of frames…", self.identify.choose_folder, "", "mdi6.folder-search-outline"),
+            ("Fuse the selected frames", self.identify.fuse_selection, "", "mdi6.layers-triple-outline"),
         ):
             self.add_command(Command(text, partial(self._on_identify_page, run), keys, icon))
         self.menu.addSeparator()

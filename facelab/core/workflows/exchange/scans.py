@@ -37,6 +37,7 @@ from facelab.core.workflows.exchange.known import KnownScans
 from facelab.core.workflows.exchange.landmarks import project_vocabulary, specimens_for
 from facelab.core.workflows.exchange.placements import Placement, placements_on, store_placements
 from facelab.core.workflows.exchange.plan import Plan, plan_import
+from facelab.core.workflows.recognition.gallery import enrolment_notes
 
 _LABELS = ("subject", "expression", "role")
 # Scans are saved a few at a time: a save for each is slow, and a long one keeps the window waiting.
@@ -170,6 +171,7 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Import
             saved_at = time.monotonic()
     if waiting:
         save()
+    batch.notes.extend(enrolment_notes(study, batch.done))
     return batch
 
 

@@ -1,6 +1,6 @@
 """Enrolling a project's gallery with a method, and ranking it by subject."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,13 +8,19 @@ import numpy as np
 
 from facelab.core.errors import FaceLabError, ProjectError
 from facelab.core.matching.methods import METHODS, method_name
-from facelab.core.matching.protocol import Arrays, Method
+from facelab.core.matching.protocol import Arrays, Method, stacked
 from facelab.core.progress import Progress, parallel_map
 from facelab.core.project.records import Role
 from facelab.core.study.study import Study
 
 if TYPE_CHECKING:
     from facelab.core.expression.group import ControlGroup
+
+COVERED = 0.1
+"""The share of a face behind something from which a gallery scan is called covered."""
+
+_MOST_NAMED = 10
+_COVERED = "covered share"  # kept beside what a method enrols, under a name that no method would choose
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +36,15 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
-    """What `Method.index` made of the scans `ids`; `failures` says by id why others are not among them."""
+    """What `Method.index` made of the scans `ids`; `failures` says by id why others are not among them.
+
+    `covered` gives, by id, the share of the face that is behind something, for the scans where that is much.
+    """
 
     ids: list[int]
     index: Any
     failures: dict[int, str]
+    covered: dict[int, float]
 
 
 def scans_in_role(study: Study, role: Role, chosen: Iterable[int] | None = None) -> tuple[int, ...]:
@@ -73,14 +83,15 @@ def enrol(
     stored = (study.cache.find(slot, inputs) if packed else None) or {"keys": np.array([])}
     stored_keys = [key.decode() for key in stored.pop("keys").tolist()]
     if stored_keys == keys:
-        return Gallery(list(ids), method.index(stored), {})
+        return _indexed(method, list(ids), stored, {})
     rows = {key: row for row, key in enumerate(stored_keys)}
 
     def template(position: int) -> Arrays | str:
         if (row := rows.get(keys[position])) is not None:
             return {part: array[row] for part, array in stored.items()}
         try:
-            return method.enrol(study.scan(ids[position]).face(controls))
+            face = study.scan(ids[position]).face(controls)
+            return {**method.enrol(face), _COVERED: np.array(face.quality.covered if face.quality else 0.0)}
         except FaceLabError as error:
             return str(error)
 
@@ -93,11 +104,34 @@ def enrol(
         raise FaceLabError(f"No gallery scan could be used. {study.project.info(ids[0]).name}: {failures[ids[0]]}")
     if any(len({np.shape(each[part]) for each in enrolled}) > 1 for part in enrolled[0]):
         raise FaceLabError(f"The arrays that {name} enrols must have the same shape for every scan.")
-    stacked = {part: np.stack([each[part] for each in enrolled]) for part in enrolled[0]}
+    arrays = stacked(enrolled)
     good = [position for position, scan_id in enumerate(ids) if scan_id not in failures]
     if packed and keep and not set(good).isdisjoint(new):
-        study.cache.put(slot, inputs, stacked | {"keys": np.array(keys, "S")[good]})
-    return Gallery([ids[position] for position in good], method.index(stacked), failures)
+        study.cache.put(slot, inputs, arrays | {"keys": np.array(keys, "S")[good]})
+    return _indexed(method, [ids[position] for position in good], arrays, failures)
+
+
+def _indexed(method: Method, ids: list[int], arrays: Arrays, failures: dict[int, str]) -> Gallery:
+    shares = arrays[_COVERED]
+    covered = {ids[row]: float(shares[row]) for row in np.flatnonzero(shares >= COVERED)}
+    return Gallery(ids, method.index({name: arrays[name] for name in arrays if name != _COVERED}), failures, covered)
+
+
+def cover_notes(study: Study, covered: Mapping[int, float]) -> list[str]:
+    """A line on the gallery scans that are covered, from their shares by id; none if there are none."""
+    worst = sorted(covered, key=covered.__getitem__, reverse=True)
+    named = ", ".join(f"{study.project.info(each).name} ({covered[each]:.0%})" for each in worst[:_MOST_NAMED])
+    more = f" and {len(worst) - _MOST_NAMED} more" * (len(worst) > _MOST_NAMED)
+    return [f"Partly covered in the gallery: {named}{more}. Only skin is compared; a clear scan is better."] * bool(
+        worst
+    )
+
+
+def enrolment_notes(study: Study, scan_ids: Iterable[int]) -> list[str]:
+    """The `cover_notes` of those scans that have the role gallery."""
+    scans = [scan for scan in study.scans(scan_ids) if scan.info.role == Role.GALLERY]
+    shares = parallel_map(lambda scan: quality.covered if (quality := scan.quality) else 0.0, scans)
+    return cover_notes(study, {scan.id: share for scan, share in zip(scans, shares, strict=True) if share >= COVERED})
 
 
 def rank(

@@ -1,6 +1,6 @@
 """Matching probes against a gallery, and what can be asked of a stored run."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from facelab.core.digest import digest
 from facelab.core.errors import FaceLabError
-from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.matching.methods import DEFAULT_METHOD, METHODS, MethodSpec, make_method, method_name
 from facelab.core.matching.overlay import Overlay
@@ -18,13 +17,13 @@ from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role, Run, RunInfo, ScanInfo
 from facelab.core.study.cache import code_version
 from facelab.core.study.outputs import AnyPath
-from facelab.core.study.scan import Scan, UnstoredScan
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.detection import detect_missing
 from facelab.core.workflows.projects import IMPORTED_GROUP
 from facelab.core.workflows.recognition.gallery import (
     Candidate,
     controls_for,
+    cover_notes,
     enrol,
     rank,
     require_scans,
@@ -34,8 +33,6 @@ from facelab.core.workflows.recognition.gallery import (
 KEPT_FITS = 25
 """A run keeps poses and weights for this many of each probe's best gallery scans. Other pairs are fitted on demand."""
 NOTHING_IN_COMMON = "It shares too little of the face with the gallery's scans to be compared."
-
-Alter = Callable[[Mesh, ScanInfo], Mesh]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,19 +72,19 @@ def match(
     probes: Iterable[int] | None = None,
     gallery: Iterable[int] | None = None,
     probe_landmarks: bool = True,
-    alter: Alter | None = None,
     progress: Progress = silent,
 ) -> Run:
     """Every probe against every gallery scan, by role unless ids are given. Missing landmarks are detected first.
 
     Without `probe_landmarks`, what people placed or imported on the probes is ignored, as a real probe has none.
-    The run is stored, unless `alter` degrades the probes or the project is read-only. `Run.fits` holds `columns`
+    The run is stored, unless the project is read-only. `Run.fits` holds `columns`
     (probes, kept), the best gallery columns of each probe or -1, and the method's fits as (probes, kept, ...).
+    If the method can stop a pair early, `stopped` (probes, gallery) marks those whose scores are rough.
     """
     method = make_method(method, settings)
     by_role = {Role.PROBE: probes is None, Role.GALLERY: gallery is None}
     gallery, probes = require_scans(study, Role.GALLERY, gallery), require_scans(study, Role.PROBE, probes)
-    detect_missing(study, dict.fromkeys(gallery if alter else gallery + probes), progress)
+    detect_missing(study, dict.fromkeys(gallery + probes), progress)
     controls = controls_for(study, method, progress)
     key = _run_key(study, method, probes, gallery, probe_landmarks)
     enrolled = enrol(study, method, gallery, controls, progress, keep=by_role[Role.GALLERY])
@@ -95,14 +92,13 @@ def match(
 
     def compare(probe_id: int) -> Comparison | str:
         try:
-            scan = _altered(study.scan(probe_id), alter) if alter else study.scan(probe_id)
-            probe = scan.prepared(method, given=probe_landmarks)
+            probe = study.scan(probe_id).prepared(method, given=probe_landmarks)
             comparison = checked(method.compare(probe, enrolled.index), len(columns))
         except FaceLabError as error:
             return str(error)
         best = np.argsort(comparison.scores, kind="stable")[:KEPT_FITS]
         fits = {name: values[best] for name, values in comparison.fits.items()} | {"columns": columns[best]}
-        return Comparison(comparison.scores, fits, comparison.expressions)
+        return replace(comparison, fits=fits)
 
     scores, failures = np.full((len(probes), len(gallery)), np.nan), dict(enrolled.failures)
     fits: dict[str, np.ndarray] = {}
@@ -116,19 +112,24 @@ def match(
             if name not in fits:
                 fits[name] = np.full((len(probes), *values.shape), -1 if name == "columns" else 0, values.dtype)
             fits[name][row] = values
-    notes = {
+        if outcome.stopped is not None:
+            if "stopped" not in fits:
+                fits["stopped"] = np.zeros(scores.shape, bool)
+            fits["stopped"][row, columns] = outcome.stopped
+    facts = {
         "normalised_by_gallery": method.normalised,
         "unit": method.unit,
         "expressions": list(expressions),
         "roles": [str(role) for role, followed in by_role.items() if followed],
+        "covered": {str(scan_id): share for scan_id, share in enrolled.covered.items()},
         "probe_landmarks": probe_landmarks,
         "probes_with_given_landmarks": count_given(study, probes) if probe_landmarks else 0,
         "gallery_with_given_landmarks": count_given(study, gallery),
     }
     learned_from, reasons = tuple(controls.scans) if controls else (), {str(key): why for key, why in failures.items()}
-    info = RunInfo(method_name(method), method.settings, probes, gallery, key, learned_from, reasons, notes)
+    info = RunInfo(method_name(method), method.settings, probes, gallery, key, learned_from, reasons, facts)
     run = Run(info, scores, fits)
-    return run if alter or study.project.read_only else study.project.add_run(run)
+    return run if study.project.read_only else study.project.add_run(run)
 
 
 def checked(comparison: Comparison, gallery_size: int) -> Comparison:
@@ -138,7 +139,7 @@ def checked(comparison: Comparison, gallery_size: int) -> Comparison:
         raise FaceLabError(f"The method gave scores of shape {scores.shape} for {gallery_size} gallery scans.")
     if not np.isfinite(scores).any():
         raise FaceLabError(NOTHING_IN_COMMON)
-    return Comparison(np.where(np.isfinite(scores), scores, np.nan), comparison.fits, comparison.expressions)
+    return replace(comparison, scores=np.where(np.isfinite(scores), scores, np.nan))
 
 
 def current_run(
@@ -196,7 +197,7 @@ def overlay(study: Study, run: Run, probe_id: int, gallery_id: int) -> Overlay:
     method, fit = run_method(run.info), {}
     if run.fits and run.info.method in METHODS and is_current(study, run.info):
         for kept in np.flatnonzero(run.fits["columns"][row] == column):
-            fit = {name: values[row, kept] for name, values in run.fits.items() if name != "columns"}
+            fit = {name: values[row, kept] for name, values in run.fits.items() if name not in ("columns", "stopped")}
     model = study.scan(gallery_id).face(controls_for(study, method, silent))
     probe = study.scan(probe_id).face(given=run.info.notes.get("probe_landmarks", True))
     return method.explain(probe, model, fit) if run.info.method in METHODS else Method.explain(method, probe, model, {})
@@ -205,6 +206,11 @@ def overlay(study: Study, run: Run, probe_id: int, gallery_id: int) -> Overlay:
 def failures(study: Study, run: RunInfo) -> list[str]:
     """A line for each scan that could not be matched."""
     return [f"{study.project.info(int(scan_id)).name}: {reason}" for scan_id, reason in run.failures.items()]
+
+
+def notes(study: Study, run: RunInfo) -> list[str]:
+    """What the user should know of the gallery that a run enrolled."""
+    return cover_notes(study, {int(scan_id): share for scan_id, share in run.notes.get("covered", {}).items()})
 
 
 def write_scores(study: Study, run: Run, path: AnyPath) -> None:
@@ -221,11 +227,6 @@ def _position(study: Study, ids: Sequence[int], scan_id: int) -> int:
     if scan_id not in ids:
         raise FaceLabError(f"{study.project.info(scan_id).name} was not in this run. Match again to include it.")
     return ids.index(scan_id)
-
-
-def _altered(scan: Scan, alter: Alter) -> Scan:
-    """The scan as `alter` leaves it, without colour. Its face is searched for anew."""
-    return UnstoredScan(replace(scan.info, found_frame=None), alter(scan.mesh, scan.info), None, scan.landmarks)
 
 
 def count_given(study: Study, scan_ids: Iterable[int]) -> int:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any
 
 from facelab.core.errors import FaceLabError
@@ -15,9 +14,11 @@ from facelab.core.project.records import NEUTRAL
 from facelab.core.study.study import Study
 from facelab.core.workflows.recognition import identification, matching
 from facelab.core.workflows.recognition.evaluation import method_label
+from facelab.core.workflows.recognition.frames import Files
 from facelab.core.workflows.recognition.gallery import Candidate
 from facelab.core.workflows.recognition.overlays import MeasuredOverlay
 from facelab.core.workflows.recognition.thresholds import MeasuredThreshold, measured_threshold
+from facelab.core.workflows.recognition.verdicts import Decision
 
 LISTED = 25
 
@@ -33,6 +34,7 @@ class Ranking:
     candidates: Mapping[int, Candidate]
     own_rank: int | None
     threshold: float | None
+    decision: Decision
     unit: str
     origin: str
     outdated: bool
@@ -41,6 +43,7 @@ class Ranking:
     not_neutral: Mapping[int, str]
     measured: MeasuredThreshold | None  # the threshold kept in the project, if there is one
     failures: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # on frames that were left out, and on covered gallery scans
 
     def distance_text(self, distance: float) -> str:
         return f"{distance:z.3f} {self.unit}".strip()
@@ -52,13 +55,15 @@ def stored_ranking(study: Study, run_id: int, probe_id: int, wanted_id: int | No
     everyone = matching.candidates(study, run, probe_id)
     if not everyone:
         raise FaceLabError(run.info.failures.get(str(probe_id), matching.NOTHING_IN_COMMON))
+    threshold = identification.acceptance_threshold(study, run, far, probe_id)
     return _ranking(
         study,
         everyone,
         study.project.info(probe_id).subject,
         wanted_id,
         partial(matching.overlay, study, run, probe_id),
-        threshold=identification.acceptance_threshold(study, run, far, probe_id),
+        threshold=threshold,
+        decision=identification.stored_decision(study, run, probe_id, threshold),
         measured=measured_threshold(study, matching.run_method(run.info)) if run.info.method in METHODS else None,
         unit=run.info.notes.get("unit", ""),
         origin=f"Run {run_id}: {method_label(run.info.method, run.info.settings)}",
@@ -66,7 +71,7 @@ def stored_ranking(study: Study, run_id: int, probe_id: int, wanted_id: int | No
     )
 
 
-def searched_ranking(study: Study, probe: int | Path, method: Method, far: float, progress: Progress) -> Ranking:
+def searched_ranking(study: Study, probe: int | Files, method: Method, far: float, progress: Progress) -> Ranking:
     found = identification.identify(study, probe, method, top=LISTED, false_accept_rate=far, progress=progress)
     return _ranking(
         study,
@@ -75,11 +80,13 @@ def searched_ranking(study: Study, probe: int | Path, method: Method, far: float
         None,
         partial(identification.explain, study, found),
         threshold=found.threshold,
-        measured=measured_threshold(study, method),
+        decision=found.decision,
+        measured=(measured := measured_threshold(study, method)),
         unit=method.unit,
         origin="A single search, not stored",
         outdated=False,
         failures=found.failures,
+        notes=tuple(note for note in found.notes if note != str(measured)),
     )
 
 

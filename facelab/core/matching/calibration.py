@@ -1,0 +1,59 @@
+"""From the terms of `robust`'s score to a log likelihood ratio that means the same at every quality."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from facelab.core.matching.face_model import learned_arrays
+
+TERMS = ("baseline", "shape", "detail", "surface")
+"""A pair that stopped early lacks the last."""
+
+_TRAINED_RANGE = (np.e, 0.25, 0.14, 0.4, 0.05), (np.e, 3.0, 1.1, 1.8, 1.0)  # of the conditions
+_FOLLOWING = 1.3  # how closely a threshold follows `likeness`; it made the simulated cohorts' thresholds most alike
+_ASSUMED_OTHERS, _ASSUMED_RATIO = 5, -1.0  # stand in for the others that a small gallery lacks
+_MOST_ALIKE = 6.0  # a log ratio above this may be the same person under another name
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Two logistic regressions, in which each term's coefficient is linear in the pair's `conditions`.
+
+    `rates` (r,) rise. In no population and at no quality that training saw does a larger share of pairs of different
+    people exceed `thresholds` (r,), once `likeness` is added to them.
+    """
+
+    quick: np.ndarray  # (3, 5)
+    full: np.ndarray  # (4, 5)
+    rates: np.ndarray
+    thresholds: np.ndarray
+
+    def evidence(self, terms: np.ndarray, conditions: np.ndarray) -> np.ndarray:
+        """(g, 4): each of the `terms` (g, 4) as its part of the natural log of the likelihood ratio, 0 if missing."""
+        quick = np.column_stack([conditions @ self.quick.T, np.zeros(len(terms))])
+        return np.where(np.isnan(terms[:, 3:]), quick, conditions @ self.full.T) * np.nan_to_num(terms)
+
+    def threshold(self, false_accept_rate: float, others: np.ndarray) -> float:
+        """The log ratio to exceed, for a probe whose log ratios with other people are `others`.
+
+        Beyond the measured rates it grows as Markov's inequality asks of a true likelihood ratio.
+        """
+        wanted, measured = np.log(false_accept_rate), np.log(self.rates)
+        return float(np.interp(wanted, measured, self.thresholds) + max(measured[0] - wanted, 0) + likeness(others))
+
+
+def likeness(others: np.ndarray) -> np.ndarray:
+    """(...,): how much a probe resembles people who it is not, from its log ratios (..., n) with them."""
+    total = np.exp(np.minimum(others, _MOST_ALIKE) / 2).sum(-1) + _ASSUMED_OTHERS * np.exp(_ASSUMED_RATIO / 2)
+    return _FOLLOWING * np.log(total / (others.shape[-1] + _ASSUMED_OTHERS))
+
+
+def conditions(spreads: np.ndarray, shared: np.ndarray) -> np.ndarray:
+    """(g, 5) from pairs' joint noise, misfit and distinctness (g, 3), and the share of skin that both scans show."""
+    return np.log(np.clip(np.column_stack([np.full(len(shared), np.e), spreads, shared]), *_TRAINED_RANGE))
+
+
+@cache
+def built_in_calibration() -> Calibration:
+    return Calibration(**learned_arrays(Calibration))

@@ -1,0 +1,149 @@
+"""Comparing two scans point by point: their detail beyond the face model, and a fit of one directly to the other."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from facelab.core.geometry.registration import (
+    Shape,
+    State,
+    Surface,
+    descend,
+    floats,
+    kernel,
+    shape_of,
+    state_for,
+)
+from facelab.core.matching.face_model import NUISANCE_MODES, FaceModel
+from facelab.core.matching.model_fit import ModelFit
+from facelab.core.matching.protocol import Arrays
+
+WIDTHS = (0.8, 0.6, 0.5, 0.4, 0.3, 0.3)
+"""Of the loss at each step of the fit of two clean scans, in mm."""
+
+_EXACT_STEPS = 3  # the others reuse the cost's curvature
+_SIZE_STIFFNESS = 400.0
+_NOISE_LEFT = 0.3  # of a sensor's noise, in the depth map; measured on simulated depth cameras
+_TYPICAL_MISMATCH = 0.8
+
+# The rows of `point_bytes`, and what 1 is stored as.
+_SKIN, _DETAIL, _NOISE = range(3)
+_FULL, _BYTES_PER_MM = 127, 40
+_STEPS_PER_MM = 200  # of `packed_points`
+
+
+def point_bytes(model: FaceModel, fit: ModelFit, noise: float) -> np.ndarray:
+    """(3, n) int8 for a scan with `noise` mm: at each point its share of skin, its detail and its noise."""
+    detail = fit.residuals / np.hypot(fit.residuals, 1.4 * fit.misfit + 1e-3) * fit.skin
+    detail *= np.sqrt(model.worth / (0.3 + 0.7 * fit.sparseness)) / 2
+    rows = _FULL * fit.skin, _FULL * detail, _BYTES_PER_MM * _NOISE_LEFT * noise * np.sqrt(fit.sparseness)
+    return np.clip(np.rint(rows), -_FULL, _FULL).astype(np.int8)
+
+
+def skin_of(*scans: np.ndarray) -> np.ndarray:
+    """(n,) from the `point_bytes` of some scans: whether all of them show skin there."""
+    return np.min(scans, 0)[_SKIN] > _FULL / 4
+
+
+def packed_points(fit: ModelFit) -> np.ndarray:
+    """(3, n) int16: the scan's points, as a gallery keeps them."""
+    return np.clip(np.rint(fit.points * _STEPS_PER_MM), -(2**15), 2**15 - 1).astype(np.int16)
+
+
+def unpacked_points(packed: np.ndarray) -> np.ndarray:
+    """(n, 3) in mm."""
+    return packed.T / _STEPS_PER_MM
+
+
+@kernel
+def compare_detail(probe: np.ndarray, gallery: np.ndarray, worth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From `point_bytes`, (g,) each: the agreement of the scans' detail as a z-score, and the share of skin in both."""
+    agreement, shared = np.empty(len(gallery)), np.empty(len(gallery))
+    for row in range(len(gallery)):
+        total = squares = both = np.float32(0)
+        for point in range(len(worth)):
+            product = np.float32(probe[_DETAIL, point]) * np.float32(gallery[row, _DETAIL, point])
+            total += product
+            squares += product * product
+            both += worth[point] * np.float32(probe[_SKIN, point]) * np.float32(gallery[row, _SKIN, point])
+        agreement[row], shared[row] = total / np.sqrt(squares + 1), both / (_FULL**2 * len(worth))
+    return agreement, shared
+
+
+def fit_pairs(
+    model: FaceModel,
+    surface: Surface,
+    probe: np.ndarray,
+    gallery: Arrays,
+    rows: np.ndarray,
+    poses: np.ndarray,
+    weights: np.ndarray,
+    tolerance: float,
+    stiffness: float,
+    steps: int,
+) -> np.ndarray:
+    """Lays some `rows` of the gallery on a probe, improving their `poses` and `weights` in place.
+
+    `probe` is its `point_bytes`. Returns (len(rows),): the log odds that a point disagrees by more than `tolerance`
+    mm and the two scans' noise.
+    """
+    average = _moving_face(model)
+    room = average.points.copy(), average.basis, average.trust.copy(), average.stiffness.copy()
+    shape = Shape(*room, _SIZE_STIFFNESS)
+    theirs = gallery["points"], gallery["point_bytes"]
+    settings = floats(WIDTHS[:steps]), float(tolerance), float(stiffness)
+    return _fit_pairs(shape, surface, state_for(shape), average.trust, probe, *theirs, *settings, rows, poses, weights)
+
+
+@lru_cache(maxsize=2)
+def _moving_face(model: FaceModel) -> Shape:
+    return shape_of(model.points, model.modes[:NUISANCE_MODES])._replace(trust=floats(model.worth))
+
+
+@kernel
+def _fit_pairs(
+    shape: Shape,
+    surface: Surface,
+    state: State,
+    worth: np.ndarray,
+    probe: np.ndarray,
+    points: np.ndarray,
+    gallery: np.ndarray,
+    widths: np.ndarray,
+    tolerance: float,
+    stiffness: float,
+    rows: np.ndarray,
+    poses: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """`shape` and `state` are working room."""
+    count, mismatches = len(worth), np.empty(len(rows))
+    squared_tolerances, widened = np.empty(count, np.float32), np.empty(len(widths), np.float32)
+    for index in range(len(rows)):
+        row, skin, precision = rows[index], 1e-6, 1e-6
+        for point in range(count):
+            noise = np.float32(probe[_NOISE, point]) ** 2 + np.float32(gallery[row, _NOISE, point]) ** 2
+            squared_tolerances[point] = tolerance**2 + noise / _BYTES_PER_MM**2
+            both = worth[point] * np.float32(probe[_SKIN, point]) * np.float32(gallery[row, _SKIN, point]) / _FULL**2
+            shape.trust[point] = both * tolerance**2 / squared_tolerances[point]
+            skin, precision = skin + both, precision + shape.trust[point]
+        # A noisy pair has a wider loss and stiffer modes, and each point counts by its noise against the others'.
+        looseness = np.sqrt(skin / precision)
+        for point in range(count):
+            shape.trust[point] *= looseness**2
+            for axis in range(3):
+                shape.points[axis, point] = points[row, axis, point] / _STEPS_PER_MM
+        for step in range(len(widths)):
+            widened[step] = widths[step] * looseness
+        for mode in range(len(shape.stiffness)):
+            shape.stiffness[mode] = stiffness * looseness**3
+        fit = State(poses[row], weights[row], *state[2:])
+        size = np.sqrt(fit.pose[0, 0] ** 2 + fit.pose[1, 0] ** 2 + fit.pose[2, 0] ** 2)
+        descend(Shape(*shape[:5], np.float64(size)), surface, fit, widened, np.intp(_EXACT_STEPS))
+        # A tenth of a face counts as unlike, so that a small overlap proves little.
+        unlike, alike = 0.1 * count * _TYPICAL_MISMATCH, 0.1 * count * (1 - _TYPICAL_MISMATCH)
+        for point in range(count):
+            share = fit.residuals[point] ** 2 / (fit.residuals[point] ** 2 + squared_tolerances[point])
+            unlike, alike = unlike + fit.seen[point] * share, alike + fit.seen[point] * (1 - share)
+        mismatches[index] = np.log(unlike / alike)
+    return mismatches

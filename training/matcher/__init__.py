@@ -1,0 +1,1 @@
+"""What `robust` knows: a face model, and the calibration of its score."""
