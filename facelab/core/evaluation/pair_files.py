@@ -71,6 +71,7 @@ class PairTable:
     values: np.ndarray
     polarity: str = ""
     corner: str = ""
+    notes: tuple[str, ...] = ()  # on how the file was read
 
     def stated(self, polarity: str) -> "PairTable":
         """With the polarity that the user gives, which must not contradict the file."""
@@ -112,8 +113,8 @@ class PairTable:
                 "its column of scores, or in the corner of its matrix."
             )
         if self.polarity == SIMILARITY:
-            return -values, ("Its scores are similarities, higher for faces more alike, and were negated.",)
-        return values, ()
+            return -values, (*self.notes, "Its scores are similarities, higher for faces more alike, and were negated.")
+        return values, self.notes
 
     def _trials(self, values: np.ndarray, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
         """The genuine and the impostor scores among aligned values. Raises if there are none of either."""
@@ -138,17 +139,18 @@ def read_pair_table(path: Path | str) -> PairTable:
     """A CSV matrix with a row a probe and a column a gallery scan, or a list with the columns probe and gallery."""
     path = Path(path)
     with reading(path):
+        notes: list[str] = []
         if large := _from_large_matrix(path):
             return large
-        table = find_table(read_text(path), lambda keys: len(keys) > 1)
+        table = find_table(read_text(path, notes), lambda keys: len(keys) > 1)
         if table is None or not table.rows:
             raise BadFileError("it is neither a matrix under a row of gallery names nor a list of pairs.")
         if set(_GALLERY).intersection(map(name_key, table.header[1:])) or table.column(*_PROBE) not in (0, None):
-            return _from_list(path.name, table)
+            return replace(_from_list(path.name, table), notes=tuple(notes))
         named = [column for column, name in enumerate(table.header) if column and name]
         values = np.array([[_number(cells[column], line) for column in named] for line, cells in table.rows])
         probes, gallery = [row.cells[0] for row in table.rows], [table.header[column] for column in named]
-        return PairTable(path.name, probes, gallery, values, _polarity(table.header[0]), table.header[0])
+        return PairTable(path.name, probes, gallery, values, _polarity(table.header[0]), table.header[0], tuple(notes))
 
 
 def read_scan_list(path: Path | str) -> list[str]:
