@@ -133,7 +133,8 @@ def distances(path, polarity=""):
 )
 def test_score_files_as_programs_save_them(tmp_path, text, encoding):
     values, notes = distances(written(tmp_path, text, encoding), "distance")
-    assert (values.tolist(), notes) == ([[0.5, 2], [3, 1.5]], ())
+    assert values.tolist() == [[0.5, 2], [3, 1.5]]
+    assert bool(notes) == (encoding == "utf-16")
 
 
 @pytest.mark.parametrize("saved", [str, lambda text: text.replace(",", ";").replace(".", ",")], ids=["plain", "German"])

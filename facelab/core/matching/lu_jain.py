@@ -27,7 +27,7 @@ from facelab.core.geometry.registration import (
     state_for,
 )
 from facelab.core.geometry.transform import Transform
-from facelab.core.matching.overlay import Overlay, own_surface
+from facelab.core.matching.overlay import Overlay, covered_vertices, own_surface
 from facelab.core.matching.protocol import Arrays, Comparison, Face, setting
 from facelab.core.matching.rigid import (
     UPPER_FACE,
@@ -92,7 +92,10 @@ class LuJain(Rigid):
         kind, expression = "Mode" if self.modes else "Control", str(enrolled["expressions"][0, best])
         named = {f"{kind} {number}": weight for number, weight in enumerate(steps[-1][1][own].tolist(), 1)}
         note = f"Each weight is how much of one {kind.lower()}'s motion the fit adds to the gallery scan."
-        return Overlay(probe.mesh, stages[0], tuple(stages), expression, weights=named, note=note)
+        covered = covered_vertices(
+            stages[-1], probe.quality, gallery.quality, gallery.frame.inverse()(neutral.vertices)
+        )
+        return Overlay(probe.mesh, stages[0], tuple(stages), expression, weights=named, covered=covered, note=note)
 
     def _bases(self, face: Face, points: np.ndarray) -> Arrays:
         """Each model's (m, n, 3) displacements of (n, 3) points, both in the face frame."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from facelab.core.detection.quality import Quality
+from facelab.core.geometry.deviation import on_face
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.thinning import thin
 from facelab.core.geometry.transform import Transform
@@ -70,3 +72,13 @@ def own_surface(mesh: Mesh, frame: Transform) -> Mesh:
     placed = mesh.with_vertices(frame(mesh.vertices))
     near = np.linalg.norm(placed.vertices - _MIDDLE, axis=1) < _REACH
     return thin(placed.select(near[mesh.faces].all(1))[0], _FINEST).mesh
+
+
+def covered_vertices(fitted: Stage, probe: Quality | None, gallery: Quality | None, source: np.ndarray) -> np.ndarray:
+    """`Overlay.covered`, given each scan's quality and where the model's vertices lie in the gallery scan's mesh."""
+    vertices = fitted.model.vertices
+    covered = np.zeros(len(vertices), bool)
+    for quality, points in (probe, fitted.pose.inverse()(vertices)), (gallery, source):
+        if quality and quality.covered:
+            covered |= quality.not_skin(points) > 0.5
+    return covered & on_face(vertices)

@@ -13,7 +13,7 @@ from facelab.core.geometry.raster import rasterize
 from facelab.core.landmarks.frame import face_frame
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
-from facelab.core.matching.overlay import Overlay, Stage, own_surface
+from facelab.core.matching.overlay import Overlay, Stage, covered_vertices, own_surface
 from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, setting
 from facelab.core.template.model import face_template
 
@@ -133,7 +133,8 @@ class Pca(Method):
         model = own_surface(gallery.mesh, gallery.frame)
         posed = Stage(model, probe.frame, theirs[shown], gaps[shown], distance, "Posed by landmarks")
         note = "pca fits nothing: it compares the two range images as they lie here, by their principal components."
-        return Overlay(probe.mesh, own, (posed,), note=note)
+        covered = covered_vertices(posed, probe.quality, gallery.quality, gallery.frame.inverse()(model.vertices))
+        return Overlay(probe.mesh, own, (posed,), covered=covered, note=note)
 
     def _brightness(self, face: Face) -> np.ndarray:
         """The oval's pixels with mean 0 and spread 1; all NaN for a scan of no colour or of one."""

@@ -11,7 +11,7 @@ from facelab.core.geometry.depth import DepthMap, Grid
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.registration import Shape, State, Surface, descend, floats, measure, shape_of, state_for
 from facelab.core.geometry.transform import Transform
-from facelab.core.matching.overlay import Overlay, Stage, own_surface
+from facelab.core.matching.overlay import Overlay, Stage, covered_vertices, own_surface
 from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, poses_between, setting
 
 UPPER_FACE = Grid(left=-64, bottom=-28, spacing=1, rows=93, columns=129)
@@ -63,7 +63,9 @@ class Rigid(Method):
             poses[-1] = pose_in_frames(probe, fit["pose"], gallery)
         model = own_surface(gallery.mesh, gallery.frame)
         first, *steps, last = (stage(points.shape, pose, enrolled["planes"][0], model, probe) for pose in poses)
-        return Overlay(probe.mesh, replace(first, name="Before ICP"), (*steps, replace(last, name="After ICP")))
+        covered = covered_vertices(last, probe.quality, gallery.quality, gallery.frame.inverse()(model.vertices))
+        first, last = replace(first, name="Before ICP"), replace(last, name="After ICP")
+        return Overlay(probe.mesh, first, (*steps, last), covered=covered)
 
     def align(self, probe: ControlPoints, gallery: Arrays, steps: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances (g,) and poses (g, 3, 4) from the probe's face frame to each gallery scan's."""

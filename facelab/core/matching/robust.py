@@ -19,7 +19,7 @@ from facelab.core.matching.calibration import TERMS, Calibration, built_in_calib
 from facelab.core.matching.face_model import NUISANCE_MODES, FaceModel, built_in_model
 from facelab.core.matching.likelihood import log_likelihood_ratios
 from facelab.core.matching.model_fit import fit_model
-from facelab.core.matching.overlay import Overlay, Stage, own_surface
+from facelab.core.matching.overlay import Overlay, Stage, covered_vertices, own_surface
 from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, poses_between, setting, stacked
 
 _GRID = Grid(left=-77.5, bottom=-102.5, spacing=1.25, rows=152, columns=125)
@@ -141,7 +141,7 @@ class Robust(Method):
         points = pair_fit.unpacked_points(known["points"][0])[skin]
         shifts = np.stack([self.model.motion(pairs.weights[0])[skin] for pairs in history], 1)
         # The modes are known at the points alone; a spline carries them to the surface between.
-        surface = own_surface(gallery.mesh, Transform.from_matrix(known["frame"][0]))
+        surface = own_surface(gallery.mesh, frame := Transform.from_matrix(known["frame"][0]))
         spline = ThinPlateSpline.fit(points, shifts.reshape(len(points), -1), smoothing=1.0)
         moved = spline(surface.vertices).reshape(len(surface.vertices), -1, 3)
 
@@ -153,14 +153,15 @@ class Robust(Method):
 
         poses = [Transform.from_matrix(pairs.poses[0]) for pairs in history]
         stages = tuple(stage(pose, shifts[:, step], moved[:, step]) for step, pose in enumerate(poses))
-        size = 1 / Transform.from_matrix(known["frame"][0]).scale if probe.sized and gallery.sized else poses[-1].scale
+        size = 1 / frame.scale if probe.sized and gallery.sized else poses[-1].scale
         rigid = register(shape_of(size * points[shared]), depth, replace(poses[-1], scale=1.0)).pose
         before = stage(replace(rigid, scale=size), 0.0, 0.0)
         evidence = self.calibration.evidence(scored.terms, scored.conditions)[0]
         terms = {name: float(evidence[at]) for at, name in enumerate(TERMS) if np.isfinite(scored.terms[0, at])}
         note = f"Evidence for one person, as natural logs. A sum of {evidence.sum():z.1f} gives the distance."
         expression = str(self.model.expressions[self.model.nearest_expressions(scored.weights)[0]])
-        return Overlay(probe.mesh, before, (before, *stages), expression, terms, note=note)
+        covered = covered_vertices(stages[-1], probe.quality, gallery.quality, frame.inverse()(surface.vertices))
+        return Overlay(probe.mesh, before, (before, *stages), expression, terms, covered=covered, note=note)
 
     def _scored(self, probe: Arrays, gallery: Arrays, most_fitted: int | None) -> Pairs:
         pairs = self.pairs(probe, gallery)

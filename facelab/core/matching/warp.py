@@ -8,14 +8,14 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from facelab.core.errors import FaceLabError
-from facelab.core.geometry.depth import DepthMap, face_depth
+from facelab.core.geometry.depth import DepthMap
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.registration import register, shape_of
 from facelab.core.geometry.spline import ThinPlateSpline
 from facelab.core.geometry.transform import Transform, fit_rigid, fit_similarity
 from facelab.core.landmarks.labels import ANCHORS, MANUAL
-from facelab.core.matching.overlay import Overlay, ScoreMap, Stage, own_surface
+from facelab.core.matching.overlay import Overlay, ScoreMap, Stage, covered_vertices, own_surface
 from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, setting
 from facelab.core.resources import resource
 
@@ -173,7 +173,8 @@ class Warp(Method):
         note = "Arrows are each scan's warping weights. The colours show where the two signatures differ."
         note += " The score is these terms normalised by the gallery." * self.normalised
         first = signature(probe, ours, probe.frame, "Probe's signature")
-        return Overlay(probe.mesh, first, (*steps, last), terms=terms, note=note)
+        covered = covered_vertices(last, probe.quality, gallery.quality, gallery.frame.inverse()(last.model.vertices))
+        return Overlay(probe.mesh, first, (*steps, last), terms=terms, covered=covered, note=note)
 
 
 def _spread(values: np.ndarray, points: np.ndarray, vertices: np.ndarray) -> np.ndarray:
@@ -185,7 +186,7 @@ def _spread(values: np.ndarray, points: np.ndarray, vertices: np.ndarray) -> np.
 
 def preprocess(face: Face, nose_tip: np.ndarray) -> DepthMap:
     """The scan despiked, with its holes filled, smoothed, and cropped to the sphere behind `nose_tip` (face frame)."""
-    raw = face_depth(face.mesh, face.frame, smoothing=0)
+    raw = face.cleaned(smoothing=0)
     depth = bilateral(raw.depth, _SMOOTHING / raw.grid.spacing, _EDGE)
     inside = np.linalg.norm(np.dstack([raw.grid.points(), depth]) - nose_tip - CROP_OFFSET, axis=2) <= CROP_RADIUS
     return DepthMap(np.where(inside, depth, np.float32(np.nan)), inside, raw.grid)

@@ -217,9 +217,7 @@ def analyse(
     if question.paired and on == SURFACE:
         coordinates = realigned_within(subjects, coordinates, keep_size=keep_size)
     if np.ptp(variable.values) > 1e-9:
-        effect = permutation_test(
-            coordinates, sample.weights, design, sample.normals, question.permutations, progress
-        )
+        effect = permutation_test(coordinates, sample.weights, design, sample.normals, question.permutations, progress)
     if effect is None:
         raise FaceLabError(f"Too few scans that differ in {variable.name} show the same part of the face. Add more.")
     if effect.least_p >= LEVEL:

@@ -53,7 +53,9 @@ def varying_columns(scans: Sequence[ScanInfo]) -> list[str]:
     """The attributes and labels in which these scans differ, but for the subject. Those with fewest blanks come first."""
     names = dict.fromkeys([*attribute_names(scans), "expression", "role"])
     cells = {name: [key(cell) for scan in scans if (cell := _cell(scan, name))] for name in names}
-    return sorted((name for name in names if len(set(cells[name])) > 1), key=lambda name: (name == "role", -len(cells[name])))
+    return sorted(
+        (name for name in names if len(set(cells[name])) > 1), key=lambda name: (name == "role", -len(cells[name]))
+    )
 
 
 def column_name(study: Study, name: str, *, also: Sequence[str] = ()) -> str:
