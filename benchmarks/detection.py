@@ -2,8 +2,8 @@
 
     python -m benchmarks.detection ict_face_model.npz ANNY_DATA [--scans 200] [--real FOLDER] [--only PART...]
 
-Times are CPU seconds; set OPENBLAS_NUM_THREADS=1. Settings were chosen on seed 1. Only the parts named `unseen` and `real`
-use heads or a scanner that training never had: the rest are new draws from the simulator that it used.
+Times are CPU seconds; set OPENBLAS_NUM_THREADS=1. Settings were chosen on seed 1. Only the parts named `unseen` and
+`real` use heads or a scanner that training never had: the rest are new draws from the simulator that it used.
 """
 
 import argparse
@@ -32,16 +32,17 @@ from facelab.core.formats.units import units_from_face
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, fit_similarity
-from facelab.core.landmarks.labels import ANCHORS, MANUAL
+from facelab.core.landmarks.labels import ANCHORS, MANUAL, STABLE
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.simulation.anatomy import reshaped
+from facelab.core.simulation.face import make_face
 from facelab.core.simulation.families import HELD_OUT_FEATURES, ICT, MakeHuman
 from facelab.core.simulation.heads import EXPRESSIONS, Family, Head, Person
 from facelab.core.simulation.props import COVERS
 from facelab.core.simulation.scenes import SimulatedScan, faceless_scan, random_head, scan_head, skull_scan
 from facelab.core.simulation.shapes import Rng, any_rotation, joined
 
-LOST = 10.0  # mm: with a larger mean error, what was found is not the face
+LOST = 10.0  # mm: with a larger mean error at the eyes and nose, what was found is not the face
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def measure(name: str, cases: Iterable[Case]) -> None:
             continue
         times.append(time.process_time() - start)
         errors = case.errors(proposed)
-        if mm_per_unit != 1 or not errors.mean() < LOST:
+        if mm_per_unit != 1 or not errors[: len(STABLE)].mean() < LOST:
             wrong += 1
             continue
         stated = [point.uncertainty for point in proposed.values()]
@@ -166,6 +167,15 @@ def dressed_cases(family: Family, rng: Rng, count: int, sensor: str, yaws: tuple
     for number in range(count):
         yaw, pitch, head = rng.uniform(*yaws) * (-1) ** number, rng.normal(0, 10), random_head(family, rng)
         yield Case.of(scan_head(head, rng, sensor, yaw=yaw, pitch=pitch, dressed=True, beard=rng.random() < 0.2))
+
+
+def sculpted_cases(rng: Rng, count: int) -> Iterator[Case]:
+    """FaceLab's own faces, which are of neither family, with landmarks that were defined apart from theirs."""
+    for _ in range(count):
+        mesh, _, marks = make_face(int(rng.integers(10**6)), rng.choice(list(EXPRESSIONS)))
+        nearest = np.linalg.norm(mesh.vertices - marks.positions(MANUAL)[:, None], axis=2).argmin(1)
+        head = Head(mesh.vertices, mesh.faces, nearest)
+        yield Case.of(scan_head(head, rng, "stripes", yaw=rng.uniform(-30, 30), dressed=True))
 
 
 def corrections(cases: Iterable[Case]) -> None:
@@ -318,6 +328,7 @@ def main() -> None:
         "unseen heads": plain_cases(unseen, rng, count, "laser", spread=3),
         "unseen scanner": dressed_cases(ict, rng, count, "stripes", (0, 30)),
         "unseen heads and scanner": plain_cases(unseen, rng, count, "stripes", spread=3),
+        "unseen scanner, third kind of head": sculpted_cases(rng, count // 2),
     }
     for name, cases in (sets | {f"set {folder.name}": folder_cases(folder, count) for folder in args.sets}).items():
         if wanted(name):

@@ -1,17 +1,22 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.signal import correlate
 
+from facelab.core.detection.face import read_face
 from facelab.core.detection.network import StoredLayers
 from facelab.core.detection.propose import propose_landmarks
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, rotation
+from facelab.core.landmarks.checks import Fault, check_set
 from facelab.core.landmarks.labels import ANCHORS, MANUAL
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import range_scan
+from facelab.core.simulation.scenes import scan_head
 
 NOTHING = LandmarkSet()
 
@@ -58,6 +63,50 @@ def test_what_the_scan_lacks_is_estimated_and_less_certain(face):
     assert [label for label, point in chinless.items() if point.source == Source.ESTIMATED] == ["chin"]
     assert chinless["chin"].uncertainty > 1.3 * whole["chin"].uncertainty
     assert errors({"chin": chinless["chin"]}, marks) < 8
+
+
+@pytest.mark.parametrize("depth", [-6, 4])
+def test_a_point_under_or_over_intact_skin_is_put_on_it(face, depth):
+    mesh = face[0]
+    found = read_face(mesh, Transform())
+    off = replace(found, landmarks=found.landmarks + np.array([0, 0, depth]))
+    proposed = propose_landmarks(mesh, off, NOTHING)
+    assert {point.source for point in proposed.values()} == {Source.DETECTED}
+    assert SurfaceLocator(mesh).closest(LandmarkSet(proposed).positions(MANUAL)).distances.max() < 1e-6
+
+
+def test_points_behind_a_mask_are_estimated_and_not_put_on_it(head):
+    bare, masked = (scan_head(head, np.random.default_rng(2), cover=cover) for cover in (None, "mask"))
+    plain, hidden = (propose_landmarks(scan.mesh, None, NOTHING) for scan in (bare, masked))
+    assert {hidden[label].source for label in MANUAL[7:]} == {Source.ESTIMATED}
+    assert hidden["nasion"].source == Source.DETECTED
+    assert hidden["lip_lower_3"].uncertainty > 1.5 * plain["lip_lower_3"].uncertainty
+
+
+def test_uncertainty_holds_on_a_third_kind_of_head_and_a_scanner_that_training_never_had(head):
+    ratios = []
+    for seed in range(4):
+        scan = scan_head(head, np.random.default_rng(seed), "stripes", yaw=10 * seed)
+        proposed = propose_landmarks(scan.mesh, None, NOTHING)
+        truth = LandmarkSet.from_positions(MANUAL, scan.landmarks, Source.IMPORTED)
+        ratios.extend(errors(proposed, truth) / [point.uncertainty for point in proposed.values()])
+    assert np.mean(np.less(ratios, 2)) > 0.9
+    assert np.mean(ratios) > 0.4
+
+
+def test_check_finds_an_estimate_under_skin_but_not_beyond_an_edge_or_behind_a_cover(face):
+    mesh, marks = face
+    chin = marks.positions(["chin"])[0]
+    cut = mesh.select(mesh.vertices[mesh.faces, 1].min(1) > chin[1] + 4)[0]
+
+    def faults(scan, position, chance):
+        landmarks = LandmarkSet({"chin": Landmark.at(position, Source.ESTIMATED)})
+        return [
+            each.fault for each in check_set(landmarks, {}, SurfaceLocator(scan), lambda p: np.full(len(p), chance))
+        ]
+
+    assert faults(mesh, chin - (0, 0, 4), 0) == [Fault.OFF_SURFACE]
+    assert faults(mesh, chin - (0, 0, 4), 1) == faults(cut, chin, 0) == []
 
 
 def test_settled_and_skipped_points_are_left_out_and_old_proposals_ignored(face):

@@ -5,9 +5,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from facelab.core.detection.propose import propose_landmarks
-from facelab.core.detection.search import find_face
+from facelab.core.detection.search import find_face, find_faces
 from facelab.core.errors import NoFaceError
 from facelab.core.formats.scans import read_scan
+from facelab.core.formats.units import units_from_face
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.frame import average_landmarks, face_frame
@@ -16,8 +17,8 @@ from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.families import ICT
 from facelab.core.simulation.scanner import head_pose, range_scan
-from facelab.core.simulation.scenes import skull_scan
-from facelab.core.simulation.shapes import joined, lump
+from facelab.core.simulation.scenes import scan_head, skull_scan
+from facelab.core.simulation.shapes import joined, lump, sheet
 
 
 def anywhere(seed, scale=1.0):
@@ -91,6 +92,65 @@ def test_a_face_in_other_units_than_stated_is_refused():
     for scale in (0.001, 0.1, 1000):
         with pytest.raises(NoFaceError, match="units"):
             find_face(mesh.with_vertices(mesh.vertices * scale), millimetres=True)
+
+
+def test_the_refusal_names_the_cause():
+    potato = lump(np.random.default_rng(1), (0, 0, 0), (75, 110, 95), 0, 50)
+    with pytest.raises(NoFaceError, match="turned away") as refusal:
+        find_face(potato, millimetres=True)
+    assert "units" not in str(refusal.value)
+    with pytest.raises(NoFaceError, match="only 1 triangles"):
+        find_face(Mesh(np.eye(3) * 200, np.array([[0, 1, 2]])), millimetres=True)
+
+
+@pytest.mark.parametrize(
+    ("sensor", "options"),
+    [
+        ("depth-camera", {"yaw": 10, "dressed": True, "beard": True}),
+        ("depth-camera", {"yaw": -50, "dressed": True}),
+        ("stereo", {"cropped": True}),
+        ("structured-light", {"dressed": True}),
+        ("stripes", {"yaw": 20}),
+        *(("laser", {"cover": cover}) for cover in ("hand", "mask", "glasses", "hair")),
+    ],
+)
+def test_poor_sensors_and_covered_faces(head, sensor, options):
+    scan = scan_head(head, np.random.default_rng(3), sensor, **options)
+    (found,) = find_faces(scan.mesh, millimetres=False)
+    assert np.linalg.norm(found.landmarks - scan.landmarks, axis=1)[: len(STABLE)].mean() < 5
+    assert units_from_face(found.scale, found.apparent_size) == ("mm", 1)
+
+
+def test_a_face_before_a_wall_of_many_square_metres(head):
+    rng = np.random.default_rng(0)
+    scan = scan_head(head, rng, "depth-camera", dressed=True)
+    x, y = np.meshgrid(np.arange(-1800, 1800, 12.0), np.arange(-1200, 1200, 12.0))
+    wall = sheet(np.dstack([x, y, rng.normal(-2000, 4, x.shape)]))
+    found = find_face(joined([wall, scan.mesh]), millimetres=True)
+    assert np.linalg.norm(found.landmarks - scan.landmarks, axis=1).mean() < 5
+
+
+def test_two_faces_are_both_found():
+    one, other = (make_face(seed, spacing=3)[0] for seed in (1, 2))
+    beside = head_pose(-25, 0, 30)(other.vertices) + np.array([260, 30, -40])
+    faces = find_faces(joined([one, other.with_vertices(beside)]), millimetres=False)
+    assert sorted(round(face.landmarks[5, 0] / 220) for face in faces) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("scale", "apparent_size", "expected"),
+    [
+        (1.02, 1.0, ("mm", 1)),
+        (1.9, 0.6, ("mm", 1)),  # a newborn
+        (1.7, 1.0, ("mm", 1)),  # a baby whose proportions were misread
+        (21.0, 0.58, ("cm", 10)),  # a baby in cm could also be a very large adult in inches
+        (21.0, 1.05, ("in", 25.4)),
+        (2.5, 1.0, ("arbitrary", 2.5)),
+        (200.0, 0.6, ("arbitrary", 120)),
+    ],
+)
+def test_units_follow_the_size_that_proportions_suggest(scale, apparent_size, expected):
+    assert units_from_face(scale, apparent_size) == expected
 
 
 def test_a_skull_is_no_face(shared):

@@ -18,7 +18,7 @@ from facelab.core.resources import resource
 from facelab.core.simulation.families import HELD_OUT_FEATURES, ICT, MakeHuman
 from facelab.core.simulation.shapes import Rng
 from training.detector.learning import bump_loss, landmark_loss, learn, pose_loss
-from training.detector.samples import MARGIN, Families, Shard, decoy_shard, face_shard, hard_decoy_shard
+from training.detector.samples import MARGIN, Families, Shard, bump_shard, decoy_shard, face_shard, hard_decoy_shard
 
 FINE_DATA = ("fine", "cover", "landmarks", "log_size", "sensor")
 
@@ -40,11 +40,11 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("anny", type=Path, help="anny/data of the unpacked wheel")
     parser.add_argument("work", type=Path)
-    parser.add_argument("--faces", type=int, default=32, help="thousands of scans with a face")
-    parser.add_argument("--decoys", type=int, default=3, help="thousands of scans to find false faces in")
-    parser.add_argument("--pose-steps", type=int, default=8000)
+    parser.add_argument("--faces", type=int, default=37, help="thousands of scans with a face")
+    parser.add_argument("--decoys", type=int, default=2, help="thousands of scans to find false faces in")
+    parser.add_argument("--pose-steps", type=int, default=10000)
     parser.add_argument("--draft-steps", type=int, default=3000, help="of the landmark network, before hard decoys")
-    parser.add_argument("--landmark-steps", type=int, default=22000)
+    parser.add_argument("--landmark-steps", type=int, default=25000)
     parser.add_argument("--start", type=Path, nargs=2, metavar=("POSE", "LANDMARKS"), help="weights to go on from")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
@@ -74,7 +74,8 @@ def main() -> None:
     def learn_landmarks(decoys: np.ndarray, steps: int, start: Shard) -> Callable[[Rng], Shard]:
         return lambda rng: learn(landmark_loss(faces(*FINE_DATA) | {"decoys": decoys}, rng), steps, start)
 
-    install("bumps", lambda rng: learn(bump_loss(faces("relief", "is_nose"), rng), 1500, {}, 1e-2))
+    bumps = shards(bump_shard, range(5), "spin_images", "is_nose")
+    install("bumps", lambda rng: learn(bump_loss(bumps, rng), 4000, {}, 1e-2))
     install("pose", lambda rng: learn(pose_loss(faces("coarse", "poses"), rng), args.pose_steps, pose_start))
     decoys = shards(decoy_shard, range(args.decoys), "decoys")["decoys"]
     draft = install("landmarks", learn_landmarks(decoys, args.draft_steps, landmark_start), "draft_")

@@ -11,13 +11,16 @@ from facelab.core.detection.cloud import COARSE_SPACING
 from facelab.core.detection.face import OPPOSITE
 from facelab.core.detection.network import VOTERS, bump_network, features, landmark_network, pose_network
 from facelab.core.detection.views import FINE, FINE_ORIGIN, FINE_SPACING
+from facelab.core.landmarks.labels import LOWER_LIP, MANUAL, UPPER_LIP
 from facelab.core.simulation.shapes import Rng
 from training.detector.samples import MARGIN, SENSORS, Shard
 
-# The heads' outer eye corners lie in the cleft between the lids. Where a scanner's smoothing has closed it, the corner
-# that is left to see is where the lids' outer edges meet, which on both families is about this much further out.
-_LID_MARGIN = 2.0  # mm
+# The families' landmarks sit in creases: the outer eye corner in the cleft between the lids, the lips' outline just
+# outside their red. Where a scanner's smoothing has closed the creases, they are moved to where colour shows them. The
+# eyes' 2 mm is to the lids' outer edges on the families; the lips' were read off three real textured scans.
 _SMOOTHING = ("structured-light", "photogrammetry", "stereo")
+_SHIFTS = {"eye_outer_right": (-2, 0, 0), "eye_outer_left": (2, 0, 0)}
+_SHIFTS |= dict.fromkeys(UPPER_LIP, (0, -1.3, 0.2)) | dict.fromkeys(LOWER_LIP, (0, 1.8, 1.0))
 
 Loss = Callable[["LearningLayers"], tuple[torch.Tensor, ...]]
 """The loss of a fresh batch, then figures to watch."""
@@ -121,10 +124,10 @@ def learn(loss: Loss, steps: int, start: Shard, rate: float = 2.5e-3) -> Shard:
     return layers.export()
 
 
-def bump_loss(data: Shard, rng: Rng, batch: int = 2048) -> Loss:
+def bump_loss(data: Shard, rng: Rng, batch: int = 1024) -> Loss:
     def loss(layers: LearningLayers) -> tuple[torch.Tensor, ...]:
-        chosen = rng.integers(len(data["relief"]), size=batch)
-        odds = bump_network(layers, torch.from_numpy(data["relief"][chosen].astype("f4")))
+        chosen = rng.integers(len(data["spin_images"]), size=batch)
+        odds = bump_network(layers, torch.from_numpy(data["spin_images"][chosen].astype("f4")))
         doubt = functional.binary_cross_entropy_with_logits(odds, torch.from_numpy(data["is_nose"][chosen]).float())
         return doubt, doubt
 
@@ -151,6 +154,7 @@ def landmark_loss(data: Shard, rng: Rng, faces: int = 58, decoys: int = 6) -> Lo
     voters = torch.from_numpy(VOTERS.astype("f4"))[None, :, None]
     is_face = (torch.arange(faces + decoys) < faces).float()
     smooths = np.isin(list(SENSORS), _SMOOTHING)[data["sensor"]]
+    shifts = np.array([_SHIFTS.get(label, (0, 0, 0)) for label in MANUAL])
 
     def loss(layers: LearningLayers) -> tuple[torch.Tensor, ...]:
         chosen = rng.integers(len(data["fine"]), size=faces)
@@ -158,7 +162,7 @@ def landmark_loss(data: Shard, rng: Rng, faces: int = 58, decoys: int = 6) -> Lo
         covers, marks = np.zeros(views.shape, np.uint8), np.zeros((len(views), 20, 3))
         covers[:faces] = np.unpackbits(data["cover"][chosen], 2, views.shape[2])
         marks[:faces] = data["landmarks"][chosen]
-        marks[:faces, [0, 3], 0] += np.outer(smooths[chosen], (-_LID_MARGIN, _LID_MARGIN))
+        marks[:faces] += smooths[chosen, None, None] * shifts
         depths, covers, marks = _augmented(views, covers, marks, rng)
         with torch.autocast("cpu", torch.bfloat16):
             out = landmark_network(layers, torch.from_numpy(features(depths, FINE_SPACING)))

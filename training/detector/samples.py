@@ -9,10 +9,11 @@ from scipy.spatial.transform import Rotation
 
 from facelab.core.detection.cloud import COARSE_SPACING, Cloud, surface_areas
 from facelab.core.detection.network import POSE_POINTS, features, pose_network, trained
-from facelab.core.detection.search import alike, candidates, nose_odds
+from facelab.core.detection.search import alike, candidates, noses
 from facelab.core.detection.views import AVERAGE, face_part, fine_view, standard_frame
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, fit_similarity, rotation
+from facelab.core.landmarks.labels import MANUAL
 from facelab.core.simulation.families import ICT, MakeHuman
 from facelab.core.simulation.heads import EXPRESSIONS, Person
 from facelab.core.simulation.scenes import SimulatedScan, faceless_scan, random_head, random_scan, scan_head, skull_scan
@@ -53,8 +54,8 @@ def shows_face(scan: SimulatedScan) -> bool:
 def face_shard(families: Families, rng: Rng) -> Shard:
     """For the landmark network: `fine` views with their `landmarks`, `cover`, `log_size` and `sensor`.
 
-    For the pose network: `coarse` views with `poses`, which are NaN where no face is within reach. For the ranking of
-    bumps: cubes' `relief` with `is_nose`. For the prior: `shapes`.
+    For the pose network: `coarse` views with `poses`, which are NaN where no face is within reach. For the
+    prior: `shapes`.
     """
     rows = defaultdict(list)
     scans = ((sensor, scan) for sensor, scan in training_scans(families, rng) if shows_face(scan))
@@ -79,6 +80,25 @@ def face_shard(families: Families, rng: Rng) -> Shard:
     return {name: np.array(values) for name, values in rows.items()}
 
 
+def bump_shard(families: Families, rng: Rng) -> Shard:
+    """The `spin_images` of bumps on scans with and without a face, and whether each `is_nose`."""
+    images, answers, scans = [], [], training_scans(families, rng)
+    for number in range(SHARD):
+        if number % 8:
+            scan = next(scans)[1]
+            mesh, size, nose = scan.mesh, standard_frame(scan.landmarks).scale, scan.landmarks[MANUAL.index("nose_tip")]
+        else:
+            mesh, size, nose = faceless_scan(families, rng), 1.0, np.full(3, 1e6)
+        if len(mesh.faces):
+            cloud = Cloud.sample(mesh, surface_areas(mesh), size * np.exp(rng.uniform(-0.4, 0.3)))
+            cubes, spin_images = cloud.bumps
+            distances = size * np.linalg.norm(cloud.centres[cubes] / cloud.scale - nose, axis=1)
+            chosen = (distances < 20) | ((distances > 32) & (rng.random(len(cubes)) < 0.5))
+            images.append(spin_images[chosen].astype("f2"))
+            answers.append(distances[chosen] < 20)
+    return {"spin_images": np.concatenate(images), "is_nose": np.concatenate(answers)}
+
+
 def decoy_shard(families: Families, rng: Rng) -> Shard:
     """Fine views that are not faces: skulls, faces the wrong way round, and wherever the search is led astray."""
     views, scans = [], training_scans(families, rng)
@@ -99,7 +119,7 @@ def decoy_shard(families: Families, rng: Rng) -> Shard:
         elif not len((mesh := faceless_scan(families, rng)).faces):
             continue
         cloud = Cloud.sample(mesh, surface_areas(mesh), np.exp(rng.uniform(-1, 0.6)))
-        starts = cloud.facing(list(islice(cloud.bumps(nose_odds(cloud)), 14)))
+        starts = cloud.facing(list(islice(cloud.apart(noses(cloud)), 14)))
         odds, points = pose_network(trained("pose"), features(cloud.views(starts), COARSE_SPACING))
         for index in np.argsort(-odds)[:3]:
             frame = fit_similarity(points[index].astype(float), POSE_POINTS) @ Transform.from_matrix(starts[index])
@@ -133,17 +153,12 @@ def _pose_examples(scan: Mesh, truth: Transform | None, rng: Rng) -> Shard:
     size = np.exp(rng.uniform(-1.2, 0.7) if rng.random() < 0.1 else rng.uniform(-0.35, 0.25))
     scale = size * (1 if truth is None else truth.scale)
     cloud = Cloud.sample(scan.with_vertices(turn(scan.vertices)), surface_areas(scan), scale)
-    tried = cloud.facing([*islice(cloud.bumps(cloud.relief[:, 3]), 14), *rng.integers(len(cloud.centres), size=3)])
+    tried = cloud.facing([*islice(cloud.apart(cloud.bumps[0]), 14), *rng.integers(len(cloud.centres), size=3)])
     frames = tried[rng.permutation(len(tried))[: 40 if truth is None else 16]]
     if truth is None:
         return {"coarse": cloud.views(frames).astype("f2"), "poses": np.full((len(frames), *POSE_POINTS.shape), np.nan)}
     to_cloud = (Transform(scale=scale) @ turn @ truth.inverse()).matrix
-    examples = {}
     if abs(np.log(size)) < 0.4:
-        near = np.flatnonzero(np.linalg.norm(cloud.centres - to_cloud[:3, 3], axis=1) < 30)
-        cubes = np.r_[near, rng.integers(len(cloud.centres), size=40), np.argsort(-cloud.relief[:, 3])[:40]]
-        in_reach = _distances(cloud.facing(cubes) @ to_cloud).reshape(len(cubes), -1).min(1) < 0.8
-        examples = {"relief": cloud.relief[cubes, 3:].astype("f2"), "is_nose": in_reach}
         slips = [
             Transform(
                 rotation(*amount * rng.normal(0, (20, 20, 24))),
@@ -158,7 +173,7 @@ def _pose_examples(scan: Mesh, truth: Transform | None, rng: Rng) -> Shard:
     poses = POSE_POINTS @ slips[:, :3, :3].swapaxes(1, 2) + slips[:, None, :3, 3]
     poses[distances > 1] = np.nan
     clear = (distances < 1) | (distances > 1.3)  # views on the edge of reach are neither right nor wrong
-    return examples | {"coarse": cloud.views(frames[clear]).astype("f2"), "poses": poses[clear]}
+    return {"coarse": cloud.views(frames[clear]).astype("f2"), "poses": poses[clear]}
 
 
 def _distances(slips: np.ndarray) -> np.ndarray:

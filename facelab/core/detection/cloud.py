@@ -16,13 +16,18 @@ from facelab.core.geometry.transform import rotation
 COARSE = 32  # pixels a side
 COARSE_SPACING = 5.0
 
+# Turns to try at a bump. A nose in profile faces far from its normal; such files are upright or upside down.
+ALL_ROLLS = np.array([rotation(0, 0, angle) for angle in (0, 180, 60, 120, 240, 300)])
+SIDEWAYS = np.array([rotation(yaw, 0, roll) for yaw in (-50, 50) for roll in (0, 180)])
+
 _AREA_PER_POINT = 5.0  # mm²
 _MOST_POINTS = 400_000
 _CELL = 11.0  # mm
 _KEY_SPAN = 1 << 20  # cubes along each axis; a cube's key orders it by x, then y, then z
 _BUMP_RADIUS = 30.0
 _BUMP_GAP = 20.0
-_ROLLS = np.array([rotation(0, 0, angle) for angle in (0, 180, 60, 120, 240, 300)])
+_MOST_BUMPS = 5000
+_SPIN_RADIUS = 66.0
 
 
 def surface_areas(mesh: Mesh) -> np.ndarray:
@@ -56,27 +61,36 @@ class Cloud:
         return cls(scale, points, keys[starts[:-1]], starts, centres)
 
     @cached_property
-    def relief(self) -> np.ndarray:
-        """(cubes, 10): which way each cube faces (3), then measures of how it stands in its surroundings."""
+    def _relief(self) -> np.ndarray:
         return _relief(self.centres, self.keys, self.starts)
 
-    def bumps(self, scores: np.ndarray, among: np.ndarray | None = None) -> Iterator[int]:
-        """Cubes that are well apart, by falling `scores` (cubes,). The mask `among` says which may be chosen."""
-        waiting = np.argsort(-scores)
-        waiting = (waiting if among is None else waiting[among[waiting]])[:6000]
-        while len(waiting):
-            yield int(waiting[0])
-            gaps = self.centres.take(waiting, 0) - self.centres[waiting[0]]
-            waiting = waiting[np.einsum("ij,ij->i", gaps, gaps) > _BUMP_GAP**2]
+    @cached_property
+    def bumps(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cubes (n,) that stand out from their surroundings, the highest first, and a description (n, 64) of each.
 
-    def facing(self, cubes: Sequence[int], rolls: slice = slice(None)) -> np.ndarray:
-        """(n, 4, 4) frames that face each cube, one for each roll: upright, upside down, then four between."""
-        forward = self.relief[cubes, :3]
-        across = np.c_[forward[:, 2], np.zeros(len(forward)), -forward[:, 0]] + (1e-9, 0, 0)
-        across /= np.linalg.norm(across, axis=1, keepdims=True)
-        turns = _ROLLS[rolls] @ np.stack([across, np.cross(forward, across), forward], 1)[:, None]
-        frames = np.tile(np.eye(4), (*turns.shape[:2], 1, 1))
-        frames[..., :3, :3], frames[..., :3, 3:] = turns, -turns @ self.centres[cubes][:, None, :, None]
+        It is a spin image (Johnson and Hebert 1999): how much surface lies at each distance from the cube's axis and at
+        each depth behind it, which does not change with the roll.
+        """
+        heights = self._relief[:, 3] * np.minimum(np.diff(self.starts), 5)  # a far wall's noise leaves stray points
+        cubes = np.argsort(-heights)[: min(30 + len(self.centres) // 4, _MOST_BUMPS)]
+        return cubes, _spin_images(self.centres, self.keys, self.starts, self._relief, cubes)
+
+    def apart(self, cubes: np.ndarray) -> Iterator[int]:
+        """The cubes in their order, without those that lie close to an earlier one."""
+        while len(cubes):
+            yield int(cubes[0])
+            gaps = self.centres.take(cubes, 0) - self.centres[cubes[0]]
+            cubes = cubes[np.einsum("ij,ij->i", gaps, gaps) > _BUMP_GAP**2]
+
+    def facing(self, cubes: Sequence[int], turns: np.ndarray = ALL_ROLLS) -> np.ndarray:
+        """(n, 4, 4) frames that face each cube with y as nearly up as can be, and then make each of the `turns`."""
+        frames = np.zeros((len(cubes), len(turns), 4, 4))
+        for frame, cube in zip(frames, cubes, strict=True):
+            x, y, z = self._relief[cube, :3]
+            frame[:, :3, :3] = turns @ rotation(
+                -np.degrees(np.arctan2(x, z)), np.degrees(np.arctan2(y, np.hypot(x, z))), 0
+            )
+            frame[:, :3, 3], frame[:, 3, 3] = -frame[:, :3, :3] @ self.centres[cube], 1
         return frames.reshape(-1, 4, 4)
 
     def views(self, frames: np.ndarray) -> np.ndarray:
@@ -116,11 +130,12 @@ def _sample(vertices: np.ndarray, faces: np.ndarray, shares: np.ndarray, scale: 
 
 @compiled
 def _relief(centres: np.ndarray, keys: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    relief = np.zeros((len(centres), 10))
+    """(cubes, 4): which way each cube faces, and how high it stands over the plane of its surroundings."""
+    relief = np.zeros((len(centres), 4))
     reach = int(_BUMP_RADIUS / _CELL) + 1
     firsts = np.zeros(2 * reach + 1, np.int64)  # where each slab's run of nearby keys begins; these only advance
     for cell in range(len(centres)):
-        total = cubes = x = y = z = xx = xy = xz = yy = yz = zz = 0.0
+        total = x = y = z = xx = xy = xz = yy = yz = zz = 0.0
         for slab in range(2 * reach + 1):
             lowest = (keys[cell] // _KEY_SPAN + (slab - reach) * _KEY_SPAN - reach) * _KEY_SPAN
             while firsts[slab] < len(keys) and keys[firsts[slab]] < lowest:
@@ -131,7 +146,7 @@ def _relief(centres: np.ndarray, keys: np.ndarray, starts: np.ndarray) -> np.nda
                 i, j = centres[cell, 0] - centres[other, 0], centres[cell, 1] - centres[other, 1]
                 k = centres[cell, 2] - centres[other, 2]
                 weight = (starts[other + 1] - starts[other]) * (i * i + j * j + k * k < _BUMP_RADIUS**2)
-                total, cubes = total + weight, cubes + (weight > 0)
+                total += weight
                 x, y, z = x + weight * i, y + weight * j, z + weight * k
                 xx, xy, xz = xx + weight * i * i, xy + weight * i * j, xz + weight * i * k
                 yy, yz, zz = yy + weight * j * j, yz + weight * j * k, zz + weight * k * k
@@ -142,7 +157,6 @@ def _relief(centres: np.ndarray, keys: np.ndarray, starts: np.ndarray) -> np.nda
         a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
         d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
         i, j, k = (a, b, c) if a >= max(d, f) else (b, d, e) if d >= f else (c, e, f)
-        length = 1.0
         for _ in range(4):
             i, j, k = a * i + b * j + c * k, b * i + d * j + e * k, c * i + e * j + f * k
             length = np.sqrt(i * i + j * j + k * k)
@@ -153,35 +167,66 @@ def _relief(centres: np.ndarray, keys: np.ndarray, starts: np.ndarray) -> np.nda
         forward = (side * i + x / (offset + 1), side * j + y / (offset + 1), side * k + z / (offset + 1))
         for axis in range(3):
             relief[cell, axis] = forward[axis] / np.sqrt(forward[0] ** 2 + forward[1] ** 2 + forward[2] ** 2)
-        thickness = (xx * a + xy * b + xz * c) / length
-        relief[cell, 3], relief[cell, 4], relief[cell, 5] = abs(height), offset, np.sqrt(max(thickness, 0.0))
-        relief[cell, 6], relief[cell, 7] = np.sqrt(xx + yy + zz), length**0.25
-        relief[cell, 8], relief[cell, 9] = cubes / 4, np.sqrt(total) / 3
+        relief[cell, 3] = abs(height)
     return relief
 
 
-@compiled
-def _moved(matrix: np.ndarray, points: np.ndarray, index: int, axis: int) -> float:
-    x, y, z = points[index, 0], points[index, 1], points[index, 2]
-    return matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z + matrix[axis, 3]
+@compiled(fastmath=True)
+def _spin_images(
+    centres: np.ndarray, keys: np.ndarray, starts: np.ndarray, relief: np.ndarray, cubes: np.ndarray
+) -> np.ndarray:
+    images = np.zeros((len(cubes), 8, 8), np.float32)
+    reach = int(_SPIN_RADIUS / _CELL)
+    for bump in range(len(cubes)):
+        cube = cubes[bump]
+        for slab in range(-reach, reach + 1):
+            lowest = (keys[cube] // _KEY_SPAN + slab * _KEY_SPAN - reach) * _KEY_SPAN
+            for other in range(np.searchsorted(keys, lowest), len(keys)):
+                if keys[other] >= lowest + (2 * reach + 1) * _KEY_SPAN:
+                    break
+                x, y = centres[cube, 0] - centres[other, 0], centres[cube, 1] - centres[other, 1]
+                z = centres[cube, 2] - centres[other, 2]
+                squared = x * x + y * y + z * z
+                if squared < _SPIN_RADIUS**2:
+                    depth = x * relief[cube, 0] + y * relief[cube, 1] + z * relief[cube, 2]
+                    # Bins are narrow near the bump, and each cube is shared among four of them.
+                    ring = 6.99 * np.sqrt(max(squared - depth * depth, 0.0)) / _SPIN_RADIUS
+                    layer = max(1.5 + 8.5 * depth / (abs(depth) + 37), 0.0)
+                    row, column, weight = int(ring), int(layer), (starts[other + 1] - starts[other]) / (10 + 20 * ring)
+                    out, back = ring - row, layer - column
+                    images[bump, row, column] += weight * (1 - out) * (1 - back)
+                    images[bump, row, column + 1] += weight * (1 - out) * back
+                    images[bump, row + 1, column] += weight * out * (1 - back)
+                    images[bump, row + 1, column + 1] += weight * out * back
+    return np.sqrt(images).reshape(len(cubes), 64)
 
 
-@compiled
+@compiled(fastmath={"contract"})
 def _splat(points: np.ndarray, starts: np.ndarray, centres: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-    depths = np.full((len(matrices), COARSE, COARSE), np.nan, np.float32)
-    half, drop = COARSE * COARSE_SPACING / 2, 10.0  # a face reaches further below its nose than above
+    # With a border, in which the points of cubes on the edge fall.
+    border, drop = 8, 10.0  # a face reaches further below its nose than above
+    side = COARSE + 2 * border
+    depths = np.full((len(matrices), side, side), -np.inf, np.float32)
     for view in range(len(matrices)):
-        matrix = matrices[view]
+        m, image = matrices[view], depths[view].ravel()
+        a, b, c, d = (
+            m[0, 0] / COARSE_SPACING,
+            m[0, 1] / COARSE_SPACING,
+            m[0, 2] / COARSE_SPACING,
+            m[0, 3] / COARSE_SPACING + side / 2,
+        )
+        e, f, g = m[1, 0] / COARSE_SPACING, m[1, 1] / COARSE_SPACING, m[1, 2] / COARSE_SPACING
+        h, i, j, k, lift = (m[1, 3] + drop) / COARSE_SPACING + side / 2, m[2, 0], m[2, 1], m[2, 2], m[2, 3]
+        reach = COARSE / 2 + 1.6
         for cell in range(len(centres)):
-            if abs(_moved(matrix, centres, cell, 0)) > half + 8 or abs(_moved(matrix, centres, cell, 1)) > half + 18:
+            x, y, z = centres[cell, 0], centres[cell, 1], centres[cell, 2]
+            across, upward = a * x + b * y + c * z + d - side / 2, e * x + f * y + g * z + h - side / 2
+            if abs(across) > reach or abs(upward) > reach or not -105 < i * x + j * y + k * z + lift < 45:
                 continue
-            if not -105 < _moved(matrix, centres, cell, 2) < 45:
-                continue
-            for point in range(starts[cell], starts[cell + 1]):
-                column = (_moved(matrix, points, point, 0) + half) / COARSE_SPACING
-                row = (_moved(matrix, points, point, 1) + half + drop) / COARSE_SPACING
-                if 0 <= column < COARSE and 0 <= row < COARSE:
-                    z = _moved(matrix, points, point, 2)
-                    if not depths[view, int(row), int(column)] >= z:
-                        depths[view, int(row), int(column)] = z
-    return depths
+            for point in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+                x, y, z = points[point, 0], points[point, 1], points[point, 2]
+                place = np.uint64(int(e * x + f * y + g * z + h) * side + int(a * x + b * y + c * z + d))
+                place = min(place, np.uint64(side * side - 1))
+                image[place] = max(image[place], np.float32(i * x + j * y + k * z + lift))
+    views = depths[:, border:-border, border:-border].copy()
+    return np.where(views > -np.inf, views, np.float32(np.nan))

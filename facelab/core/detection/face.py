@@ -29,10 +29,10 @@ _DETAIL = 1.0  # mm: the network sees nothing finer
 class FoundFace:
     """A face on a mesh: its `landmarks` (20, 3) in the mesh's coordinates, not yet moved on to the surface.
 
-    `view` takes the mesh to the face frame at the average adult's size. In that frame `errors` (20,) are the mm that the
-    network expects to miss by, `depth` is the fine view, and `cover`, at half its resolution, is the chance, out of 255, that the
-    surface there is not skin. `odds` are the log odds that this is a face at all. `apparent_size` is how large faces of
-    these proportions are, against the average adult's: about 0.6 for a baby.
+    `view` takes the mesh to the face frame at the average adult's size. In that frame `errors` (20,) are the mm that
+    the network expects to miss by, `depth` is the fine view, and `cover`, at half its resolution, is the chance out of
+    255 that the surface there is not skin. `odds` are the log odds that this is a face at all. `apparent_size` is how
+    large faces of these proportions are, against the average adult's: about 0.6 for a baby.
     """
 
     landmarks: np.ndarray
@@ -74,7 +74,7 @@ def read_face(mesh: Mesh, frame: Transform) -> FoundFace:
     Each pass looks through the frame that the last one gave, every other one in a mirror, where the network errs
     differently. The result is the mean of those that were well aligned: two on a clean scan.
     """
-    part = thin(face_part(mesh, frame)[0], _DETAIL).mesh
+    part = thin(face_part(mesh, frame)[0], _DETAIL)
     view, passes = Transform(), []
     for number in range(_MOST_PASSES):
         face = _one_pass(part, view, mirror=bool(number % 2))

@@ -49,9 +49,9 @@ class Outputs(NamedTuple):
     cover: Any  # (n, rows / 2, columns / 2) log odds that the surface is not skin
 
 
-def bump_network(layers: Layers, relief: Any) -> Any:
-    """The log odds (n,) that each cube of a cloud is on a nose, from the measures (n, 7) of its relief."""
-    x = layers.conv("hidden", layers.conv("stem", relief.reshape(len(relief), 1, 1, -1), 24, 1), 24, 1)
+def bump_network(layers: Layers, spin_images: Any) -> Any:
+    """The log odds (n,) that each of n bumps is a nose."""
+    x = layers.conv("hidden", layers.conv("stem", spin_images.reshape(len(spin_images), 1, 1, -1), 96, 1), 48, 1)
     return layers.conv("out", x, 1, 1, linear=True).reshape(-1)
 
 

@@ -1,4 +1,4 @@
-"""Weighing what the landmark network saw, what faces are like, and what a person placed. All three are Gaussian in 60 numbers."""
+"""Weighing what the landmark network saw, what faces are like and what a person placed, as Gaussians in 60 numbers."""
 
 from functools import cache
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from facelab.core.resources import resource
 
-# The landmark network already knows what faces are like. This prior is only for where it is lost, so it is made much wider than
+# The network already knows what faces are like. This prior is only for where it is lost, so it is much wider than
 # real faces are, and leaves an unusual face alone.
 _WIDENING = 4.0
 _SLACK = 1.5  # mm that each coordinate may stray on its own
 _POSE_SLACK = 4.0  # mm that all may shift together
 _CLICK = 0.4  # mm, in each coordinate
-_MOST_EXCESS = 5.0  # times its expected error that the landmark network is believed to miss by; more is a stray click
+_MOST_EXCESS = 5.0  # times its expected error that the network is believed to miss by; more is a stray click
 _SURPRISE = 3.0  # standard deviations, beyond which a placed point pulls no harder
 
 
@@ -27,7 +27,7 @@ def _tables() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def combine(seen: np.ndarray, errors: np.ndarray, placed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest landmarks (20, 3) and their expected errors (20,), in the standard frame.
 
-    `seen` (20, 3) and `errors` (20,) are the landmark network's; `placed` (20, 3) is NaN where nobody has placed a point. The
+    `seen` (20, 3) and `errors` (20,) are the network's; `placed` (20, 3) is NaN where nobody has placed a point. The
     network errs alike on neighbouring points, so one correction tells how the others are off.
     """
     mean, prior, together = _tables()
@@ -47,11 +47,11 @@ def combine(seen: np.ndarray, errors: np.ndarray, placed: np.ndarray) -> tuple[n
 
 
 def _widened(errors: np.ndarray, misses: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The expected errors, raised where the landmark network missed the `known` points by more than it expected to."""
+    """The expected errors, raised where the network missed the `known` points by more than it expected to."""
     shared = np.einsum("iaja->ij", _tables()[2].reshape(len(errors), 3, len(errors), 3))
     correlation = np.clip(shared / np.sqrt(np.outer(np.diag(shared), np.diag(shared))), 0, 1)[:, known]
     excess = np.clip(misses / errors[known], 1, _MOST_EXCESS) - 1
-    # If most of a person's points are far off, the landmark network is not to be trusted anywhere.
+    # If most of a person's points are far off, the network is not to be trusted anywhere.
     lost = max(1, np.median(misses / (errors[known] + 2))) ** 2 if len(misses) >= 3 else 1
     return errors * np.maximum(1 + (correlation * excess).max(1), lost)
 

@@ -7,12 +7,14 @@ import numpy as np
 
 from facelab.core.compiled import compiled
 from facelab.core.detection.face import FoundFace
-from facelab.core.detection.views import FINE, FINE_ORIGIN, FINE_SPACING, face_part, pixel_values
+from facelab.core.detection.views import FINE, FINE_ORIGIN, FINE_SPACING, face_part, fine_view, pixel_values
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform
 
 _Y, _X = np.indices(FINE) * FINE_SPACING + np.array(FINE_ORIGIN)[::-1, None, None]
 _OVAL = (_X / 54) ** 2 + ((_Y + 8) / 66) ** 2 < 1  # from above the brows to the chin
+# Forehead, cheeks and chin: away from the eyes, nose and mouth, whose own shape would pass for noise.
+_SMOOTH = (np.abs(_Y - 30) > 11) & ((np.abs(_X) > np.where(_Y > -22, 22, 33)) | (_Y > 40) | (_Y < -57))
 _BACK = -85.0  # mm behind the nose tip, beyond which no part of the oval lies
 _FRONT = 40.0  # mm before it, beyond which nothing is skin
 _PATCH = 11.0  # mm a side of the patches in which noise is measured, unless the samples are too few
@@ -55,35 +57,30 @@ class Quality:
 
 def measure_quality(mesh: Mesh, face: FoundFace) -> Quality:
     """The quality of a `mesh` in mm, on which `face` was found."""
-    depth = face.depth.astype(np.float32)
-    shown, chance = depth > _BACK, face.cover.repeat(2, 0).repeat(2, 1)
-    covered = shown & (chance > 127)
     part = face_part(mesh, face.view)[0]
-    x, y, z = part.vertices.T
-    on_skin = pixel_values(_OVAL & shown & ~covered, part.vertices) & (np.abs(x) < 54) & (y < 58)
-    on_skin &= np.abs(pixel_values(depth, part.vertices) - z) < 10
-    spacing = _spacing(part, on_skin)
+    depth, triangles = fine_view(part, Transform())
+    shown = (depth > _BACK) & _OVAL
+    covered = shown & (face.cover.repeat(2, 0).repeat(2, 1) > 127)
+    skin = shown & ~covered
+    # Only what a viewer sees counts, and not the teeth or sockets inside a modelled head.
+    sampled = part.faces[triangles[skin & _SMOOTH if (skin & _SMOOTH).sum() > 300 else shown]]
+    corners = part.vertices[sampled[::8]]
+    # The shortest edge is the one that noise lengthens least.
+    shortest = np.linalg.norm(corners - corners[:, [1, 2, 0]], axis=2).min(1)
+    spacing = float(np.median(shortest)) if len(shortest) else 0.0
     return Quality(
-        noise_mm=_noise(part.vertices[on_skin], spacing) / face.view.scale,
+        noise_mm=_noise(part.vertices[np.bincount(sampled.ravel(), minlength=len(part.vertices)) > 0], spacing)
+        / face.view.scale,
         spacing_mm=spacing / face.view.scale,
-        coverage=float((shown & ~covered)[_OVAL].mean()),
+        coverage=float(skin[_OVAL].mean()),
         covered=float(covered[_OVAL].mean()),
         cover=face.cover,
         view=face.view.matrix,
     )
 
 
-def _spacing(part: Mesh, chosen: np.ndarray) -> float:
-    """The median of the triangles' shortest edges, which noise lengthens least, at the `chosen` vertices."""
-    faces = part.faces[:: len(part.faces) // 1500 + 1]
-    if chosen[faces[:, 0]].any():
-        faces = faces[chosen[faces[:, 0]]]
-    corners = part.vertices[faces]
-    return float(np.median(np.linalg.norm(corners - corners[:, [1, 2, 0]], axis=2).min(1))) if len(faces) else 0.0
-
-
 def _noise(points: np.ndarray, spacing: float) -> float:
-    """The median, over small patches, of how far (n, 3) points lie from the quadric that fits each patch best."""
+    """How far (n, 3) points typically lie from the quadric that fits their small patch best."""
     side = max(_PATCH, 4 * spacing)
     sums = _patch_sums(points, side)
     sums = sums[sums[:, 0, 0] >= 10]
@@ -92,7 +89,8 @@ def _noise(points: np.ndarray, spacing: float) -> float:
     fits = np.linalg.solve(sums[:, :6, :6] + 1e-9 * np.eye(6), sums[:, :6, 6:])[..., 0]
     variances = np.maximum(sums[:, 6, 6] - (fits * sums[:, :6, 6]).sum(1), 0) / (sums[:, 0, 0] - 6)
     slopes = (fits[:, 1] ** 2 + fits[:, 2] ** 2) / side**2
-    return float(np.sqrt(np.median(variances / (1 + slopes))))
+    # Noise lies along the line of sight, so patches that slope away from it show less: hence not the median.
+    return float(np.sqrt(np.quantile(variances / (1 + slopes), 0.7)))
 
 
 @compiled

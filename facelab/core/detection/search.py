@@ -9,7 +9,7 @@ from itertools import islice
 
 import numpy as np
 
-from facelab.core.detection.cloud import COARSE_SPACING, Cloud, surface_areas
+from facelab.core.detection.cloud import ALL_ROLLS, COARSE_SPACING, SIDEWAYS, Cloud, surface_areas
 from facelab.core.detection.face import FoundFace, read_face
 from facelab.core.detection.network import POSE_POINTS, bump_network, features, pose_network, trained
 from facelab.core.errors import NoFaceError
@@ -20,18 +20,20 @@ from facelab.core.geometry.transform import Transform, fit_similarity
 _USUAL_EXTENT = 330
 _EXTENTS = (240, 380, 150, 600, 950, 1500)  # tried when no unit fits
 _EXTENT_LIMITS = (40, 12_000)
+_COARSEST = 200.0  # mm² a triangle, on average: a coarser mesh shows no face
 _UNITS = (1.0, 1000.0, 10.0, 25.4)  # mm
 _ENLARGEMENTS = (1.08, 1.65, 0.8)  # that bring an adult, a baby and a giant within the pose network's reach
 _SCALE_LIMITS = (0.55, 2.4)  # of the average face over one that is known to be in mm
 
 # Tuned on the training scanner and on seed 1 of the benchmark's.
-_FIRST_BUMPS, _MORE_BUMPS = 7, 16
-_MOST_ROUNDS = 26
+_NO_NOSE, _CLEAR_NOSE = -6.0, -0.5  # log odds below which a bump is not tried: for a first face, and for another
+_BUMPS_A_ROUND = 8
+_MOST_ROUNDS = 17
 _SURVIVORS = (6, 3, 2)  # hypotheses kept after each pass of the pose network
 _WORTH_FOLLOWING = (-4.0, -2.5, -1.0)  # and the log odds that they need
 _BEHIND_BEST = 3.0  # log odds
-LIKELY = 3.0  # log odds that make a face if nothing better turns up
-_CERTAIN = 7.0  # and that end the search
+_LIKELY = 6.0  # log odds that make a face if nothing better turns up
+_CERTAIN = 10.0  # and that end the search
 _HEAD_CENTRE, _HEAD_RADIUS = np.array([0, 0, -100.0]), 150.0  # in the face frame: no second face lies within
 
 
@@ -43,20 +45,15 @@ def find_face(mesh: Mesh, *, millimetres: bool) -> FoundFace:
 def find_faces(mesh: Mesh, *, millimetres: bool) -> list[FoundFace]:
     """As `find_face`, followed by any other clear faces of about its size."""
     first, cloud = _search(mesh, millimetres)
-    faces, free = [first], np.ones(len(cloud.centres), bool)
-    while True:
-        offsets = faces[-1].view(cloud.centres / cloud.scale) - _HEAD_CENTRE
-        free &= np.einsum("ij,ij->i", offsets, offsets) > _HEAD_RADIUS**2
-        odds = nose_odds(cloud)
-        cubes = list(islice(cloud.bumps(odds, free & (odds > _NOSE_LIKE)), _FIRST_BUMPS))
-        frames = _converge(cloud, cloud.facing(cubes)) if cubes else []
-        found = (read_face(mesh, frame) for frame in frames if _is_apart(frame, faces))
-        if (face := next((face for face in found if face.odds > _CERTAIN), None)) is None:
-            return faces
-        faces.append(face)
-
-
-_NOSE_LIKE = -1.0
+    faces, bumps = [first], noses(cloud, _CLEAR_NOSE)
+    while len(bumps := bumps[_beyond_head(faces[-1], cloud.centres[bumps] / cloud.scale)]):
+        frames = _converge(cloud, cloud.facing(list(islice(cloud.apart(bumps), 3))))
+        apart = (frame for frame in frames if all(_beyond_head(face, frame.inverse().translation) for face in faces))
+        other = next((face for face in (read_face(mesh, frame) for frame in apart) if face.odds > _CERTAIN), None)
+        if other is None:
+            break
+        faces.append(other)
+    return faces
 
 
 def candidates(mesh: Mesh, millimetres: bool) -> Iterator[tuple[FoundFace, Cloud]]:
@@ -67,12 +64,19 @@ def candidates(mesh: Mesh, millimetres: bool) -> Iterator[tuple[FoundFace, Cloud
         return
     rounds: dict[float, Iterator[tuple[Cloud, np.ndarray]]] = {}
     tried: list[Transform] = []
-    for scale in _plan(extent, _ENLARGEMENTS if millimetres else _unknown_scales(extent)):
+    for scale in _plan(extent, len(areas), _ENLARGEMENTS if millimetres else _unknown_scales(extent)):
         cloud, frames = next(rounds.setdefault(scale, _rounds(mesh, areas, scale)))
         for frame in _converge(cloud, frames):
             if not any(alike(frame, other, 6) for other in tried):
                 tried.append(frame)
                 yield read_face(mesh, frame), cloud
+
+
+def noses(cloud: Cloud, least: float = -np.inf) -> np.ndarray:
+    """The cloud's bumps whose log odds of being a nose are at least `least`, the likeliest first."""
+    cubes, spin_images = cloud.bumps
+    odds = bump_network(trained("bumps"), spin_images)
+    return cubes[np.argsort(-odds)[: np.count_nonzero(odds > least)]]
 
 
 def alike(one: Transform, other: Transform, millimetres: float) -> bool:
@@ -81,9 +85,9 @@ def alike(one: Transform, other: Transform, millimetres: float) -> bool:
 
 
 def _search(mesh: Mesh, millimetres: bool) -> tuple[FoundFace, Cloud]:
-    best, best_odds, nearly = None, LIKELY, False
+    best, best_odds, nearly = None, _LIKELY, False
     for face, cloud in candidates(mesh, millimetres):
-        nearly |= face.odds > 0
+        nearly |= face.odds > _LIKELY / 2
         if face.odds > best_odds and (not millimetres or _SCALE_LIMITS[0] < face.scale < _SCALE_LIMITS[1]):
             best, best_odds = (face, cloud), face.odds
             if best_odds > _CERTAIN:
@@ -104,6 +108,8 @@ def _likely_cause(mesh: Mesh, millimetres: bool, nearly: bool) -> str:
         return f"Its units are probably wrong: as they stand, its surface would fill a square of {extent:.3g} mm."
     if len(areas) < 400:
         return f"The scan has only {len(areas)} triangles, too few to show one."
+    if millimetres and extent**2 > _COARSEST * len(areas):
+        return "Its triangles are too large to show one. Check its units."
     if nearly:
         return f"Something is like one, but too noisy, covered or incomplete to be sure. If it is a face, {rescue}"
     if millimetres and extent > 2000:
@@ -114,19 +120,16 @@ def _likely_cause(mesh: Mesh, millimetres: bool, nearly: bool) -> str:
 
 
 def _rounds(mesh: Mesh, areas: np.ndarray, scale: float) -> Iterator[tuple[Cloud, np.ndarray]]:
-    """Ever larger batches of frames to try at one scale. Most files are upright or upside down, so those come first."""
+    """Ever larger batches of frames to try at one scale, which are empty once the bumps have run out."""
     cloud = Cloud.sample(mesh, areas, scale)
-    bumps = cloud.bumps(nose_odds(cloud))
-    yield cloud, cloud.facing(list(islice(bumps, 1)))
-    first = list(islice(bumps, _FIRST_BUMPS))
-    yield cloud, cloud.facing(first, slice(2))
-    yield cloud, cloud.facing(first, slice(2, None))
+    bumps = cloud.apart(noses(cloud, _NO_NOSE))
+    first = list(islice(bumps, 1))
+    yield cloud, cloud.facing(first)
+    first += islice(bumps, 3)
+    yield cloud, np.concatenate([cloud.facing(first[1:]), cloud.facing(first, SIDEWAYS)])
     while True:
-        yield cloud, cloud.facing(list(islice(bumps, _MORE_BUMPS)))
-
-
-def nose_odds(cloud: Cloud) -> np.ndarray:
-    return bump_network(trained("bumps"), cloud.relief[:, 3:].astype(np.float32))
+        more = list(islice(bumps, _BUMPS_A_ROUND))
+        yield cloud, cloud.facing(more, np.concatenate([ALL_ROLLS, SIDEWAYS]))
 
 
 def _converge(cloud: Cloud, starts: np.ndarray) -> list[Transform]:
@@ -148,10 +151,9 @@ def _converge(cloud: Cloud, starts: np.ndarray) -> list[Transform]:
     return [frame @ Transform(scale=cloud.scale) for frame in frames]
 
 
-def _is_apart(frame: Transform, faces: list[FoundFace]) -> bool:
-    """Whether `frame` has its nose outside the heads of all `faces`."""
-    nose = frame.inverse().translation
-    return all(np.linalg.norm(face.view(nose) - _HEAD_CENTRE) > _HEAD_RADIUS for face in faces)
+def _beyond_head(face: FoundFace, points: np.ndarray) -> np.ndarray:
+    """Which of the mesh's points (..., 3) lie outside the head that this face belongs to."""
+    return np.linalg.norm(face.view(points) - _HEAD_CENTRE, axis=-1) > _HEAD_RADIUS
 
 
 def _unknown_scales(extent: float) -> list[float]:
@@ -167,12 +169,13 @@ def _unknown_scales(extent: float) -> list[float]:
     return scales
 
 
-def _plan(extent: float, scales: Sequence[float]) -> list[float]:
+def _plan(extent: float, triangles: int, scales: Sequence[float]) -> list[float]:
     """The scale of each round. Likelier scales start sooner, and a larger surface gets more rounds."""
-    scales = [scale for scale in scales if _EXTENT_LIMITS[0] < scale * extent < 1.1 * _EXTENT_LIMITS[1]]
+    largest = min(1.1 * _EXTENT_LIMITS[1], np.sqrt(_COARSEST * triangles))
+    scales = [scale for scale in scales if _EXTENT_LIMITS[0] < scale * extent < largest]
     rounds = [
-        (1.5 * min(rank, 1) + 0.5 * rank + (turn if turn < 3 else 2 * turn - 2), scale)
+        (0.7 * min(rank, 1) + 0.4 * rank + (turn if turn < 2 else 1.5 * turn), scale)
         for rank, scale in enumerate(scales)
-        for turn in range(4 + int(scale * extent / 350))
+        for turn in range(3 + int(scale * extent / 300))
     ]
     return [scale for _, scale in sorted(rounds)[:_MOST_ROUNDS]]

@@ -1,4 +1,4 @@
-"""Making a dense mesh quick to draw, and getting back to its own surface afterwards."""
+"""Making a dense mesh quick to draw."""
 
 from dataclasses import dataclass
 
@@ -6,41 +6,28 @@ import numpy as np
 
 from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.geometry.nearest import SurfaceLocator
 
 _MOST_TRIANGLES = 250_000
 
 
 @dataclass(frozen=True, eq=False)
 class Thinned:
-    """`mesh` stands in for `original`, whose vertex i became its vertex `merged[i]`; None if nothing changed."""
+    """`mesh` stands in for another, whose vertex i became its vertex `merged[i]`."""
 
-    original: Mesh
     mesh: Mesh
-    merged: np.ndarray | None = None
-
-    def restore(self, points: np.ndarray) -> np.ndarray:
-        """Moves (n, 3) points that lie on `mesh` to the original surface."""
-        if self.merged is None or not len(points):
-            return points
-        near = np.zeros(len(self.mesh.vertices), bool)
-        near[self.mesh.faces[SurfaceLocator(self.mesh).closest(points).faces]] = True
-        touched = near[self.merged][self.original.faces]
-        corners = self.original.vertices[self.original.faces[touched[:, 0] | touched[:, 1] | touched[:, 2]]]
-        patches = Mesh(corners.reshape(-1, 3), np.arange(3 * len(corners)).reshape(-1, 3))
-        return SurfaceLocator(patches).closest(points).points
+    merged: np.ndarray
 
 
-def thin(mesh: Mesh, cell: float) -> Thinned:
+def thin(mesh: Mesh, cell: float) -> Mesh:
     """As `cluster`, but a mesh that is quick to draw already is left alone."""
-    return Thinned(mesh, mesh) if len(mesh.faces) <= _MOST_TRIANGLES else cluster(mesh, cell)
+    return mesh if len(mesh.faces) <= _MOST_TRIANGLES else cluster(mesh, cell).mesh
 
 
 def cluster(mesh: Mesh, cell: float) -> Thinned:
     """Merges the vertices in each cube of side `cell` at their mean (Rossignac and Borrel 1993)."""
     merged, count = cubes(mesh.vertices, cell)
     sums, faces = _merge(mesh.vertices, mesh.faces, merged, count)
-    return Thinned(mesh, Mesh(sums[:, :3] / sums[:, 3:], faces), merged)
+    return Thinned(Mesh(sums[:, :3] / sums[:, 3:], faces), merged)
 
 
 def cubes(points: np.ndarray, cell: float) -> tuple[np.ndarray, int]:

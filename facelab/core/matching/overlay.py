@@ -71,7 +71,7 @@ def own_surface(mesh: Mesh, frame: Transform) -> Mesh:
     """The face of a scan, with the scan's own vertices and triangles, moved by `frame` to a face frame."""
     placed = mesh.with_vertices(frame(mesh.vertices))
     near = np.linalg.norm(placed.vertices - _MIDDLE, axis=1) < _REACH
-    return thin(placed.select(near[mesh.faces].all(1))[0], _FINEST).mesh
+    return thin(placed.select(near[mesh.faces].all(1))[0], _FINEST)
 
 
 def covered_vertices(fitted: Stage, probe: Quality | None, gallery: Quality | None, source: np.ndarray) -> np.ndarray:

@@ -112,11 +112,15 @@ def mask(head: Head, rng: Rng) -> Mesh:
     """A pleated or moulded mask or a scarf, over the nose or pulled down below it."""
     top = rng.uniform(6, 24) if rng.random() < 0.8 else rng.uniform(-60, -12)
     edge = top - rng.uniform(0, 0.35) * np.abs(_X)
-    bottom = head.at("chin")[1] - rng.uniform(10, 50) + _X**2 / rng.uniform(150, 900)
+    bottom = rng.choice([head.at("chin")[1], -75]) - rng.uniform(5, 50) + _X**2 / rng.uniform(80, 700)
     pleats = rng.uniform(0, 1.5) * np.sin(_Y / rng.uniform(1.8, 4) + _field(rng, 90)) + rng.random() * _field(rng, 30)
     cup = rng.exponential(4) * np.exp(-((_X / 40) ** 2) - ((_Y + 35) / 35) ** 2)
     inside = (edge > _Y) & (bottom < _Y) & (np.abs(_X) < rng.uniform(55, 90))
-    return _draped(_envelope(head, rng) + rng.uniform(1, 5) + pleats + cup, inside)
+    depth = _envelope(head, rng)
+    if rng.random() < 0.5:  # a stiff mask keeps a shape of its own, which tells nothing of the mouth behind it
+        shell = -(_X**2) / rng.uniform(50, 140) - (_Y + rng.uniform(0, 40)) ** 2 / rng.uniform(150, 900)
+        depth = np.maximum(depth, shell + rng.uniform(0, 10))
+    return _draped(depth + rng.uniform(1, 5) + pleats + cup, inside)
 
 
 def hand(head: Head, rng: Rng) -> Mesh:
@@ -138,9 +142,9 @@ def hand(head: Head, rng: Rng) -> Mesh:
     points[:, :2] += np.array(places[which][:2]) + rng.normal(0, 7, 2)
     points[:, 0] *= side
     rest = _envelope(head, rng)
-    rest += rng.uniform(0, 0.6) * (rest.max() - rest)  # a hand is stiffer than cloth
+    rest += rng.uniform(0, 1) * (rest.max() - rest)  # a hand is stiffer than cloth
     cells = [(points[:, 1] - _Y[0, 0]) / _STEP, (points[:, 0] - _X[0, 0]) / _STEP]
-    points[:, 2] += map_coordinates(rest, cells, order=1, mode="nearest") + rng.uniform(0, 12)
+    points[:, 2] += map_coordinates(rest, cells, order=1, mode="nearest") + rng.uniform(0, 20)
     return flat.with_vertices(points)
 
 
@@ -157,12 +161,12 @@ def fringe(head: Head, rng: Rng) -> Mesh:
 def patch(head: Head, rng: Rng) -> Mesh:
     """Anything else, anywhere on the face: a dressing, a dummy, a cup, a telephone."""
     x, y, _ = rng.choice(head.landmarks[:10]) + rng.normal(0, 14, 3)
-    angle, (length, width) = rng.uniform(0, np.pi), rng.uniform([15, 12], [75, 42])
+    angle, (length, width) = rng.uniform(0, np.pi), rng.uniform([15, 12], [130, 42])
     along, across = (np.dstack([_X - x, _Y - y]) @ rotation(0, 0, np.degrees(angle))[:2, :2]).transpose(2, 0, 1)
     power = rng.uniform(2, 5)
     outward = np.abs(along / length) ** power + np.abs(across / width) ** power + 0.15 * _field(rng, 60)
     depth = _envelope(head, rng)
-    depth += rng.choice([0, rng.random()]) * (depth[outward < 1.2].max(initial=-60) - depth) + rng.uniform(2, 14)
+    depth += rng.choice([0, rng.random()]) * (depth[outward < 1.2].max(initial=-60) - depth) + rng.uniform(2, 24)
     ribs = rng.uniform(0, 5) * np.abs(np.sin(across / rng.uniform(4, 8))) * (rng.random() < 0.5)
     dome = rng.exponential(5) * np.sqrt(np.clip(1 - outward, 0, 1))
     return _draped(depth + ribs + dome + rng.uniform(0, 1.5) * _field(rng, 40), outward < 1)

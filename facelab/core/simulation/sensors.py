@@ -275,5 +275,4 @@ def _lose_dark_parts(samples: _Samples, head: Head, rng: Rng, chance: float = 0.
 def _coarsened(surface: Surface, spacing: float) -> Surface:
     mesh, not_skin = surface
     thinned = cluster(mesh, spacing)
-    assert thinned.merged is not None
     return thinned.mesh, np.bincount(thinned.merged, not_skin) > np.bincount(thinned.merged) / 2

@@ -47,7 +47,6 @@ class Relief:
         """(n,) mean curvature in 1/mm at the scale of facial features, positive where the surface bulges."""
         mesh = self.mesh
         coarse = cluster(mesh, 0.8)
-        assert coarse.merged is not None
         cell_of, points, faces = coarse.merged, coarse.mesh.vertices, coarse.mesh.faces
         counts = np.bincount(cell_of)
         normals = np.column_stack([np.bincount(cell_of, column) / counts for column in mesh.vertex_normals.T])

@@ -121,7 +121,6 @@ def drawable(synthesizer: Synthesizer) -> tuple[Mesh, Appearance]:
 
 def _thinned(mesh: Mesh, appearance: Appearance) -> tuple[Mesh, Appearance]:
     thin = cluster(mesh, float(np.sqrt(4 * mesh.rough_area / _MOST_DRAWN)))
-    assert thin.merged is not None
     a, b, c = thin.merged[mesh.faces.T]
     kept, members = (a != b) & (b != c) & (c != a), np.empty(len(thin.mesh.vertices), int)
     members[thin.merged] = np.arange(len(mesh.vertices))
