@@ -6,6 +6,9 @@ from scipy.spatial import Delaunay
 
 from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.transform import Transform, rotation
+from facelab.core.landmarks.frame import average_landmarks
+from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.measurements import Kind, Measurement, take_reading
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import ScanInfo
@@ -66,3 +69,26 @@ def test_the_table_has_every_scan_in_millimetres_with_its_attributes(project, cl
     refused = cli("measure", project.path, "--add", "X=distance:nasion,chn")
     assert refused.code == 1
     assert "'chn'" in refused.err
+
+
+@pytest.mark.parametrize("line", [("nose_tip", "chin"), ("chin", "nose_tip")])
+@pytest.mark.parametrize("offset", [0.8, -0.9])
+def test_a_lip_in_front_of_the_e_line_is_positive_however_the_scan_lies(line, offset):
+    average, elsewhere = average_landmarks(), Transform(rotation(160, 40, -70), np.array([5, 300, -80]))
+    tip, chin = average.positions(["nose_tip", "chin"])
+    forward = np.cross(chin - tip, [1, 0, 0]) / np.linalg.norm(chin - tip)
+    lip = Landmark.at((tip + chin) / 2 + offset * forward + (1.5, 0, 0))  # aside, which a profile does not show
+    points = average.updated({"lip_upper_3": lip})
+    moved = LandmarkSet.from_positions(MANUAL, elsewhere(points.positions(MANUAL)), Source.MANUAL)
+    e_line = Measurement("m", Kind.TO_LINE, ("lip_upper_3", *line))
+    assert forward[2] > 0
+    assert take_reading(e_line, moved).value == pytest.approx(offset, abs=0.02)
+    alone = LandmarkSet({label: moved.points[label] for label in e_line.points})
+    assert take_reading(e_line, alone, frame=elsewhere.inverse()).value == pytest.approx(offset, abs=0.02)
+    assert take_reading(e_line, alone).value is None
+
+
+def test_a_plane_is_positive_where_its_points_run_anticlockwise():
+    points = TRIANGLE.updated({"p": Landmark.at((7, 7, 3)), "d": Landmark.at((6, 0, 1))})
+    values = [take_reading(Measurement("m", "to plane", each), points).value for each in ("pbac", "pbca", "pbad")]
+    assert values == [2, -2, None]

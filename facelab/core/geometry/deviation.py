@@ -100,7 +100,11 @@ def on_face(points: np.ndarray) -> np.ndarray:
 
 def section(mesh: Mesh, axis: int, level: float) -> np.ndarray:
     """(k, 2, 3): the line segments where the mesh crosses the plane on which coordinate `axis` is `level`."""
-    heights = mesh.vertices[:, axis] - level
+    return contour(mesh, mesh.vertices[:, axis] - level)
+
+
+def contour(mesh: Mesh, heights: np.ndarray) -> np.ndarray:
+    """(k, 2, 3): the line segments along which (n,) values at the vertices pass through zero."""
     above = (heights > 0)[mesh.faces]
     cut = (above[:, 0] != above[:, 1]) | (above[:, 1] != above[:, 2])
     crossed = above[cut] != above[cut][:, [1, 2, 0]]

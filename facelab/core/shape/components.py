@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 MOST_MODES = 50
-_FILLING_RANK, _FILLING_ROUNDS = 20, 8
+_FILLING_RANK, _FILLING_ROUNDS = 20, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,21 +59,24 @@ def principal_components(coordinates: np.ndarray, weights: np.ndarray) -> Compon
 
 
 def _filled(table: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """The centred table with its `missing` cells predicted, by regularised iterative PCA (Josse and Husson 2012)."""
-    rank = int(np.clip(min(table.shape) // 4, 1, _FILLING_RANK))
+    """The centred table with its `missing` cells predicted, by regularised iterative PCA (Josse and Husson 2012).
+
+    Each round fits a shape's scores to the points that it has, so that a hole cannot keep up a component of its own.
+    """
+    rank, seen = int(np.clip(min(table.shape) // 4, 1, _FILLING_RANK)), (~missing[:, ::3]).astype(np.float32)
     basis = np.random.default_rng(0).standard_normal((rank, table.shape[1]), np.float32)
-    basis = np.linalg.qr(table @ basis.T)[0].T @ table
     for _ in range(_FILLING_ROUNDS):
-        mean = table.mean(0)
-        scores = table @ basis.T
-        directions = np.linalg.qr(scores - scores.mean(0))[0]
-        basis = directions.T @ table
-        squares, turn = np.linalg.eigh(basis @ basis.T)
-        left_over = np.vdot(table, table) - len(table) * mean @ mean - squares.sum()
-        noise = max(left_over, 0) / max(min(len(table) - 1, table.shape[1]) - rank, 1)
-        shrinking = np.clip(1 - noise / np.maximum(squares, 1e-12), 0, 1).astype(np.float32)
-        basis = turn.T @ basis
-        predicted = (directions @ turn * shrinking) @ basis
-        predicted += mean
-        np.copyto(table, predicted, where=missing)
+        table -= (mean := table.mean(0))
+        for _ in range(2):  # subspace iteration
+            basis = np.linalg.qr(table @ basis.T)[0].T @ table
+        _, strengths, basis = np.linalg.svd(basis, full_matrices=False)
+        left_over = np.einsum("ij,ij->", table, table, dtype=float) - (strengths**2).sum()
+        noise = max(left_over / max(min(len(table) - 1, table.shape[1]) - rank, 1), 1e-4 * strengths[0] ** 2, 1e-12)
+        moves = basis.reshape(rank, -1, 3).transpose(1, 0, 2)
+        products = (seen @ (moves @ moves.transpose(0, 2, 1)).reshape(len(moves), -1)).reshape(-1, rank, rank)
+        table[missing] = 0
+        ridge = np.diag(noise / np.maximum(strengths**2 - noise, 1e-3 * noise))
+        scores = np.linalg.solve(products + ridge, (table @ basis.T)[..., None])[..., 0]
+        np.copyto(table, scores.astype(np.float32) @ basis, where=missing)
+        table += mean
     return table

@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
-from facelab.core.geometry.deviation import vertex_areas
+from facelab.core.geometry.deviation import contour, vertex_areas
+from facelab.core.geometry.mesh import Mesh
 from facelab.core.template.model import face_template
 
 FACE = "face"
@@ -40,6 +41,11 @@ def smoothed(values: np.ndarray, width: float, least: float = 0.5) -> np.ndarray
 def widened(mask: np.ndarray, width: float) -> np.ndarray:
     """(n,) the mask with all that `smoothed` at that `width` would spread it to: 2.5 widths."""
     return _kernel(width) @ mask > 0
+
+
+def outline_of(fitted: Mesh, mask: np.ndarray) -> list[np.ndarray]:
+    """The (2, 3) segments of a smooth line round an (n,) mask, on a mesh with the template's triangles."""
+    return list(contour(fitted, 0.4 * mask + 0.6 * (face_template().averaging @ mask) - 0.399))
 
 
 @cache

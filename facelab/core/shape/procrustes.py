@@ -7,7 +7,8 @@ import numpy as np
 from facelab.core.geometry.transform import Transform, fit_rigid, fit_similarity
 
 _MOST_ROUNDS = 60
-_SETTLED = 1e-10  # the change of the consensus in a round, as a share of its size
+# The change of the consensus in a round, as a share of its size. With holes it falls slowly, and matters less.
+_SETTLED, _SETTLED_WITH_HOLES = 1e-10, 1e-5
 _RESISTANT_POINTS, _RESISTANT_ROUNDS = 600, 10
 
 
@@ -50,7 +51,7 @@ def procrustes(shapes: np.ndarray, weights: np.ndarray, *, keep_size: bool = Fal
         if not keep_size:
             turns, centres = turns * (sizes.mean() / sizes)[:, None, None], centres * sizes.mean() / size
         before, consensus = consensus, (rows.T @ turns.reshape(-1, 3) + seen.T @ centres) / counts
-        if np.linalg.norm(consensus - before) < _SETTLED * size:
+        if np.linalg.norm(consensus - before) < (_SETTLED if seen.all() else _SETTLED_WITH_HOLES) * size:
             break
     back = fit_rigid(consensus, start, weights)
     coordinates = points.transpose(0, 2, 1) @ (turns @ back.rotation.T)

@@ -28,6 +28,7 @@ _RIM, _LEAST_RIM = 2.0, 0.1  # and down to which it is followed
 _LEAST_AREA = 40.0  # mm² that must be clear
 _LEAST_NOISE = 0.003  # mm
 _REGION_SCALE = 0.4  # mm of the robust loss in the region aligned on, as in `superimposition`
+_TIGHTEST = 0.05  # mm within which skin is unchanged, however clean the scans
 _MOST_AWAY = 4.5  # standard errors by which the rest of the face may move that alignment; 99.8% of six unknowns
 _MOST_PASSES, _SMALL_STEP = 3, 0.3  # after a step of more mm, the scans are measured again
 _RAYS = np.array([[4, 1, 1], [1, 4, 1], [1, 1, 4]]) / 6  # the places in each triangle
@@ -139,17 +140,25 @@ class Columns:
         if counts[aligned_on].sum() < 2:
             return np.zeros(6), noise
 
+        def fitting(step: np.ndarray, scales: np.ndarray) -> np.ndarray:
+            return 1 / (1 + ((change + motions @ step) / scales) ** 2) ** 2
+
         def solve(step: np.ndarray, counts: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            weights = counts / noise**2 / (1 + ((change + motions @ step) / scales) ** 2) ** 2
+            weights = counts / noise**2 * fitting(step, scales)
             information = (motions.T * weights) @ motions + 1e-6 * np.eye(6)
             return step - np.linalg.solve(information, motions.T @ (weights * (change + motions @ step))), information
 
         def errors(information: np.ndarray) -> np.ndarray:
             return np.sqrt(noise**2 + np.einsum("ni,ni->n", motions @ np.linalg.inv(information), motions))
 
-        own = np.zeros(6)
+        own, free, region, tight = np.zeros(6), np.zeros(6), counts * aligned_on, np.maximum(3 * noise, _TIGHTEST)
         for _ in range(6):
-            own, held = solve(own, counts * aligned_on, np.maximum(4 * noise, _REGION_SCALE))
+            own, held = solve(own, region, np.maximum(4 * noise, _REGION_SCALE))
+        # A change that reaches into the region tilts its fit. The whole face's then suits more of the region itself.
+        for scale in np.geomspace(2, _TIGHTEST, 12):
+            free = solve(free, counts, np.maximum(tight, scale))[0]
+        if region @ fitting(free, tight) > region @ fitting(own, tight):
+            own = free
         step, open_by = own, errors(held)
         for round_, share in enumerate(np.r_[np.linspace(1, 0, 8), np.zeros(8)]):
             if round_ == 12:  # by now it is plain what has changed; its gentle rim must not pull either

@@ -16,8 +16,8 @@ from facelab.core.workflows.morphometry import compare as job
 from facelab.core.workflows.morphometry.drawings import colour_limit
 from facelab.core.workflows.morphometry.pages import write_report
 from facelab.core.workflows.morphometry.points import UNREVIEWED, Displacement
-from facelab.core.workflows.morphometry.regions import FACE, REGIONS_SETTING, all_regions, painted_regions
-from facelab.core.workflows.morphometry.reports import comparison_report, outline_of
+from facelab.core.workflows.morphometry.regions import FACE, REGIONS_SETTING, all_regions, outline_of, painted_regions
+from facelab.core.workflows.morphometry.reports import comparison_report
 from facelab.core.workflows.morphometry.series import Pairing, keep_comparison, kept_comparisons
 from facelab.core.workflows.recognition.overlays import MeasuredOverlay
 from facelab.gui import theme

@@ -41,7 +41,7 @@ class ComponentsPage(ResultPage):
         self.scatter.dragged.connect(self._move_to)
         self.scatter.picked.connect(self._show_scan)
         self.scatter.opened.connect(self._annotate)
-        self.outliers = Rows("Outliers: double-click to annotate", "mm")
+        self.outliers = Rows("Outliers", "mm")
         self.outliers.setFixedHeight(104)
         self.outliers.itemClicked.connect(lambda: self._on_outlier(self._show_scan))
         self.outliers.itemDoubleClicked.connect(lambda: self._on_outlier(self._annotate))
@@ -104,6 +104,7 @@ class ComponentsPage(ResultPage):
             axis.choose(number)
         self.colour_by.offer(dict.fromkeys([*varying_columns(sample.scans), "subject", SIZE]))
         found = sample.outliers
+        self.outliers.setHeaderLabels(["Outliers: double-click to annotate", "mm"] if found else ["No outliers", ""])
         self.outliers.fill(
             [(each.scan.name, f"{each.distance:.1f}") for each in found], [each.reason for each in found]
         )
@@ -118,9 +119,9 @@ class ComponentsPage(ResultPage):
         with self.document.reporting():
             variable = job.variable_of(sample, self.colour_by.value)
         self.scatter.colours, self.scatter.key = dot_colours(variable, len(sample.scans)), []
-        if variable and variable.groups:
+        if variable and 0 < len(variable.groups) <= len(GROUP_COLOURS):
             self.scatter.key = list(zip(variable.groups, GROUP_COLOURS, strict=False))
-        elif variable:
+        elif variable and not variable.groups:
             ends = int(np.nanargmax(variable.values)), int(np.nanargmin(variable.values))
             self.scatter.key = [(f"{variable.values[end]:.4g}", self.scatter.colours[end]) for end in ends]
         self.scatter.update()

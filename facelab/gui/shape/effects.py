@@ -11,7 +11,8 @@ from facelab.core.progress import Progress
 from facelab.core.workflows.morphometry import analysis as job
 from facelab.core.workflows.morphometry.columns import SIZE, choose_scans, possible_groups, varying_columns
 from facelab.core.workflows.morphometry.drawings import colour_limit
-from facelab.core.workflows.morphometry.reports import StudyFiles, outline_of
+from facelab.core.workflows.morphometry.regions import outline_of
+from facelab.core.workflows.morphometry.reports import StudyFiles
 from facelab.core.workflows.morphometry.sample import SURFACE
 from facelab.gui import theme
 from facelab.gui.annotate.rows import Rows

@@ -13,7 +13,6 @@ _ALIGN = Qt.AlignmentFlag
 _REACH = 8  # pixels from a dot within which the pointer is on it
 _SLACK = 4  # pixels that the pointer may stray in a click
 _MOST_BARS = 15
-_MOST_KEYS = 8
 
 
 class Scree(QWidget):
@@ -92,7 +91,7 @@ class Scatter(QWidget):
             for (x, y), colour in zip(places.tolist(), self.colours, strict=True):
                 painter.setBrush(QColor(colour))
                 painter.drawEllipse(QPointF(x, y), radius, radius)
-            for number, (text, colour) in enumerate(self.key[:_MOST_KEYS]):
+            for number, (text, colour) in enumerate(self.key):
                 painter.setPen(Qt.PenStyle.NoPen)
                 painter.setBrush(QColor(colour))
                 painter.drawEllipse(QPointF(11, (number + 0.7) * line), 4, 4)

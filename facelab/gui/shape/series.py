@@ -41,7 +41,7 @@ class SeriesPage(ResultPage):
         self.by = Choice("The comparisons that you kept; or each subject's scans, by the column of time points", 14)
         self.baseline = Choice("The time point that the others are compared with", 8)
         self.region, self.over = (
-            Choice("Choose skin that you expect not to have changed", 14),
+            Choice("Choose skin that you expect not to have changed", 19),
             Choice("Where to measure", 8),
         )
         self._pairing = column(

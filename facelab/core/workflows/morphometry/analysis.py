@@ -131,7 +131,7 @@ class ShapeAnalysis:
         """That, in a sentence."""
         if not (count := len(self.unreviewed)):
             return "All landmarks were placed, confirmed or imported."
-        return f"{count} of the scans rest on landmarks that nobody has reviewed."
+        return f"Nobody has reviewed some or all of the landmarks of {_scans(count)}."
 
     def summary(self) -> dict[str, Any]:
         """As JSON can hold it."""
@@ -225,7 +225,7 @@ def analyse(
     if not question.paired and variable.groups and _varies_within(subjects, variable.values).all():
         notes.append("Each subject has scans in several groups, so a paired test would show better where they differ.")
     if not question.independent and (nameless := sum(not scan.subject for scan in scans)):
-        notes.append(f"{nameless} scans have no subject, so each counts as a person of its own.")
+        notes.append(f"A scan with no subject counts as a person of its own: {_scans(nameless)}.")
     return ShapeAnalysis(sample, (*notes, *sample.notes), question, variable, effect)
 
 
@@ -233,6 +233,10 @@ def variable_of(sample: Sample, name: str) -> Variable:
     """A column, or the centroid size, for each of the sample's scans."""
     is_size = name == SIZE and SIZE not in attribute_names(sample.scans)
     return Variable(SIZE, sample.sizes) if is_size else read_variable(sample.scans, name)
+
+
+def _scans(count: int) -> str:
+    return f"{count:,} scan{'s' * int(count != 1)}"
 
 
 def _subjects(scans: Sequence[ScanInfo], question: Question) -> np.ndarray:
@@ -249,7 +253,7 @@ def _usable(scans: Sequence[ScanInfo], variable: Variable, question: Question, n
     """(n,) which scans take part in the test. Adds to `notes` why others do not; raises if too few are left."""
     subjects, name, values = _subjects(scans, question), variable.name, variable.values.copy()
     if (blank := np.isnan(values).sum()) and not question.groups:
-        notes.append(f"{blank} scans were left out, as their {name} is blank.")
+        notes.append(f"Left out, as {name} is blank: {_scans(blank)}.")
     if len(variable.groups) > MOST_GROUPS:
         raise FaceLabError(f"'{name}' makes {len(variable.groups)} groups. Choose at most {MOST_GROUPS} of them.")
     if len(np.unique(values[np.isfinite(values)])) < 2:
@@ -258,7 +262,7 @@ def _usable(scans: Sequence[ScanInfo], variable: Variable, question: Question, n
     before = -1
     while before != (before := np.isfinite(values).sum()):
         if question.paired and (alone := np.isfinite(values) & ~_varies_within(subjects, values)).any():
-            notes.append(f"{alone.sum()} scans were left out, as their subject has no scan with another {name}.")
+            notes.append(f"Left out, as the subject has no scan with another {name}: {_scans(alone.sum())}.")
             values[alone] = np.nan
         for index, group in enumerate(variable.groups):
             if len(set(subjects[values == index])) == 1:

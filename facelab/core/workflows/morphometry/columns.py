@@ -50,7 +50,7 @@ def attribute_names(scans: Iterable[ScanInfo]) -> list[str]:
 
 
 def varying_columns(scans: Sequence[ScanInfo]) -> list[str]:
-    """The attributes and labels in which these scans differ, but for the subject. Those with fewest blanks come first."""
+    """The attributes and labels in which these scans differ, but for the subject. The most complete come first."""
     names = dict.fromkeys([*attribute_names(scans), "expression", "role"])
     cells = {name: [key(cell) for scan in scans if (cell := _cell(scan, name))] for name in names}
     return sorted(

@@ -19,8 +19,11 @@ if TYPE_CHECKING:  # matplotlib takes long to import, and most jobs write no rep
     from matplotlib.figure import FigureBase
 
 SIGNED_COLOURS, NUMBER_COLOURS = "RdBu_r", "viridis"
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-GROUP_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b8a400", "#7a5195")
+# Okabe and Ito's colours, which colour-blind readers can tell apart; then some more.
+GROUP_COLOURS = (
+    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b8a400", "#7a5195", "#8c564b", "#90c940",
+    "#e7298a", "#17becf",
+)  # fmt: skip
 NO_GROUP = "#9aa3af"
 _CENTRE, _WINDOW, _PIXEL = np.array([0, 0, -55]), (-88, 88, -108, 104), 0.4  # mm of the face frame
 _SKIN, _NO_VALUE = (0.87, 0.84, 0.81), (0.6, 0.6, 0.6)
@@ -102,9 +105,13 @@ def _legend(figure: "FigureBase", axes: "Axes", variable: Variable) -> None:
         span = np.nanmin(variable.values), np.nanmax(variable.values)
         figure.colorbar(_scale(*span, NUMBER_COLOURS), ax=axes, label=variable.name)
         return
-    names = [name[:24] for name in variable.groups[: len(GROUP_COLOURS)]]
+    if len(variable.groups) > len(GROUP_COLOURS):  # the colours repeat, so a key would mislead
+        return
+    names = [name[:24] for name in variable.groups]
     dots = [axes.scatter([], [], 16, colour) for colour in GROUP_COLOURS[: len(names)]]
-    axes.legend(dots, names, title=variable.name[:24], loc="center left", bbox_to_anchor=(1, 0.5))
+    axes.legend(
+        dots, names, title=variable.name[:24], fontsize=7, labelspacing=0.25, loc="center left", bbox_to_anchor=(1, 0.5)
+    )
 
 
 def _rendered(view: FaceView, turn: np.ndarray, limit: float) -> np.ndarray:

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from facelab.core.errors import FaceLabError
-from facelab.core.shape.fields import FACE, built_in_regions
+from facelab.core.shape.fields import FACE, built_in_regions, outline_of
 from facelab.core.shape.superimposition import REGIONS
 from facelab.core.study.study import Study
 from facelab.core.template.model import face_template
 
-__all__ = ["FACE"]
+__all__ = ["FACE", "outline_of"]
 REGIONS_SETTING = "regions"
 
 

@@ -14,7 +14,6 @@ from facelab.core.progress import Progress, silent
 from facelab.core.study.outputs import AnyPath
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
-from facelab.core.template.topology import border_edges
 from facelab.core.workflows.annotation.measurements import project_measurements, take_readings
 from facelab.core.workflows.morphometry.analysis import (
     LEVEL,
@@ -29,7 +28,7 @@ from facelab.core.workflows.morphometry.drawings import FaceView, colour_limit, 
 from facelab.core.workflows.morphometry.norms import CAVEAT, Z_HEADER, ZScores
 from facelab.core.workflows.morphometry.pages import Picture, Report, Table, check_report_path, write_report
 from facelab.core.workflows.morphometry.points import UNREVIEWED, naming, review_note, shown_labels, size_note
-from facelab.core.workflows.morphometry.regions import FACE
+from facelab.core.workflows.morphometry.regions import FACE, outline_of
 from facelab.core.workflows.morphometry.sample import SURFACE
 
 _SIDES = {"Right": 45, "Front": 0, "Left": -45}
@@ -205,11 +204,6 @@ def study_report(analysis: ShapeAnalysis, title: str) -> Report:
         analysis.notes,
         Table(["Scan", "Subject", "Centroid size", "From the mean (mm)", "Reviewed"], scans),
     )
-
-
-def outline_of(mesh: Mesh, region: np.ndarray) -> list[np.ndarray]:
-    """The (2, 3) line segments round an (n,) mask of the mesh's vertices."""
-    return list(mesh.vertices[border_edges(mesh.faces[region[mesh.faces].sum(1) >= 2])])
 
 
 def _effect_picture(analysis: ShapeAnalysis, index: int) -> Picture:

@@ -182,9 +182,10 @@ def superimposed(
         notes.append(f"Left out, as most scans lack them: {', '.join(points[~used])}. Detect or place them.")
     infos = tuple(scan for scan, keep in zip(scans, kept, strict=True) if keep)
     if unsized := [scan.name for scan in infos if not scan.sized]:
-        notes.append(f"The sizes of {len(unsized)} scans are estimates, such as {unsized[0]}'s: their unit is unknown.")
+        more = f" and {len(unsized) - 1} more" * (len(unsized) > 1)
+        notes.append(f"A scan whose unit is unknown has an estimated size: {unsized[0]}{more}.")
     if problems := {scan.id: problems[scan.id] for scan in infos if scan.id in problems}:
-        notes.append(f"The template fits {len(problems)} of the scans poorly. They are listed with the outliers.")
+        notes.append(f"The template fits {len(problems)} of the scans poorly; see the outliers.")
     weights = template_areas()[points[used]] if on == SURFACE else np.ones(used.sum())
     progress("Superimposing", 0, 1)
     result = procrustes(shapes[np.ix_(kept, used)], weights / weights.mean(), keep_size=keep_size)
