@@ -129,7 +129,7 @@ def count_actions(window: MainWindow) -> None:
     view, session, actions = space.view, space.session, []
 
     def act(do: Callable[[], object], name: str = "") -> float:
-        """One key or click; with a `name`, also typing that into the dialog that opens, and Enter. Returns CPU seconds."""
+        """One key or click; with a `name`, also typing it into the dialog, and Enter. Returns CPU seconds."""
 
         def answer() -> None:
             if (dialog := QApplication.activeModalWidget()) is None:

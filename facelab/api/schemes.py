@@ -12,19 +12,32 @@ from facelab.core.workflows.annotation import scheme_additions, scheme_editing, 
 from facelab.core.workflows.annotation.scheme_additions import DEFAULT_COUNT, DEFAULT_GRID, Through
 
 
-def scheme(project: AnyProject, source: AnyPath | None = None, *, save: AnyPath | None = None) -> Scheme:
+def scheme(
+    project: AnyProject,
+    source: AnyPath | None = None,
+    *,
+    rename: str | None = None,
+    forget_others: bool = False,
+    save: AnyPath | None = None,
+) -> Scheme:
     """Returns the project's scheme, after changing it to `source` if that is given. No placed point is removed.
 
     Args:
         source: "paper", "clinical", a scheme file, or the name of a scheme that the project had before.
+        rename: Another name for it.
+        forget_others: Forgets the schemes that the project had before.
         save: A file to write the scheme to.
 
     Returns:
         Its `labels` in the click order, their `definitions`, and its curves and patches as `groups`.
     """
-    with opened(project, write=source is not None) as study:
+    with opened(project, write=source is not None or rename is not None or forget_others) as study:
         if source is not None:
             schemes.set_scheme(study, source)
+        if rename is not None:
+            scheme_editing.rename_scheme(study, rename)
+        if forget_others:
+            schemes.forget_other_schemes(study)
         if save:
             schemes.save_scheme(study, save)
         return study.scheme

@@ -16,6 +16,7 @@ _TAKES = {
     "--add-patch": {"--label", "--paired", "--on", "--at", "--grid"},
     "--edit": {"--name", "--label", "--definition", "--paired", "--place", "--count", "--grid"},
     "--remove": {"--erase"},
+    "--rename": set(),
 }
 
 
@@ -37,6 +38,8 @@ def scheme(
     add_patch: Annotated[str | None, _option("Add a grid of semilandmarks inside four --at.", metavar="NAME")] = None,
     edit: Annotated[str | None, _option("Change a point, curve or patch.", metavar="LABEL")] = None,
     remove: Annotated[str | None, _option("Take a point, curve or patch out of the scheme.", metavar="LABEL")] = None,
+    rename: Annotated[str | None, _option("Give the scheme itself another name.", metavar="NAME")] = None,
+    forget_others: Annotated[bool, _option("Forget the schemes that were used before.", "--forget-others")] = False,
     at: Annotated[
         list[str] | None, _option("A point's label, or a position in mm on the scan --on.", metavar="LABEL|X,Y,Z")
     ] = None,
@@ -52,7 +55,7 @@ def scheme(
     erase: Annotated[bool | None, _option("With --remove: delete its points from the scans too.", "--erase")] = None,
 ) -> None:
     """Show, choose or edit which points, curves and patches are placed, and in what order."""
-    actions = dict(zip(_TAKES, (add_point, add_curve, add_patch, edit, remove), strict=True))
+    actions = dict(zip(_TAKES, (add_point, add_curve, add_patch, edit, remove, rename), strict=True))
     details: dict[str, object] = {
         "--at": at,
         "--on": on,
@@ -68,7 +71,7 @@ def scheme(
     from facelab.core.workflows.annotation import scheme_editing, schemes
 
     points, shape = [_point(text) for text in at or ()], _grid(grid) if grid else None
-    with open_study(path, write=source is not None or changes) as study:
+    with open_study(path, write=source is not None or changes or forget_others) as study:
         if source is not None:
             schemes.set_scheme(study, source)
         common: dict[str, Any] = {
@@ -101,6 +104,10 @@ def scheme(
             )
         elif remove is not None:
             scheme_editing.remove(study, remove, erase=bool(erase))
+        elif rename is not None:
+            scheme_editing.rename_scheme(study, rename)
+        if forget_others:
+            schemes.forget_other_schemes(study)
         if save:
             schemes.save_scheme(study, save)
         chosen, others = study.scheme, schemes.other_schemes(study)

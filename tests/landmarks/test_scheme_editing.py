@@ -9,7 +9,7 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.measurements import Kind, Measurement
-from facelab.core.landmarks.sets import Landmark, LandmarkSet
+from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import ScanInfo
 from facelab.core.study.study import Study
 from facelab.core.template.model import face_template
@@ -87,6 +87,13 @@ def test_removing_keeps_what_people_placed_unless_told_and_a_new_point_does_not_
     assert np.linalg.norm(study.scheme.reference["mole"] - BROW) < 4
 
 
+def test_an_imported_point_joins_the_scheme_whatever_its_file_called_it(project, study):
+    study.scan(0).change_points({"Right brow #2": Landmark.at(on(0, BROW), Source.IMPORTED)})
+    assert facelab.add_point(project, "Right brow #2") == ["right_brow_2"]
+    assert list(project.landmarks(0).settled().points) == ["right_brow_2"]
+    assert np.linalg.norm(study.scheme.reference["right_brow_2"] - BROW) < 4
+
+
 def test_a_curve_drawn_across_the_face_is_symmetric_and_takes_its_points_when_it_goes(project, study):
     drawn = [on(0, (x, y, z)) for x, y, z in [(-50, 60, -45), (-25, 72, -26), FOREHEAD, (26, 71, -26), (49, 61, -45)]]
     facelab.add_curve(project, "Forehead", drawn, count=6, scan="s0")
@@ -120,6 +127,8 @@ def test_a_scheme_that_was_left_can_be_had_back_with_its_comments(project, study
     scheme = facelab.scheme(project, "Lab 2")
     assert scheme.text.startswith("# Agreed in March.")
     assert (len(scheme.labels), scheme.definitions["chin"].text) == (22, "Two fingers under the lip.")
+    assert facelab.scheme(project, rename="Ours", forget_others=True).name == "Ours"
+    assert not other_schemes(study)
 
 
 def test_the_command_edits_the_scheme(two_faces, cli, tmp_path):

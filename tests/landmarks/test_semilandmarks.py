@@ -195,6 +195,12 @@ def test_sliding_lowers_the_bending_energy_and_leaves_landmarks_and_skin_alone(a
         facelab.configurations(annotated, "s1", slide=True)
 
 
+def test_shape_analysis_takes_the_semilandmarks(annotated):
+    analysis = facelab.shape(annotated, on="landmarks")
+    assert tuple(analysis.sample.points) == facelab.scheme(annotated).configuration
+    assert analysis.unreviewed == []
+
+
 def test_geomorphs_tables_count_the_points_of_the_tps_file(annotated, cli, tmp_path):
     assert cli("export", annotated, tmp_path / "all.tps", "--groups", "scheme", "--slide").code == 0
 

@@ -21,6 +21,7 @@ BUILT_IN = ("paper", "clinical")
 VIEWS = ("front", "right", "left", "right oblique", "left oblique", "below", "above")
 SIDES = ("right", "left")
 MOST_LANDMARKS, MOST_SEMILANDMARKS = 1000, 2000
+LABEL = re.compile(r"[^\W_][\w.'-]{0,59}")
 RESERVED = frozenset([*MANUAL, *GEODESIC, *BOUNDARY, *SPLIT])
 """The labels that the algorithms give a meaning to."""
 
@@ -225,7 +226,7 @@ def _check_groups(groups: list[Group], clicked: Collection[str], taken: Collecti
 
 def _label_and_name(fields: Mapping[str, Any]) -> tuple[str, str]:
     label = fields.get("label", "")
-    if not re.fullmatch(r"[^\W_][\w.'-]{0,59}", label):
+    if not LABEL.fullmatch(label):
         raise LandmarkError(f"The label {label!r} must be one word of letters, digits and underscores.")
     return label, fields.get("name", label.replace("_", " ").capitalize())
 

@@ -97,6 +97,7 @@ class Guide(QWidget):
             definition, labels, radius = scheme.definition(session.current), (session.current,), 4
             name, text, view = definition.name, definition.text, definition.view
             text += " It follows its proposal until you move it." * (session.current in HELPERS)
+            text += " E adds it to the scheme." * (session.current in session.others)
             text += " V turns to it." * (view != "front" and session.current not in HELPERS)
         self.name.setText(name)
         self.text.setText(text.strip())

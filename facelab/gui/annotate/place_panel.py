@@ -46,7 +46,7 @@ class PlacePanel(QWidget):
         layout.addWidget(self.points, 1)
         tools.setSpacing(0)
         layout.addLayout(tools)
-        self.points.itemDoubleClicked.connect(lambda: editor.edit())
+        self.points.itemDoubleClicked.connect(self._edit)
         self.points.dragged.connect(self._move)
         self.points.itemClicked.connect(self._choose)
         soon = QTimer(self, singleShot=True, interval=0)  # once for all that an edit sets off
@@ -57,6 +57,10 @@ class PlacePanel(QWidget):
     def _choose(self, item: QTreeWidgetItem) -> None:
         if self._session.info:
             self._session.select(self._listed[self.points.indexOfTopLevelItem(item)][0])
+
+    def _edit(self) -> None:
+        if self._session.current not in self._session.others:  # editing those adds them, which a slip must not do
+            self._editor.edit()
 
     def _move(self, row: int, to: int) -> None:
         self._editor.move(self._listed[row][0], to + 1)

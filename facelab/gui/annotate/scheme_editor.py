@@ -145,7 +145,7 @@ class SchemeEditor:
 
     def adopt(self, label: str) -> None:
         """Adds a built-in point, or one that scans already have, by its label."""
-        name, step = label.replace("_", " ").capitalize(), Step(f"Add {label}")
+        name, step = (label[:1].upper() + label[1:]).replace("_", " "), Step(f"Add {label}")
         with self._document.reporting():
             added = self._record(step, lambda: scheme_additions.add_point(self._study, name, label=label))
             self._session.select(added[0], armed=not self._session.is_settled(added[0]))

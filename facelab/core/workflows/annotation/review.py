@@ -9,6 +9,7 @@ from facelab.core.progress import Progress, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.detection import detect, proposals
+from facelab.core.workflows.annotation.proposals import proposed_labels
 from facelab.core.workflows.batch import Batch
 
 
@@ -18,7 +19,8 @@ def beyond_the_scan(study: Study, scan_id: int) -> dict[str, Landmark]:
     Those are the points with a known place for which there is no proposal. In blind mode the observer decides.
     """
     scheme, known = study.scheme, study.scan(scan_id).landmarks
-    unplaced = [label for label in scheme.labels if label not in known.points and label in scheme.reference]
+    unplaced = [label for label in proposed_labels(study) if label in scheme.reference and label in scheme.labels]
+    unplaced = [label for label in unplaced if label not in known.points]
     if unplaced and not study.blind:
         with suppress(FaceLabError):  # without a face, nothing is known of them
             proposed = proposals(study, scan_id, known.settled())

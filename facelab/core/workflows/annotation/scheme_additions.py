@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from facelab.core.errors import LandmarkError
 from facelab.core.landmarks.labels import mirrored, side_sign
 from facelab.core.landmarks.scheme_draft import Draft, built_in_entries, built_in_entry, labels_of
-from facelab.core.landmarks.schemes import RESERVED
+from facelab.core.landmarks.schemes import LABEL, RESERVED
 from facelab.core.landmarks.sets import Landmark
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.average_face import best_view, example_place, to_average_face
@@ -19,6 +19,7 @@ from facelab.core.workflows.annotation.scheme_editing import (
     MIDLINE,
     apportion,
     label_from,
+    relabel_points,
     require_listed,
     save_draft,
     start_draft,
@@ -52,7 +53,10 @@ def add_point(
     label are its examples. The name of a built-in point brings that point in.
     """
     draft, name = start_draft(study), without_side(name) if paired else name.strip()
-    stem = label or label_from(name)
+    stem, imported = label or label_from(name), label or name
+    is_imported = position is None and any(imported in scan.settled for scan in study.project.scans) and not paired
+    if is_imported:  # its name in the file may be no label, such as "Left cheek"
+        stem = imported if LABEL.fullmatch(imported) else free_name(label_from(imported), taken_stems(study), "_")
     built_in = built_in_entry(stem)
     is_built_in = bool(built_in) and not {*labels_of(built_in)} <= {*draft.order}
     if not (is_built_in or label or position is None):
@@ -61,7 +65,9 @@ def add_point(
     if listed := [each for each in labels if each in draft.order and not is_built_in]:
         raise LandmarkError(f"The scheme already has {listed[0]}. Choose another name.")
     clicks = _clicks(study, scan_id, [] if position is None else [position])
-    places = [click.place for click in clicks.values()] or (example_place(study, each) for each in labels)
+    places = [click.place for click in clicks.values()] or (
+        example_place(study, each) for each in ([imported] if is_imported else labels)
+    )
     place = next((each for each in places if each is not None), None)
     if is_built_in:
         for each in labels:
@@ -70,7 +76,10 @@ def add_point(
     else:
         _define(draft, stem, name, place, {"definition": definition.strip(), "paired": paired})
     draft.order += [each for each in labels if each not in draft.order]
-    _save(study, draft, scan_id, {_on_its_side(labels, click.place): click for click in clicks.values()})
+    with study.project.transaction():
+        _save(study, draft, scan_id, {_on_its_side(labels, click.place): click for click in clicks.values()})
+        if is_imported and not is_built_in and stem != imported:
+            relabel_points(study, {imported: stem})
     return labels
 
 

@@ -86,7 +86,7 @@ def change(
         with study.project.transaction():
             _require_free(study, moved)
             save_draft(study, draft)
-            _relabel_points(study, moved)
+            relabel_points(study, moved)
     return labels[label]
 
 
@@ -249,7 +249,7 @@ def _require_free(study: Study, new: Mapping[str, str]) -> None:
             raise LandmarkError(f"{study.scan(scan_id).name} already has a point {clash[0]}. Choose another label.")
 
 
-def _relabel_points(study: Study, new: Mapping[str, str]) -> None:
+def relabel_points(study: Study, new: Mapping[str, str]) -> None:
     """In every observer's sets, and in the user's measurements."""
     for scan_id, landmarks in _sets_with(study, new):
         theirs = {was: now for was, now in new.items() if was in landmarks.points}

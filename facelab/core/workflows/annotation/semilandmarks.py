@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from facelab.core.errors import LandmarkError
-from facelab.core.landmarks import sliding
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.landmarks.tracing import evenly_spaced
 from facelab.core.progress import Progress, parallel_map, silent
@@ -34,6 +33,8 @@ def with_semilandmarks(
     )
     found = list(map(evenly_spaced, tracks))
     if slide:
+        from facelab.core.landmarks import sliding  # with scipy, which an export can otherwise do without
+
         slid = zip(
             (study.scan(scan_id) for scan_id, _ in sets),
             sliding.slide(landmarks, tracks, scheme.configuration, progress),

@@ -124,7 +124,8 @@ class ShapeAnalysis:
     def unreviewed(self) -> list[ScanInfo]:
         """The scans that rest on some landmarks that nobody has reviewed."""
         needed = set(MANUAL if self.sample.on == SURFACE else self.sample.points.tolist())
-        return [scan for scan in self.sample.scans if not needed.issubset(scan.settled)]
+        # Those of the 20 that are not stored come from the detector. Semilandmarks are never stored.
+        return [scan for scan in self.sample.scans if needed & ({*MANUAL, *scan.proposed} - {*scan.settled})]
 
     @property
     def review(self) -> str:

@@ -20,6 +20,7 @@ from facelab.core.shape.procrustes import distances_from, outlying, procrustes
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 from facelab.core.template.model import face_template
+from facelab.core.workflows.annotation.semilandmarks import with_semilandmarks
 from facelab.core.workflows.morphometry.points import shown_labels
 
 SURFACE, LANDMARKS = "surface", "landmarks"
@@ -145,20 +146,20 @@ class Sample:
 def superimposed(
     study: Study, scans: Sequence[ScanInfo], on: str = SURFACE, *, keep_size: bool = False, progress: Progress = silent
 ) -> Sample:
-    """Generalised Procrustes analysis of the scans' fitted templates, or of the scheme's landmarks.
+    """Generalised Procrustes analysis of the scans' fitted templates, or of the scheme's (semi)landmarks.
 
     It uses the points that half of the scans show. A scan with no face or few of those is left out, with a note.
     """
     if on not in (SURFACE, LANDMARKS):
         raise FaceLabError(f"Shape is analysed on '{SURFACE}' or on '{LANDMARKS}', not on '{on}'.")
     _require_enough(len(scans), [])
-    points = np.flatnonzero(built_in_regions()[FACE]) if on == SURFACE else np.array(study.scheme.labels)
+    points = np.flatnonzero(built_in_regions()[FACE]) if on == SURFACE else np.array(study.scheme.configuration)
     shapes, problems, failures = np.full((len(scans), len(points), 3), np.nan, np.float32), {}, {}
 
     def read(index: int) -> None:
         scan = study.scan(scans[index].id)
         try:
-            shapes[index], problem = _surface(scan, points) if on == SURFACE else (_landmarks(scan, points), "")
+            shapes[index], problem = _surface(scan, points) if on == SURFACE else (_landmarks(study, scan, points), "")
             problems.update({scan.id: problem} if problem else {})
         except FaceLabError as error:
             failures[index] = str(error)
@@ -201,8 +202,8 @@ def _surface(scan: Scan, vertices: np.ndarray) -> tuple[np.ndarray, str]:
     return np.where(fit.seen[vertices, None], upright(fit.vertices[vertices]), np.nan), fit.problem
 
 
-def _landmarks(scan: Scan, labels: np.ndarray) -> np.ndarray:
-    landmarks = scan.completed_landmarks
+def _landmarks(study: Study, scan: Scan, labels: np.ndarray) -> np.ndarray:
+    (landmarks,) = with_semilandmarks(study, [(scan.id, scan.completed_landmarks)])
     places = checked_face_frame(landmarks)(landmarks.positions(labels.tolist()))
     return np.where(np.isin(labels, shown_labels(landmarks))[:, None], places, np.nan)
 
