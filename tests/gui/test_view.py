@@ -2,6 +2,7 @@ import io
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -152,3 +153,14 @@ def test_a_click_lands_on_what_is_drawn_under_it_at_any_display_scale(scale):
     environment = os.environ | {"QT_SCALE_FACTOR": str(scale)}
     ran = subprocess.run([sys.executable, "-c", SCALED], env=environment, capture_output=True, text=True, check=True)
     np.testing.assert_allclose([float(each) for each in ran.stdout.split()], [scale, 50, 35, 0], atol=0.4)
+
+
+def test_a_babys_face_fills_the_view_as_an_adults_does(view):
+    mesh, _, marks = make_face(spacing=6)
+    corners = marks.positions(["eye_outer_right", "chin"])
+    view.set_scan(prepare_scan(mesh, frame=Transform()))
+    adult = view.project(corners)
+    view.set_scan(replace(prepare_scan(mesh.with_vertices(0.6 * mesh.vertices), frame=Transform()), view_scale=0.6))
+    assert view.project(0.6 * corners) == pytest.approx(adult, abs=2)
+    view.look_from("front")
+    assert view.project(0.6 * corners) == pytest.approx(adult, abs=2)

@@ -22,11 +22,12 @@ SIDEWAYS = np.array([rotation(yaw, 0, roll) for yaw in (-50, 50) for roll in (0,
 
 _AREA_PER_POINT = 5.0  # mm²
 _MOST_POINTS = 400_000
+_MOST_CUBES, _FULL_CUBE = 8000, 6  # cubes, and points in one
 _CELL = 11.0  # mm
 _KEY_SPAN = 1 << 20  # cubes along each axis; a cube's key orders it by x, then y, then z
 _BUMP_RADIUS = 30.0
 _BUMP_GAP = 20.0
-_MOST_BUMPS = 5000
+_MOST_BUMPS = 3000
 _SPIN_RADIUS = 66.0
 
 
@@ -52,13 +53,17 @@ class Cloud:
         """Of a mesh with these `surface_areas`, taking one of its units for `scale` mm."""
         shares = areas * (scale**2 / _AREA_PER_POINT)
         if shares.sum() > _MOST_POINTS:  # in a whole room, the large triangles are the far walls
-            shares = np.minimum(shares, _MOST_POINTS / len(shares))
+            shares = np.minimum(shares, max(_MOST_POINTS / len(shares), 0.4))
         points, keys = _sample(mesh.vertices, mesh.faces, shares, scale)
         order = np.argsort(keys)
-        keys, points = keys[order], points.take(order, 0)
-        starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
-        centres = np.add.reduceat(points, starts[:-1]) / np.diff(starts)[:, None]
-        return cls(scale, points, keys[starts[:-1]], starts, centres)
+        keys = keys[order]
+        firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
+        keys, counts = keys[firsts[:-1]], np.diff(firsts)
+        if len(keys) > _MOST_CUBES:  # dust and far walls fill cubes thinly, and a face does not
+            full = counts >= min(_FULL_CUBE, counts.max())
+            order, keys, counts = order[full.repeat(counts)], keys[full], counts[full]
+        points, starts = points.take(order, 0), np.concatenate([[0], np.cumsum(counts)])
+        return cls(scale, points, keys, starts, np.add.reduceat(points, starts[:-1]) / counts[:, None])
 
     @cached_property
     def _relief(self) -> np.ndarray:
@@ -71,7 +76,7 @@ class Cloud:
         It is a spin image (Johnson and Hebert 1999): how much surface lies at each distance from the cube's axis and at
         each depth behind it, which does not change with the roll.
         """
-        heights = self._relief[:, 3] * np.minimum(np.diff(self.starts), 5)  # a far wall's noise leaves stray points
+        heights = self._relief[:, 3] * np.minimum(np.diff(self.starts), _FULL_CUBE)  # stray points count for less
         cubes = np.argsort(-heights)[: min(30 + len(self.centres) // 4, _MOST_BUMPS)]
         return cubes, _spin_images(self.centres, self.keys, self.starts, self._relief, cubes)
 

@@ -1,7 +1,7 @@
 """Finding the face in a scan of any pose, units and winding.
 
-Bumps that may be a nose are tried at several scales and rolls. The pose network turns the likeliest to face it, and the
-landmark network has the last word.
+The bump network picks bumps that may be a nose, at several scales. The pose network turns the likeliest to face it, and
+the landmark network has the last word.
 """
 
 from collections.abc import Iterator, Sequence

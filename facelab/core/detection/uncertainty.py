@@ -4,11 +4,13 @@ import numpy as np
 
 from facelab.core.landmarks.labels import MANUAL
 
-_UNSEEN = 1.5
+# The true error over the expected one: on heads and a scanner that training left out, and on a real scan against a
+# person's landmarks. Hidden points get more, as covers differ from the simulated ones.
+_UNSEEN = 1.7
 _HIDDEN = 1.2
 
-# Mm by which careful people miss one another on good, textured scans: 1.3 on average (Berends et al. 2024). It is less
-# at corners and more where the surface is flat.
+# Mm by which careful people miss one another on good, textured scans: 1.3 on average (Berends et al. 2024). How it
+# is shared among the points is our own judgement: less in a crease, more where the surface is flat.
 _OBSERVERS = {"eye_outer": 1.7, "nasion": 1.6, "chin": 2.0, "mouth": 1.4, "lip_lower": 1.4}
 _OBSERVER_ERRORS = np.array([next((mm for name, mm in _OBSERVERS.items() if name in label), 1.1) for label in MANUAL])
 
