@@ -5,6 +5,7 @@ from PySide6.QtTest import QTest
 
 import facelab
 from facelab.core.formats.scans import read_scan, write_scan
+from facelab.core.landmarks.sets import Landmark
 from facelab.core.simulation.face import make_face
 from facelab.core.template.model import face_template
 from facelab.core.workflows.annotation.observers import set_blind
@@ -16,11 +17,9 @@ Key, Modifier = Qt.Key, Qt.KeyboardModifier
 
 @pytest.fixture
 def space(window, tmp_path):
-    """Annotate, on a whole face; the second scan lacks the face's lower half and one side."""
-    whole = make_face(1, spacing=2.5)[0]
-    x, y, _ = whole.vertices[whole.faces[:, 0]].T
-    write_scan(tmp_path / "whole.ply", whole)
-    write_scan(tmp_path / "with_gaps.ply", whole.select((y > -14) & (y < 58) & (x < 10))[0])
+    """Annotate, on the first of two faces."""
+    for seed, name in enumerate(("first", "second"), 1):
+        write_scan(tmp_path / f"{name}.ply", make_face(seed, spacing=2.5)[0])
     facelab.import_scans(tmp_path / "study.h5", sorted(tmp_path.glob("*.ply")))
     window.open_project(tmp_path / "study.h5")
     settle(window)
@@ -51,8 +50,9 @@ def test_register_writes_the_meshes_and_opens_a_poor_fit(window, space, tmp_path
         click(dialog, "Register")
 
     (tmp_path / "out").mkdir()
+    window.document.study.scan("second").change_points({"chin": Landmark.at((50, 10, -45))})  # on a cheek
     on_dialog(RegisterDialog, register)
     QTest.keyClick(space.view, Key.Key_R, Modifier.ControlModifier | Modifier.ShiftModifier)
     settle(window)
-    assert len(read_scan(tmp_path / "out" / "whole.ply").mesh.vertices) == len(face_template().mean)
-    assert window.document.current.name == "with_gaps"
+    assert len(read_scan(tmp_path / "out" / "first.ply").mesh.vertices) == len(face_template().mean)
+    assert window.document.current.name == "second"
