@@ -162,8 +162,7 @@ def study(count: int = 1000) -> None:
 
 def large() -> None:
     with bench() as lab:
-        face = make_face(3, spacing=0.2)[0]
-        face = make_face(3, spacing=0.2 * np.sqrt(len(face.faces) / 2e6))[0]
+        face = make_face(3, spacing=0.258)[0]
         names = lab.add(face, 0.02), lab.add(swollen(face, CHEEK, 4, 12)[0], 0.02)
         for run in ("first", "again"):
             command(f"compare, {len(face.faces):,} triangles, {run}", "2 s", "compare", lab.project, *names, "--json")

@@ -8,7 +8,6 @@ from facelab.core.study.outputs import AnyPath
 from facelab.core.workflows.annotation import checks, detection, measurements
 from facelab.core.workflows.annotation.semilandmarks import with_semilandmarks
 from facelab.core.workflows.batch import Batch
-from facelab.core.workflows.morphometry.reports import write_measurement_report
 
 
 def detect(
@@ -54,6 +53,8 @@ def measure(
     """
     with opened(project, write=False) as study:
         if report:
+            from facelab.core.workflows.morphometry.reports import write_measurement_report  # slow to import
+
             write_measurement_report(study, scan_ids(study, scans), report)
         header, rows = measurements.measurement_table(study, scan_ids(study, scans), progress=progress)
     return [dict(zip(header, row, strict=True)) for row in rows]

@@ -225,7 +225,7 @@ def write_aligned(study: Study, comparison: ScanComparison, path: AnyPath) -> No
 
 def _prepared(scan: Scan) -> tuple[Face, TemplateFit, Ruler]:
     with naming(scan.info):
-        face = Face(scan.mesh, scan.completed_landmarks, scan.info.sized)
+        face = Face(scan.mesh, scan.completed_landmarks, scan.info.sized, quality=scan.quality)
         ruler = Ruler(scan.locator, face.frame)
         _ = face.depth  # made here, beside the other scan's
         return face, scan.template, ruler

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.geometry.raster import rasterize
+from facelab.core.geometry.rendering import Pixels
 from facelab.core.geometry.transform import rotation
-from facelab.core.simulation.scanner import shares
 from facelab.core.workflows.morphometry.columns import Variable
 from facelab.core.workflows.morphometry.sample import Sample
 
@@ -117,22 +116,18 @@ def _legend(figure: "FigureBase", axes: "Axes", variable: Variable) -> None:
 def _rendered(view: FaceView, turn: np.ndarray, limit: float) -> np.ndarray:
     """(rows, columns, 3) from the bottom row up."""
     left, right, bottom, top = _WINDOW
-    points, shape = (
-        (view.mesh.vertices - _CENTRE) @ turn.T,
-        (int((top - bottom) / _PIXEL), int((right - left) / _PIXEL)),
-    )
-    seen = rasterize(points, view.mesh.faces, (left, bottom), _PIXEL, shape)[1]
-    corners, pixels = view.mesh.faces[seen[seen >= 0]], np.argwhere(seen >= 0)[:, ::-1] * _PIXEL + (left, bottom)
-    weights = shares(points[corners], pixels)
-    normals = np.einsum("nc,nck->nk", weights, view.mesh.vertex_normals[corners]) @ turn.T
+    mesh, shape = view.mesh.with_vertices((view.mesh.vertices - _CENTRE) @ turn.T), (top - bottom, right - left)
+    pixels = Pixels.of(mesh, (left, bottom), _PIXEL, (int(shape[0] / _PIXEL), int(shape[1] / _PIXEL)))
+    corners = mesh.faces[pixels.faces]
+    normals = pixels.blend(view.mesh.vertex_normals[corners]) @ turn.T
     normals *= np.sign(normals[:, 2].sum()) / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12)
     light = np.clip(normals @ [-0.3, 0.4, 0.87], 0, 1)[:, None]
     if view.values is None:
         colours = (0.25 + 0.8 * light) * _SKIN
     else:
-        values = np.einsum("nc,nc->n", weights, view.values[corners])[:, None]
+        values = pixels.blend(view.values[corners, None])
         ramp = _scale(-limit, limit, SIGNED_COLOURS).to_rgba(values[:, 0])[:, :3]
         colours = (0.5 + 0.52 * light) * np.where(np.isnan(values), _NO_VALUE, ramp)
-    image = np.ones((*shape, 3))
-    image[seen >= 0] = colours.clip(0, 1)
+    image = np.ones((*pixels.covers.shape, 3))
+    image[pixels.covers] = colours.clip(0, 1)
     return image

@@ -154,7 +154,8 @@ def superimposed(
         raise FaceLabError(f"Shape is analysed on '{SURFACE}' or on '{LANDMARKS}', not on '{on}'.")
     _require_enough(len(scans), [])
     points = np.flatnonzero(built_in_regions()[FACE]) if on == SURFACE else np.array(study.scheme.configuration)
-    shapes, problems, failures = np.full((len(scans), len(points), 3), np.nan, np.float32), {}, {}
+    precision = np.float32 if on == SURFACE else np.float64  # as they are stored
+    shapes, problems, failures = np.full((len(scans), len(points), 3), np.nan, precision), {}, {}
 
     def read(index: int) -> None:
         scan = study.scan(scans[index].id)
@@ -171,7 +172,7 @@ def superimposed(
     )
     seen = np.isfinite(shapes[..., 0])
     used = seen.sum(0) >= max(_LEAST_SHOWN * (len(scans) - len(failures)), 1)
-    kept = seen[:, used].sum(1) >= max(_LEAST_HELD * used.sum(), 5)
+    kept = seen[:, used].sum(1) >= max(_LEAST_HELD * used.sum(), 4)
     left_out = {
         scans[index].id: f"{scans[index].name} was left out: {failures.get(index, 'it shows too little of the face.')}"
         for index in np.flatnonzero(~kept).tolist()
