@@ -42,10 +42,9 @@ class Target:
         inside = np.ones(len(points), bool)
         for axis in range(3):
             inside &= (points[:, axis] > _LOW[axis]) & (points[:, axis] < _HIGH[axis])
-        part = Mesh(points, mesh.faces).select(inside[mesh.faces[:, 0]])[0]
+        part = Mesh(points, mesh.faces.compress(inside[mesh.faces[:, 0]], axis=0))
+        part = _merged(part, _CELL) if len(part.faces) > _MOST_TRIANGLES else part.select(np.arange(len(part.faces)))[0]
         self.noise = noise * frame.scale
-        if len(part.faces) > _MOST_TRIANGLES:
-            part = _merged(part, _CELL)
         if not_skin is not None and len(part.faces):
             skin = not_skin(frame.inverse()(part.vertices)) < 0.5
             part = part.select(skin[part.faces[:, 0]] & skin[part.faces[:, 1]] & skin[part.faces[:, 2]])[0]

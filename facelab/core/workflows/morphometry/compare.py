@@ -1,7 +1,9 @@
 """Comparing any two scans of a project, such as one before and one after a treatment."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from facelab.core.formats.tables import write_table
 from facelab.core.geometry.deviation import Deviation, Ruler, on_face, vertex_areas
 from facelab.core.geometry.mesh import Mesh, triangle_areas
 from facelab.core.geometry.nearest import SurfaceLocator
+from facelab.core.geometry.thinning import thin
 from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.labels import STABLE
 from facelab.core.matching.overlay import Overlay, Stage
@@ -19,7 +22,7 @@ from facelab.core.matching.protocol import Face
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.shape.superimposition import DEFAULT_REGION, PATCH_RADIUS, REGIONS, Region, superimpose
-from facelab.core.shape.volumes import Columns, RegionChange, SurfaceChange
+from facelab.core.shape.volumes import Columns, Heights, RegionChange, SurfaceChange
 from facelab.core.study.outputs import AnyPath
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
@@ -35,6 +38,7 @@ DISPLACEMENT_HEADER = ("Landmark (mm)", "Left", "Up", "Forward", "Distance")
 _SAME_UNIT = 1.3  # estimates of a unit that differ by less than this factor are taken to be of one unit
 _BLOCK = 20_000  # points measured between two reports of progress
 _MOST_SUMMED = 100_000  # vertices; the figures of a denser scan come from a sample
+_CELL = 0.8  # mm to which a very dense scan is thinned
 _BETWEEN_VERTICES = 3.0  # mm about each vertex of a painted region, which join up into one patch
 _LEAST_COVERED = 0.9  # of the region, below which its volumes get a note
 
@@ -157,23 +161,26 @@ def compare(
     over, mask = find_region(study, (settings := settings or Settings()).over)
     scans = study.scan(reference_id), study.scan(other_id)
     infos = scans[0].info, scans[1].info
-    (reference, fit, to_reference), (other, other_fit, to_other) = parallel_map(
-        _prepared, scans, progress, "Reading the scans"
-    )
-    scale = _common_scale(*infos)
+    (reference, fit), (other, other_fit) = parallel_map(_prepared, scans, progress, "Reading the scans")
+    scale, whole = _common_scale(*infos), scans[1].mesh
     resize = Transform(scale=scale or _size_ratio(reference, other))
     if resize.scale != 1:
         other = Face(other.mesh.with_vertices(resize(other.mesh.vertices)), other.landmarks.scaled(resize.scale), False)
-        to_other = Ruler(SurfaceLocator(other.mesh), other.frame)
+        whole = whole.with_vertices(resize(whole.vertices))
     region = _region(study, settings, reference, fit)
     motion, points, residuals = superimpose(reference, other, region)
-    change, correction = Columns(fit, partial(_heights, to_reference, Transform()), fit.seen & other_fit.seen).change(
-        partial(_heights, to_other, motion.inverse()), region.holds(reference, reference.frame(fit.vertices))
-    )
+
+    def measure_volumes() -> tuple[SurfaceChange, Transform]:
+        columns = Columns(fit, _heights(reference, Transform()), fit.seen & other_fit.seen)
+        aligned_on = region.holds(reference, reference.frame(fit.vertices))
+        return columns.change(_heights(other, motion.inverse()), aligned_on)
+
+    jobs: list[Callable[[], Any]] = [measure_volumes, lambda: Ruler(SurfaceLocator(whole), other.frame)]
+    (change, correction), to_other = parallel_map(call, jobs, progress, "Measuring volumes")
     motion = correction @ motion
     pose = reference.frame @ motion
 
-    model = reference.mesh.with_vertices(reference.frame(reference.mesh.vertices))
+    model = scans[0].mesh.with_vertices(reference.frame(scans[0].mesh.vertices))
     places, areas = _summed_places(model)
     on, held = on_face(places), region.holds(reference, places)
     distances = np.full(len(places), np.nan)
@@ -189,7 +196,7 @@ def compare(
     stage = Stage(model, pose, points, residuals, (aligned or face).rms)
     return ScanComparison(
         *infos, replace(settings, over=over), region, motion @ resize, reference.frame, face, aligned,
-        _displacements(reference, other, pose), Overlay(other.mesh, stage, (stage,)), fit, change, mask,
+        _displacements(reference, other, pose), Overlay(whole, stage, (stage,)), fit, change, mask,
         tuple(notes), to_other,
     )  # fmt: skip
 
@@ -223,12 +230,12 @@ def write_aligned(study: Study, comparison: ScanComparison, path: AnyPath) -> No
         write_scan(target, moved, study.scan(comparison.other.id).appearance, reference.space)
 
 
-def _prepared(scan: Scan) -> tuple[Face, TemplateFit, Ruler]:
+def _prepared(scan: Scan) -> tuple[Face, TemplateFit]:
+    """The face is thinned if it is very dense: alignment and volumes gain nothing from finer detail."""
     with naming(scan.info):
-        face = Face(scan.mesh, scan.completed_landmarks, scan.info.sized, quality=scan.quality)
-        ruler = Ruler(scan.locator, face.frame)
+        face = Face(thin(scan.mesh, _CELL), scan.completed_landmarks, scan.info.sized, quality=scan.quality)
         _ = face.depth  # made here, beside the other scan's
-        return face, scan.template, ruler
+        return face, scan.template
 
 
 def _region(study: Study, settings: Settings, reference: Face, fit: TemplateFit) -> Region:
@@ -254,10 +261,10 @@ def _measure(ruler: Ruler, points: np.ndarray, progress: Progress = silent) -> n
     return np.concatenate(list(parallel_map(ruler, blocks, progress, "Measuring distances")))
 
 
-def _heights(ruler: Ruler, motion: Transform, starts: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """`Ruler.along` for rays that `motion` takes to its scan."""
-    rays = np.array_split(np.stack([motion(starts), directions @ motion.rotation.T]), 4, axis=1)
-    return np.hstack(list(parallel_map(lambda part: ruler.along(*part), rays)))
+def _heights(face: Face, motion: Transform) -> Heights:
+    """`Ruler.along` for rays that `motion` takes to the face."""
+    ruler = Ruler(SurfaceLocator(face.mesh), face.frame)
+    return lambda starts, directions: ruler.along(motion(starts), directions @ motion.rotation.T)
 
 
 def _common_scale(reference: ScanInfo, other: ScanInfo) -> float | None:
