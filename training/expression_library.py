@@ -1,8 +1,10 @@
-"""Rebuild resources/expression_library.json: python -m training.expression_library ict_face_model.npz
+"""Rebuild the built-in expression library: python -m training.expression_library ict_face_model.npz
 
 Simulated people pull each expression. Their skin is tracked exactly, so no point slides as it does between two scans.
+The action units of each expression are written beside it; the detail layer is made from those.
 """
 
+import json
 import sys
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from facelab.core.simulation.heads import EXPRESSIONS, Person
 
 OUT = Path(__file__).parent.parent / "resources" / "expression_library.json"
 SUBJECTS = 10
+USUAL = 0.9  # the mean strength at which a simulated person pulls an expression
 SEED = 90_210  # none that a benchmark uses
 
 
@@ -44,6 +47,12 @@ def main(model_file: str) -> None:
     people = [Person(model, np.random.default_rng([SEED, number])) for number in range(SUBJECTS)]
     motions = [motion for number, person in enumerate(people, 1) for motion in motions_of(person, f"model {number}")]
     write_group(OUT, ControlGroup(tuple(motions), Origin.BUILT_IN))
+    usual = {
+        name: {unit: round(USUAL * weight, 3) for unit, weight in each.items()}
+        for name, each in EXPRESSIONS.items()
+        if each
+    }
+    OUT.with_name("expression_units.json").write_text(json.dumps(usual, indent=1) + "\n", "utf-8")
 
 
 if __name__ == "__main__":

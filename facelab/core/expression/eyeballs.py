@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from facelab.core.expression.lids import eyes_of
-from facelab.core.expression.mouth import smoothstep
+from facelab.core.expression.mouth import faces_touching, smoothstep
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.rendering import Pixels, encoded
 from facelab.core.template.fit import TemplateFit
@@ -35,7 +35,7 @@ class Eyeballs:
             upper, lower = eye.edges(x)
             between = (x > eye.x[0]) & (x < eye.x[-1]) & (y < upper + _BORDER) & (y > lower - _BORDER)
             near[some[between & (np.abs(z - eye.depth[12]) < 12)]] = True
-        faces = np.flatnonzero(near[mesh.faces[:, 0]] | near[mesh.faces[:, 1]] | near[mesh.faces[:, 2]])
+        faces = faces_touching(mesh.faces, near)
         return cls(Mesh(points, mesh.faces), appearance, fit, faces) if len(faces) else None
 
     def __init__(self, mesh: Mesh, appearance: Appearance, fit: TemplateFit, faces: np.ndarray) -> None:

@@ -3,10 +3,12 @@
 import numpy as np
 
 from facelab.core.compiled import compiled
+from facelab.core.expression.mouth import faces_touching
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.template.topology import edges_of
 
-_ATTEMPTS = 60
-_AROUND = 8.0  # mm from a fold within which vertices may give way
+_REACHES = np.geomspace(2.5, 11, 8).tolist()  # mm around a fold that stiffen, at each attempt
+_STIFFENING = 0.15  # tuned on the real scans at twice the library's strength
 
 
 def strain(neutral: Mesh, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -16,36 +18,38 @@ def strain(neutral: Mesh, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 def unfolded(neutral: Mesh, vertices: np.ndarray) -> np.ndarray:
-    """The vertices with the motion evened out around each triangle that turned over, until none is left.
+    """The vertices with the motion evened out around each triangle that turned over.
 
-    Only a few rings of vertices give way, so a motion that is far too strong keeps some folds.
+    The skin is made stiffer around each fold, and the motion is smoothed by that stiffness along the mesh's edges, so
+    nothing crosses between parted lips. What is still folded gets more, over a wider patch. Patches stay small,
+    or they would take the expression away; so a motion that is far too strong keeps some folds.
     """
     folded = strain(neutral, vertices)[1]
     if not len(folded):
         return vertices
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
     from scipy.spatial import KDTree
 
-    from facelab.core.template.topology import adjacency
-
-    folds = KDTree(neutral.vertices[neutral.faces[folded, 0]])
-    near = np.isfinite(folds.query(neutral.vertices, distance_upper_bound=_AROUND)[0])
-    part, members = neutral.select(near[neutral.faces].any(1))
-    links, shifts = adjacency(part.faces, len(members)), vertices[members] - part.vertices
-    counts = links.sum(1)[:, None]
-    for attempt in range(_ATTEMPTS):
-        loose = np.zeros(len(members), bool)
-        loose[part.faces[strain(part, part.vertices + shifts)[1]]] = True
-        if not loose.any():
+    rest, stiffness, best, fewest = neutral.vertices, np.zeros(len(vertices)), vertices, len(folded)
+    for reach in _REACHES:
+        folds = KDTree(rest[np.unique(neutral.faces[folded])])
+        near = np.flatnonzero(((rest > folds.mins - reach) & (rest < folds.maxes + reach)) @ np.ones(3) == 3)
+        distances = folds.query(rest[near], distance_upper_bound=reach)[0]
+        stiffness[near] += _STIFFENING * (reach * np.maximum(1 - (distances / reach) ** 2, 0)) ** 2
+        part, members = neutral.select(faces_touching(neutral.faces, stiffness > 0))
+        starts, ends = edges_of(part.faces).T
+        lengths = ((part.vertices[starts] - part.vertices[ends]) ** 2).sum(1)
+        springs = np.minimum(stiffness[members[starts]], stiffness[members[ends]]) / np.maximum(lengths, 0.01)
+        links = sparse.csc_array((springs, (starts, ends)), (len(members),) * 2)
+        system = sparse.diags_array(1 + links.sum(0) + links.sum(1)) - links - links.T
+        eased = vertices.copy()
+        eased[members] = part.vertices + splu(system.tocsc(), "MMD_AT_PLUS_A").solve(vertices[members] - part.vertices)
+        if len(folded := strain(neutral, eased)[1]) < fewest:
+            best, fewest = eased, len(folded)
+        if not fewest:
             break
-        for _ in range(attempt // 8):
-            loose |= links @ loose > 0
-        rows = np.flatnonzero(loose & near[members])
-        neighbours = links[rows]
-        for _ in range(1 + attempt // 2):
-            shifts[rows] = (shifts[rows] + neighbours @ shifts / counts[rows]) / 2
-    vertices = vertices.copy()
-    vertices[members] = part.vertices + shifts
-    return vertices
+    return best
 
 
 @compiled

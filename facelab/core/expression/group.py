@@ -99,7 +99,8 @@ class ControlGroup:
 
     def of(self, expression: str) -> tuple[Motion, ...]:
         """Its motions for an expression, whatever the letter case."""
-        motions = tuple(each for each in self.motions if each.expression.casefold() == expression.strip().casefold())
+        wanted = expression.strip().casefold()
+        motions = tuple(each for each in self.motions if each.expression.casefold() == wanted)
         if not motions:
             known = ", ".join(self.expressions)
             raise ProjectError(f"There is no expression {expression!r} in {self.description}. Choose from: {known}.")

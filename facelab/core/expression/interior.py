@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import minimum_filter
 
-from facelab.core.expression.mouth import smoothstep
+from facelab.core.expression.mouth import faces_touching, smoothstep
 from facelab.core.expression.teeth import dentition, tubes
 from facelab.core.expression.transfer import Target
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.repair import connected_pieces
+from facelab.core.geometry.thinning import cubes
 from facelab.core.geometry.transform import Transform, rotation
 from facelab.core.landmarks.labels import MANUAL
 
@@ -23,8 +24,8 @@ _STEP, _SIDE = 2.0, 80  # mm a pixel, and pixels a side, of the skin's depth
 _SKIN = 1.2  # mm that invented surfaces keep behind the skin
 _MOST_GIVE = 4.0  # mm
 _HIDDEN = 5.0  # mm behind the front, beyond which a surface is not the skin
-_SHADE = np.array([0.85, 1.05, 1.15])  # light that has bounced about a mouth is red
-_LINING = np.array([[120, 52, 52], [62, 22, 24], [40, 14, 16], [26, 9, 11], [16, 6, 8], [12, 5, 6]])  # lips to throat
+_SHADE = np.array([0.85, 1.05, 1.15], np.float32)  # light that has bounced about a mouth is red
+_LINING = np.array([[128, 58, 56], [66, 24, 26], [40, 14, 16], [26, 9, 11], [16, 6, 8], [12, 5, 6]])  # lips to throat
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Mouth:
         near = np.abs(mesh.vertices[:, 1] - self._middle[1]) < _BOX[1] * self._size
         near &= np.abs(mesh.vertices[:, 0] - x) < _BOX[0] * self._size
         near &= mesh.vertices[:, 2] > self._middle[2] - 1.5 * _BOX[2] * self._size
-        part, members = mesh.select(np.flatnonzero(near[mesh.faces[:, 0]]))
+        part, members = mesh.select(faces_touching(mesh.faces, near))
         behind = self._behind(self._depth_map(part, 1), part.vertices)
         pieces = connected_pieces(part.faces, len(members))
         heights, counts = line.heights(part.vertices), np.bincount(pieces).clip(1)
@@ -68,9 +69,14 @@ class Mouth:
         lower = (np.bincount(pieces, heights + _BELOW_LINE) < 0)[pieces]
         self.upper_teeth, self.lower_teeth = members[inner & ~lower], members[inner & lower]
         self._has_teeth = bool(inner.sum() > 100)
-        self._skin, kept = part.select((~inner & (behind < _HIDDEN))[part.faces].all(1))
-        self.skin_vertices = members[kept]
-        self.rim, self.rim_heights = line.rim(part.vertices[~inner])
+        # One vertex of the skin for each pixel of its depth is enough, however dense the scan.
+        skin = np.flatnonzero(~inner & (behind < _HIDDEN))
+        cells, count = cubes(part.vertices.take(skin, 0), _STEP)
+        self.skin_vertices, merged = np.empty(count, int), np.full(len(members), -1, np.int32)
+        self.skin_vertices[cells], merged[skin] = members[skin], cells
+        a, b, c = faces = merged.take(part.faces.T)
+        self._skin_faces = faces.compress((a != b) & (b != c) & (c != a) & ((a | b | c) >= 0), 1).T.copy()
+        self.rim, self.rim_heights = line.rim(part.vertices.compress(~inner & (np.abs(heights) < 2), 0))
 
     def interior(self, motion: np.ndarray, skin: np.ndarray, rim: np.ndarray, *, teeth: bool) -> Interior:
         """In the face frame, given where `skin_vertices` and `rim` have moved to. Without `teeth`, only the lining."""
@@ -82,7 +88,7 @@ class Mouth:
         deep += smoothstep(around[:, 1], 0.4, -0.4)[:, None] * (jaw(deep) - deep)
         lining = tubes([np.concatenate([rim.reshape(2, -1, 3), deep])])
         points, faces, colours = lining.vertices, lining.faces, _LINING.repeat(len(turn), 0).astype(float)
-        depth = self._depth_map(self._skin.with_vertices(skin), 3)
+        depth = self._depth_map(Mesh(skin, self._skin_faces), 3)
         if teeth and not self._has_teeth:
             placed, shaded = self._teeth(motion, jaw, depth)
             faces = np.vstack([faces, dentition().mesh.faces + len(points)])
@@ -102,8 +108,8 @@ class Mouth:
         gap = np.linalg.norm(self._target.mouth.opening(motion)[0])
         light = np.exp((placed[:, 2] - front) / (size * (13 + 1.1 * gap))) * (0.72 + 0.28 * min(gap / 8, 1))
         # Lips that are drawn back further than the teeth allow take the arches along, rather than dent them.
-        placed[:, 2] -= min(np.quantile(self._protrusion(depth, placed[::3]), 0.98), _MOST_GIVE)
-        return placed, made.colours * light[:, None] ** _SHADE
+        placed[:, 2] -= min(np.sort(self._protrusion(depth, placed[::3]))[-20], _MOST_GIVE)
+        return placed, made.colours * np.exp(np.log(light).astype(np.float32)[:, None] * _SHADE)
 
     def _depth_map(self, surface: Mesh, within: int) -> np.ndarray:
         """The least z of the surface's front `within` so many pixels; far in front where there is none."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from facelab.core.errors import BadFileError
-from facelab.core.expression.detail import Detail, mean_fit, smile_lines
+from facelab.core.expression.detail import Detail, expression_lines, mean_fit
 from facelab.core.expression.group import MODELLED, POINT_COUNT, ControlGroup, Motion, Origin
 from facelab.core.expression.learning import split_motion
 from facelab.core.expression.transfer import Target
@@ -60,7 +60,7 @@ def _expression_detail(expression: str) -> Detail:
     template, units = face_template(), json.loads(resource("expression_units.json").read_text("utf-8"))[expression]
     weights = np.array([units.get(name.partition("_")[0], 0.0) for name in template.unit_names])
     detail = split_motion(Target.of(average_face()), mean_fit(), template.shape(None, weights) - template.mean)[1]
-    return Detail.sum([1, 1], [detail, smile_lines(units.get("mouthSmile", 0.0), units.get("cheekSquint", 0.0))])
+    return Detail.sum([1, 1], [detail, expression_lines(units)])
 
 
 def encode_group(group: ControlGroup) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Eyelids that narrow, widen and shut. The surface between them shrinks with the opening, so no triangle is added."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Eye:
         return np.interp(x, self.x, self.upper), np.interp(x, self.x, self.lower)
 
 
+@lru_cache(maxsize=4)
 def eyes_of(fit: TemplateFit) -> list[Eye]:
     """The right eye and the left, each with a smooth outline through the fitted template's."""
     shape, eyes = fit.pose.inverse()(fit.vertices), []
@@ -75,8 +76,9 @@ class Lids:
         self._up = fit.pose.rotation[:, 1] / fit.pose.scale
         self._eyes, self._rows, self._shifts = eyes_of(fit), [], []
         for eye in self._eyes:
-            near = np.flatnonzero(np.abs(points[:, 1] - eye.upper[12]) < 25)
-            near = near[np.abs(points[near, 0] - eye.x[12]) < eye.x[-1] - eye.x[12]]
+            across, up = points[:, 0], points[:, 1]
+            low, high = eye.lower.min() - _REACH[1], eye.upper.max() + _REACH[0]
+            near = np.flatnonzero((across > eye.x[0]) & (across < eye.x[-1]) & (up > low) & (up < high))
             x, y, z = points[near].T
             upper, lower = eye.edges(x)
             gap, between = upper - lower, ((y - lower) / (upper - lower)).clip(0, 1)
@@ -99,7 +101,7 @@ class Lids:
                 left = max(gap / (eye.upper[12] - eye.lower[12]), 0)
                 shares = np.maximum(shares, _WIDEST)
                 shares *= eye.openness * min(1, _TIGHTEST * min(left, 1.5) / max(shares.sum(), 1e-9))
-                points[rows] += np.tensordot(shares, shifts, 1)
+                points[rows] = points.take(rows, 0) + shares[0] * shifts[0] + shares[1] * shifts[1]
 
 
 def _fading(beyond: np.ndarray, reach: float) -> np.ndarray:

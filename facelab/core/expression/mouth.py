@@ -1,15 +1,18 @@
 """Opening a mouth (Lu and Jain, section 2.2.4): the line where the lips meet, the gap along it, and the cut."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from facelab.core.compiled import compiled
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.repair import connected_pieces
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.labels import LOWER_LIP, MANUAL, SPLIT, UPPER_LIP
 from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.template.topology import adjacency
 
 _UPPER, _LOWER = ([MANUAL.index(label) for label in lip] for lip in (UPPER_LIP, LOWER_LIP))
 _MODES = np.arange(1, 4)  # the gap's shape: an ellipse, a lean to one side, and full or pinched corners
@@ -18,6 +21,7 @@ _CORNER = 0.6  # over this share of the mouth's quarter width, the gap tapers to
 _CUT_DEPTH = 20.0  # mm behind the line; deeper surfaces, such as the throat, stretch instead
 _NARROWEST_MOUTH = 5.0  # mm
 _LIP_FRONT = 4.0  # mm from the line, beyond which a vertex on the front surely belongs to the lip on its side
+_OVERLAP = 8.0  # mm from the line, within which a lip may hang across it
 _ATTACHED = 5.0  # mm by which a vertex must be nearer to one lip, along the surface, to go with it wherever it lies
 _HAIR = 1e-6  # mm; the height of the cut's two edges above and below the line
 
@@ -60,58 +64,74 @@ class MouthLine:
         return np.interp(points[:, 0], self.points[:, 0], self.points[:, 2]) - points[:, 2]
 
     def rim(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Two rings (2k, 3) behind the lips of a scan with these points, one close and one deeper; their heights.
+        """Two rings (2k, 3) for a scan with these points, one on the lips' edges and one behind them; their heights.
 
         Each runs out along the upper lip and back along the lower.
         """
-        points = points[np.abs(points[:, 1] - self.points[:, 1].mean()) < self.half_width / 2]
-        depths = self.depths(points)[(np.abs(self.along(points[:, 0])) < 1) & (np.abs(self.heights(points)) < 2)]
-        thickness = np.percentile([0, *depths[depths < _CUT_DEPTH / 2]], 95).clip(0)
         angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
-        x = self.points[0, 0] + (1 - np.outer([1.0, 1.08], np.cos(angles)).ravel()) * self.half_width
+        x = self.points[0, 0] + (1 - np.cos(angles)) * self.half_width
         y, z = (np.interp(x, self.points[:, 0], self.points[:, axis]) for axis in (1, 2))
-        heights = np.outer([0.5 + thickness / 3, 2.0 + thickness / 3], np.tanh(4 * np.sin(angles))).ravel()
-        return np.column_stack([x, y + heights, z - thickness - np.repeat([0.8, 3.5], len(angles))]), heights
+        # The edge is the foremost surface on the line. A full head's lips go on inward from there.
+        points = points[(np.abs(self.heights(points)) < 0.5) & (np.abs(self.depths(points)) < _CUT_DEPTH / 2)]
+        apart = np.abs(points[:, 0] - x[:, None]) + 0.3 * self.depths(points)
+        on_edge = np.unique(points[apart.argmin(1)], axis=0) if len(points) else self.points
+        edge, thickness = (
+            np.interp(x, on_edge[:, 0], on_edge[:, 2]),
+            np.percentile([0, *self.depths(points)], 95).clip(0),
+        )
+        sides, inner = np.tanh(4 * np.sin(angles)), z - thickness * (1 + np.cos(angles) ** 6)
+        outer = (x, y, edge - max(0.3 * thickness - 0.5, 0))
+        rings = [outer, (x, y + max(1.5 - thickness / 3, -0.6) * sides, np.minimum(edge, inner) - 3)]
+        return np.vstack([np.column_stack(ring) for ring in rings]), np.tile(0.01 * sides, 2)
 
     def parting(self, points: np.ndarray, heights: np.ndarray | None = None) -> np.ndarray:
         """(n, 3) fields that jump across the line between the corners, and are smooth everywhere else.
 
         They are the modes of a slit in a plane: on the lower lip, sin(k t) / 2 at the place cos t along it.
         """
-        heights = self.heights(points) if heights is None else heights
-        place = (self.along(points[:, 0]) + 1j * np.abs(heights) / self.half_width).astype(np.complex64)
-        first = 1 / (place + np.sqrt(place - 1) * np.sqrt(place + 1))
-        blur = np.maximum(self.depths(points) - _CUT_DEPTH, 0) / 2
-        side = heights / (2 * np.sqrt(heights**2 + blur**2) + 1e-30)
+        heights = (self.heights(points) if heights is None else heights).astype(np.float32)
+        x, y = self.along(points[:, 0]).astype(np.float32), np.abs(heights) / np.float32(self.half_width)
+        # With p = x + iy, the first mode is p - sqrt(p * p - 1). In real numbers, which are several times as fast.
+        real = x * x - y * y - 1
+        size = np.sqrt(real * real + 4 * (x * y) ** 2)
+        a = x - np.copysign(np.sqrt(np.maximum(size + real, 0) / 2), x)
+        b = y - np.sqrt(np.maximum(size - real, 0) / 2)
+        blur = np.maximum(self.depths(points).astype(np.float32) - _CUT_DEPTH, 0) / 2
         # A slit's ends are round, which strains the skin there without bound; a mouth's are pointed.
-        side *= np.sqrt(np.tanh(np.abs(place * place - 1) / _CORNER))
-        return np.column_stack([first.imag, (first * first).imag, (first * first * first).imag]) * side[:, None]
+        first = b * np.sqrt(np.tanh(size / _CORNER)) * heights / (2 * np.sqrt(heights**2 + blur**2) + 1e-30)
+        return np.column_stack([first, 2 * a * first, (3 * a * a - b * b) * first])
 
     def opening(self, motion: np.ndarray) -> np.ndarray:
         """(3, 3): how much of each `parting` mode a motion of the face's points has; zero if the lips stay shut."""
         apart = motion[_LOWER] - motion[_UPPER]
         apart[:, 1] = np.minimum(apart[:, 1], 0)
         apart *= smoothstep(-apart[1:4, 1].mean(), _STILL_SHUT, _FULLY_PARTED)
+        return self._gap_to_modes @ apart
+
+    @cached_property
+    def _gap_to_modes(self) -> np.ndarray:
         modes = np.sin(np.arccos(np.clip(self.along(self.lip_places), -1, 1))[:, None] * _MODES)
         # The higher modes are damped, or a small error near a corner would make the lips cross there.
-        return np.linalg.solve(modes.T @ modes + np.diag([1e-6, 1, 1]), modes.T @ apart)
+        return np.linalg.solve(modes.T @ modes + np.diag([1e-6, 1, 1]), modes.T)
 
 
 def part_lips(
-    mesh: Mesh, appearance: Appearance, frame: Transform, line: MouthLine
+    mesh: Mesh, appearance: Appearance, points: np.ndarray, line: MouthLine
 ) -> tuple[Mesh, Appearance, np.ndarray]:
     """The scan cut along the line, with the height (n,) of each vertex above it, negative for the lower lip.
 
-    The scan's vertices keep their places in the list. Lips that are already apart are not cut.
+    `points` are its vertices in the face frame. They keep their places in the list. Lips that are apart are not cut.
     """
-    points = frame(mesh.vertices)
     heights = line.heights(points)
     heights[heights == 0] = _HAIR
-    near = (np.abs(line.along(points[:, 0])) < 1.5) & (np.abs(heights) < line.half_width)
-    near &= line.depths(points) < 2 * _CUT_DEPTH
-    nearby = np.flatnonzero(near[mesh.faces[:, 0]] | near[mesh.faces[:, 1]] | near[mesh.faces[:, 2]])
+    near = np.abs(heights) < _OVERLAP
+    some = points[near]
+    near[near] = (np.abs(line.along(some[:, 0])) < 1.2) & (line.depths(some) < 2 * _CUT_DEPTH)
+    nearby = faces_touching(mesh.faces, near)
     region, members = Mesh(points, mesh.faces).select(nearby)
     heights[members] = _attached_heights(region, heights[members], line)
+    above = heights[mesh.faces[nearby]] > 0
+    nearby = nearby[(above[:, 0] != above[:, 1]) | (above[:, 0] != above[:, 2])]
 
     # Edge k of a face runs from its corner k to the next.
     starts, ends = mesh.faces[nearby], np.roll(mesh.faces[nearby], -1, 1)
@@ -137,23 +157,31 @@ def part_lips(
         added = _between(values[starts[cut][firsts]], values[ends[cut][firsts]], shares[cut][firsts])
         return np.concatenate([values, added.repeat(2, 0).astype(values.dtype)])
 
-    parents, faces, blends = [], [], []
-    for row in np.flatnonzero(cut.any(1)):
-        for corners, blend in _pieces(starts[row], cut[row], shares[row], new_vertices[row], heights[starts[row]] < 0):
-            parents.append(nearby[row])
-            faces.append(corners)
-            blends.append(blend)
+    rows, blends, faces = _pieces(starts, cut, shares, new_vertices, heights < 0)
+    parents = nearby[rows]
     whole = np.ones(len(mesh.faces), bool)
     whole[parents] = False
     colours, uv, textures = appearance.vertex_colours, appearance.corner_uv, appearance.face_texture
     appearance = replace(
         appearance,
         vertex_colours=None if colours is None else with_new(colours),
-        corner_uv=None if uv is None else np.concatenate([uv[whole], np.array(blends, uv.dtype) @ uv[parents]]),
+        corner_uv=None
+        if uv is None
+        else np.concatenate([uv.compress(whole, 0), blends.astype(uv.dtype) @ uv[parents]]),
         face_texture=None if textures is None else np.concatenate([textures[whole], textures[parents]]),
     )
-    parted = Mesh(with_new(mesh.vertices), np.concatenate([mesh.faces[whole], faces]))
+    parted = Mesh(with_new(mesh.vertices), np.concatenate([mesh.faces.compress(whole, 0), faces.astype(np.int32)]))
     return parted, appearance, np.concatenate([heights, np.tile([_HAIR, -_HAIR], len(firsts))])
+
+
+@compiled
+def faces_touching(faces: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The indices of the faces that have a corner among the `chosen` (n,) vertices."""
+    found, count = np.empty(len(faces), np.intp), 0
+    for face in range(len(faces)):
+        found[count] = face
+        count += chosen[faces[face, 0]] | chosen[faces[face, 1]] | chosen[faces[face, 2]]
+    return found[:count]
 
 
 def _between(start: np.ndarray, end: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -162,26 +190,22 @@ def _between(start: np.ndarray, end: np.ndarray, shares: np.ndarray) -> np.ndarr
 
 def _pieces(
     corners: np.ndarray, cut: np.ndarray, shares: np.ndarray, new_vertices: np.ndarray, lower: np.ndarray
-) -> list[tuple[list[int], list[np.ndarray]]]:
-    """The triangles that a cut face falls into: their vertices, and each vertex as a blend of the face's corners."""
-    unit = np.eye(3)
-    polygons: list[list[tuple[int, np.ndarray]]] = [[], []]
-    # Walk round the face, changing polygon at each cut edge. Where the cut ends in it, both share the far corner.
-    first = int(cut.argmax()) + 1
-    current = 0
-    for step in range(3):
-        corner, following = (first + step) % 3, (first + step + 1) % 3
-        polygons[current].append((corners[corner], unit[corner]))
-        if cut[corner]:
-            blend = unit[corner] * (1 - shares[corner]) + unit[following] * shares[corner]
-            polygons[current].append((new_vertices[corner] + lower[corner], blend))
-            current = 1 - current
-            polygons[current].append((new_vertices[corner] + lower[following], blend))
-        elif step == 1 and cut.sum() == 1:
-            current = 1
-            polygons[current].append((corners[corner], unit[corner]))
-    fans = [(polygon[0], *polygon[k : k + 2]) for polygon in polygons for k in range(1, len(polygon) - 1)]
-    return [([vertex for vertex, _ in fan], [blend for _, blend in fan]) for fan in fans]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The triangles that cut faces fall into: each one's row, its corners as blends of the face's, and its vertices."""
+    rows = np.flatnonzero(cut.any(1))
+    # Each face is turned so that its first edge is cut and its last is not. The cut may end at its far corner.
+    first = (cut & ~np.roll(cut, 1, 1))[rows].argmax(1)
+    order = rows[:, None], (first[:, None] + np.arange(3)) % 3
+    corners, through, shares, new = corners[order], cut[order][:, 1], shares[order], new_vertices[order]
+    unit, side = np.eye(3)[order[1]], lower[corners]
+    on_edges = unit[:, :2] * (1 - shares[:, :2, None]) + unit[:, 1:] * shares[:, :2, None]
+    # The three corners, then each cut edge's new vertex for the side of its start and for that of its end.
+    vertices = np.c_[corners, new[:, [0, 0, 1, 1]] + side[:, [0, 1, 1, 2]]]
+    blends = np.concatenate([unit, on_edges.repeat(2, 1)], 1)
+    patterns = np.where(through[:, None, None], [[0, 3, 6], [4, 1, 5], [0, 6, 2]], [[0, 3, 2], [4, 1, 2], [0, 0, 0]])
+    kept = np.c_[np.ones((len(rows), 2), bool), through]
+    which = np.nonzero(kept)[0][:, None], patterns[kept]
+    return rows[which[0][:, 0]], blends[which], vertices[which]
 
 
 def _attached_heights(region: Mesh, heights: np.ndarray, line: MouthLine) -> np.ndarray:
@@ -189,7 +213,6 @@ def _attached_heights(region: Mesh, heights: np.ndarray, line: MouthLine) -> np.
 
     That happens on full heads, whose lips overlap and whose teeth are pieces of their own.
     """
-    from scipy.sparse import coo_array
     from scipy.sparse.csgraph import dijkstra
 
     points = region.vertices
@@ -197,11 +220,10 @@ def _attached_heights(region: Mesh, heights: np.ndarray, line: MouthLine) -> np.
     lips = [np.flatnonzero(front & (side * heights > _LIP_FRONT)) for side in (1, -1)]
     if not all(map(len, lips)):
         return heights
-    edges = region.faces.ravel(), np.roll(region.faces, 1, 1).ravel()
-    graph = coo_array((np.ones(region.faces.size), edges), (len(points),) * 2).tocsr()
-    starts, ends = graph.nonzero()
-    graph.data = np.linalg.norm(points[starts] - points[ends], axis=1) + _HAIR
-    to_upper, to_lower = (np.minimum(dijkstra(graph, False, lip, min_only=True), 1e6) for lip in lips)
+    graph = adjacency(region.faces, len(points))
+    edges = points.repeat(np.diff(graph.indptr), 0) - points.take(graph.indices, 0)
+    graph.data = np.sqrt(np.einsum("ij,ij->i", edges, edges)) + _HAIR
+    to_upper, to_lower = (np.minimum(dijkstra(graph, True, lip, min_only=True), 1e6) for lip in lips)
     pieces = connected_pieces(region.faces, len(points))
     loose = np.minimum(to_upper, to_lower) == 1e6
     sides = np.where(np.abs(to_upper - to_lower) > _ATTACHED, to_lower - to_upper, heights)

@@ -82,11 +82,14 @@ class Synthesizer:
         self.target, self.fit, self.landmarks = Target.of(landmarks), fit, landmarks
         self._scan, self._boundary, self._split = Synthesis(mesh, appearance, landmarks), boundary, split
         frame = self.target.frame
+        points = frame(mesh.vertices)
         self.mesh, self.appearance, heights = (
-            part_lips(mesh, appearance, frame, self.target.mouth) if split else (mesh, appearance, None)
+            part_lips(mesh, appearance, points, self.target.mouth) if split else (mesh, appearance, None)
         )
         self._skin = Skin(self.target, self.mesh.vertices, fit, heights, boundary=boundary, split=split)
-        self._mouth = Mouth(self.target, self.mesh.with_vertices(frame(self.mesh.vertices)))
+        self._mouth = Mouth(
+            self.target, self.mesh.with_vertices(np.vstack([points, frame(self.mesh.vertices[len(points) :])]))
+        )
 
     @cached_property
     def eyeballs(self) -> Eyeballs | None:

@@ -18,7 +18,7 @@ _SHORT_BY = np.array([0, 0.7, 0, 0.3, 0.4, 0.5, 0.5])  # mm by which an edge sto
 _ARCH = np.array([[0, 0], [8.4, -1.3], [17.2, -7.5], [21.6, -15], [24.4, -22], [27.3, -31], [30, -46]])  # x and z
 _RISE = 0.1  # of the bite, a mm further back
 _OVERBITE, _OVERJET = 1.8, 2.6
-_ENAMEL, _GUM, _TONGUE = np.array([[232, 220, 196], [176, 98, 96], [205, 112, 116]])
+_ENAMEL, _GUM, _TONGUE = np.array([[232, 220, 196], [170, 98, 94], [205, 112, 116]])
 
 
 @dataclass(frozen=True, eq=False)

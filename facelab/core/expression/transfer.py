@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,7 @@ _ROUNDING = 5.0  # mm; with the bare kernel, each landmark shows as a dimple
 _MOVING_CENTRE, _MOVING_RADII = np.array([0.0, 0, -40]), np.array([90.0, 102, 88])
 _BELOW_CHIN = 60.0  # mm from the chin point down to the shell
 _FADE_FROM = 0.7  # of the way to the shell
+_BLOCK = 512  # points moved at once, on vector units and within the cache
 _CLOSEST_PAIR = 0.2  # mm between two manual landmarks
 _MOST_UNLIKE = 15.0  # mm RMS from the average face, after scaling to its size
 
@@ -54,11 +56,30 @@ class Target:
 
     def freedom(self, points: np.ndarray) -> np.ndarray:
         """(n,) for points in the face frame: 1 on the face, falling to 0 for hair, ears, neck and shoulders."""
-        offsets = self.to_average(points) - _MOVING_CENTRE
         below = _BELOW_CHIN - self.to_average(self.points[MANUAL.index("chin")])[1]
-        offsets[:, 1] *= np.where(offsets[:, 1] < 0, _MOVING_RADII[1] / below, 1)
-        offsets[:, 2] = np.minimum(offsets[:, 2], 0)
-        return smoothstep(np.sqrt(offsets**2 @ _MOVING_RADII**-2), 1, _FADE_FROM)
+        x, y, z = (self.to_average.matrix[:3, :3] @ points.T).astype(np.float32)
+        x, y, z = (
+            each + np.float32(shift)
+            for each, shift in zip((x, y, z), self.to_average.translation - _MOVING_CENTRE, strict=True)
+        )
+        across, up, back = _MOVING_RADII.tolist()
+        squared = (x / across) ** 2 + np.maximum(y / up, y / -float(below)) ** 2 + (np.minimum(z, 0) / back) ** 2
+        return smoothstep(np.sqrt(squared), 1, _FADE_FROM)
+
+    @cached_property
+    def _splines(self) -> dict[tuple[bool, bool], tuple[np.ndarray, np.ndarray]]:
+        return {}
+
+    def spline(self, boundary: bool, outer_points: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The centres (k, 3) of the spline psi, and the matrix from their shifts to its weights and affine part."""
+        if (boundary, outer_points) not in self._splines:
+            driven = self.points if outer_points else self.points[: len(MODELLED)]
+            centres = np.vstack([driven, self.boundary]) if boundary else driven
+            slack = np.full(len(centres), _OUTER_SLACK)
+            slack[: len(MODELLED)] = np.repeat([_MANUAL_SLACK, _GEODESIC_SLACK], [len(MANUAL), len(GEODESIC)])
+            shares = ThinPlateSpline.fit(centres, np.eye(len(centres)), slack, _ROUNDING)
+            self._splines[boundary, outer_points] = centres, np.vstack([shares.weights, shares.affine])
+        return self._splines[boundary, outer_points]
 
 
 class Deformer:
@@ -79,21 +100,17 @@ class Deformer:
         outer_points: bool = True,
     ) -> None:
         self._target, self._split, self._count = target, split, len(points)
-        driven = target.points if outer_points else target.points[: len(MODELLED)]
-        centres = np.vstack([driven, target.boundary]) if boundary else driven
-        slack = np.full(len(centres), _OUTER_SLACK)
-        slack[: len(MODELLED)] = np.repeat([_MANUAL_SLACK, _GEODESIC_SLACK], [len(MANUAL), len(GEODESIC)])
-        shares = ThinPlateSpline.fit(centres, np.eye(len(centres)), slack, _ROUNDING)
-        self._solver = np.vstack([shares.weights, shares.affine])
+        centres, self._solver = target.spline(boundary, outer_points)
         self._centres = np.ascontiguousarray(centres.T, np.float32)
         self._parting_at_centres = target.mouth.parting(centres)
 
         points = target.frame(points)
         self.freedom = freedom = target.freedom(points) if boundary else np.ones(len(points))
-        self._moving = np.flatnonzero(freedom)
-        points, heights = points[self._moving], None if heights is None else heights[self._moving]
-        columns = [points, target.mouth.parting(points, heights), freedom[self._moving]]
-        self._rows = np.ascontiguousarray(np.column_stack(columns), np.float32)
+        self._moving = np.flatnonzero(freedom > 0)
+        points, heights = points.take(self._moving, 0), None if heights is None else heights[self._moving]
+        self._rows = np.empty((7, len(points)), np.float32)
+        self._rows[:3], self._rows[3:6] = points.T, target.mouth.parting(points, heights).T
+        self._rows[6] = freedom[self._moving]
 
     def shifts(self, motion: np.ndarray) -> np.ndarray:
         """(n, 3) in the scan's coordinates: how the points move when the target's own shift by `motion`."""
@@ -131,18 +148,26 @@ def _fit_to_average(manual: np.ndarray) -> Transform:
 def _add_shifts(
     points: np.ndarray, moving: np.ndarray, rows: np.ndarray, centres: np.ndarray, terms: np.ndarray
 ) -> None:
-    """A row holds a point, its parting modes and its freedom; `terms` has weights, affine part and gap."""
-    count = centres.shape[1]
-    for row in range(len(rows)):
-        px, py, pz = rows[row, 0], rows[row, 1], rows[row, 2]
-        x, y, z = terms[0, count], terms[1, count], terms[2, count]
+    """A column of `rows` holds a point, its parting modes and its freedom; `terms` has weights, affine part and gap."""
+    count, block = centres.shape[1], np.empty((6, _BLOCK), np.float32)
+    px, py, pz, x, y, z = block[0], block[1], block[2], block[3], block[4], block[5]
+    for start in range(0, len(moving), _BLOCK):
+        size = min(_BLOCK, len(moving) - start)
+        for at in range(size):
+            px[at], py[at], pz[at] = rows[0, start + at], rows[1, start + at], rows[2, start + at]
+            x[at], y[at], z[at] = terms[0, count], terms[1, count], terms[2, count]
         for k in range(count):
-            dx, dy, dz = px - centres[0, k], py - centres[1, k], pz - centres[2, k]
-            distance = np.sqrt(dx * dx + dy * dy + dz * dz + np.float32(_ROUNDING**2))
-            x, y, z = x + distance * terms[0, k], y + distance * terms[1, k], z + distance * terms[2, k]
-        for column in range(6):
-            value, k = rows[row, column], count + 1 + column
-            x, y, z = x + value * terms[0, k], y + value * terms[1, k], z + value * terms[2, k]
-        points[moving[row], 0] += x * rows[row, 6]
-        points[moving[row], 1] += y * rows[row, 6]
-        points[moving[row], 2] += z * rows[row, 6]
+            cx, cy, cz, a, b, c = centres[0, k], centres[1, k], centres[2, k], terms[0, k], terms[1, k], terms[2, k]
+            for at in range(size):
+                distance = np.sqrt(
+                    (px[at] - cx) ** 2 + (py[at] - cy) ** 2 + (pz[at] - cz) ** 2 + np.float32(_ROUNDING**2)
+                )
+                x[at], y[at], z[at] = x[at] + distance * a, y[at] + distance * b, z[at] + distance * c
+        for row in range(6):
+            values, k = rows[row, start : start + size], count + 1 + row
+            a, b, c = terms[0, k], terms[1, k], terms[2, k]
+            for at in range(size):
+                x[at], y[at], z[at] = x[at] + values[at] * a, y[at] + values[at] * b, z[at] + values[at] * c
+        for at in range(size):
+            for axis in range(3):
+                points[moving[start + at], axis] += block[3 + axis, at] * rows[6, start + at]

@@ -102,14 +102,17 @@ class GeodesicSurface:
 
     def _search(self, ends: np.ndarray, quick: bool) -> GeodesicPath:
         hits = self.repaired_locator.closest(ends)
-        way = (self._coarse or self._fine).walk(hits.points, _QUICK if quick or self._coarse else _EXACT)
+        first = self._coarse.locator.closest(hits.points) if self._coarse else hits
+        way = (self._coarse or self._fine).walk(first, _QUICK if quick or self._coarse else _EXACT)
         if self._coarse and not quick:
             guide = way.at(np.linspace(0, 1, 2 + int(way.length / _LEEWAY * 2))) if way else _NO_GUIDE
             # Where only the coarse surface has a way, it bridges a crack in the scan.
-            way = self._fine.walk(hits.points, _EXACT, guide) or (way and GeodesicPath(way.points, crosses_hole=True))
+            way = self._fine.walk(hits, _EXACT, guide) or (way and GeodesicPath(way.points, crosses_hole=True))
         if way is None:
             return GeodesicPath(ends, crosses_hole=True)
         adrift = hits.distances > OFF_SURFACE
+        if not (way.crosses_hole or adrift.any()):
+            return way
         points = np.vstack([ends[:1][adrift[:1]], way.points, ends[1:][adrift[1:]]])
         unseen = way.crosses_hole and not self.settle(way.at(np.linspace(0, 1, 2 + int(way.length))))[1].all()
         return GeodesicPath(points, crosses_hole=bool(unseen or adrift.any()))
@@ -122,8 +125,8 @@ class _Ground:
         self.surface = repair(mesh)
         self.locator = SurfaceLocator(self.surface.mesh)
 
-    def walk(self, ends: np.ndarray, narrowest: float, guide: np.ndarray = _NO_GUIDE) -> GeodesicPath | None:
-        surface, hits = self.surface, self.locator.closest(ends)
+    def walk(self, hits: Hits, narrowest: float, guide: np.ndarray = _NO_GUIDE) -> GeodesicPath | None:
+        surface = self.surface
         vertices, faces = surface.mesh.vertices, surface.mesh.faces
         corners = faces[hits.faces]
         if surface.pieces[corners[0, 0]] != surface.pieces[corners[1, 0]]:
@@ -132,7 +135,7 @@ class _Ground:
         start, goal = hits.points + 1e-6 * (vertices[corners].mean(1) - hits.points)
         query = (tuple(start), int(hits.faces[0]), tuple(goal), int(hits.faces[1]), narrowest, guide, _LEEWAY)
         found, highest = shortest_path(vertices, faces, surface.fan_starts, surface.fans, *query)
-        return GeodesicPath(np.array(found[::-1]), highest >= surface.first_patch) if found else None
+        return GeodesicPath(found, highest >= surface.first_patch) if len(found) else None
 
 
 def _thinned(mesh: Mesh, cell: float, most_cells: int) -> Mesh:

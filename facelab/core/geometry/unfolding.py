@@ -30,8 +30,8 @@ def shortest_path(
     narrowest: float,
     guide: np.ndarray,
     leeway: float,
-) -> tuple[list[Vector], int]:
-    """The path's corners from the goal back to the start (none if there is no way), and the highest face it enters.
+) -> tuple[np.ndarray, int]:
+    """The path's corners (k, 3) from the start to the goal (none if there is no way), and the highest face it enters.
 
     Windows narrower than `narrowest` of their edge are dropped. If `guide` (k, 3) has
     any points, the search keeps within `leeway` of them.
@@ -128,7 +128,10 @@ def shortest_path(
             point = (p[0] + share * (q[0] - p[0]), p[1] + share * (q[1] - p[1]), p[2] + share * (q[2] - p[2]))
         corners.append(point)
         highest = max(highest, face)
-    return corners, highest
+    path = np.empty((len(corners), 3))
+    for index, point in enumerate(corners):
+        path[-1 - index, 0], path[-1 - index, 1], path[-1 - index, 2] = point
+    return path, highest
 
 
 @compiled

@@ -58,14 +58,16 @@ def resample(surface: GeodesicSurface, landmarks: LandmarkSet, quick: bool = Fal
         ends = [known.positions([route.start, route.end]) for route in routes]
         # A drag leaves the other cores to the window.
         paths = list(map(follow, ends) if quick else parallel_map(follow, ends))
-        for route, path in zip(routes, paths, strict=True):
-            fractions = np.linspace(0, 1, len(route.labels) + 2)[1:-1]
-            points |= computed_points(route.labels, *surface.settle(path.at(fractions)))
+        if paths:
+            counts = [len(route.labels) for route in routes]
+            steps = [path.at(np.arange(1, count + 1) / (count + 1)) for path, count in zip(paths, counts, strict=True)]
+            labels = tuple(label for route in routes for label in route.labels)
+            points |= computed_points(labels, *surface.settle(np.vstack(steps)))
         layers.append(tuple(paths))
     return Resampling(points, tuple(layers))
 
 
 def computed_points(labels: tuple[str, ...], positions: np.ndarray, shown: np.ndarray) -> dict[str, Landmark]:
     """Landmarks at (n, 3) `positions`, marked as estimated where the scan does not show them."""
-    rows = zip(labels, positions, shown, strict=True)
+    rows = zip(labels, positions.tolist(), shown.tolist(), strict=True)
     return {label: Landmark.at(point, Source.COMPUTED if seen else Source.ESTIMATED) for label, point, seen in rows}

@@ -53,7 +53,7 @@ class TargetScan:
 class ExpressionSession(QObject):
     """Works only while active. Unless it is `detecting`, it does not call on the detector for missing landmarks.
 
-    The splines are shown as soon as they are ready. The detail follows once the templates are fitted.
+    A first look, on quick geodesics, is shown at once. The exact points and the detail follow.
     """
 
     group_changed = Signal()
@@ -113,7 +113,7 @@ class ExpressionSession(QObject):
                 self._take_target(last := None, f"Preparing {scan.name}…")
             # Until the template is fitted through a moved landmark, the last fit stands in.
             prepare = partial(self._prepare, scan, self.options, last.synthesizer.fit if last else None)
-            tasks.run(prepare, self._take_splines, key=(self, "target"), failed=self._target_failed)
+            tasks.run(prepare, self._take_first_look, key=(self, "target"), failed=self._target_failed)
 
     def _load_controls(self, progress: Progress) -> Controls:
         study = self.document.study
@@ -124,20 +124,19 @@ class ExpressionSession(QObject):
             motion.mapping  # noqa: B018 - cached, so that the first move of a slider need not wait for it
         return controls
 
-    def _prepare(self, info: ScanInfo, options: Options, fit: "TemplateFit | None", progress: Progress) -> TargetScan:
+    def _prepare(
+        self, info: ScanInfo, options: Options, fit: "TemplateFit | None", progress: Progress, *, quick: bool = True
+    ) -> TargetScan:
         if not (self._detecting or info.landmarked):
             raise LandmarkError(f"Place or detect the {len(MANUAL)} landmarks to see this face move.")
         scan = self.document.study.scan(info.id)
-        fit = scan.template if options.neutralising else fit if options.detail else None
+        wanted = options.detail or options.neutralising
+        fit = None if not wanted else scan.template if options.neutralising or not quick else fit
+        progress("", 0, 0)
         split = options.split and not options.neutralising
-        synthesizer = prepare_synthesis(scan, fit, boundary=options.boundary, split=split, thinned=True)
+        synthesizer = prepare_synthesis(scan, fit, boundary=options.boundary, split=split, thinned=True, quick=quick)
         progress("", 0, 0)
         return TargetScan(info, options, synthesizer, prepare_scan(*drawable(synthesizer), synthesizer.target.frame))
-
-    def _with_template(self, target: TargetScan, progress: Progress) -> TargetScan:
-        fit = self.document.study.scan(target.scan.id).template
-        progress("", 0, 0)
-        return target if fit is target.synthesizer.fit else self._prepare(target.scan, target.options, fit, progress)
 
     def _without_own_group(self) -> None:
         """The user cancelled the learning."""
@@ -162,15 +161,10 @@ class ExpressionSession(QObject):
         self._make_model()
         self.model_changed.emit()
 
-    def _take_splines(self, target: TargetScan) -> None:
+    def _take_first_look(self, target: TargetScan) -> None:
         self._take_target(target)
-        study, tasks = self.document.study, self.document.tasks
-        if target.options.detail:
-            work = partial(self._with_template, target)
-            tasks.run(work, self._take_target, key=(self, "template"), failed=self._template_failed)
-        if self._detecting and (following := self.document.neighbour(1, lambda scan: scan.landmarked)) is not None:
-            # Its geodesic points take most of a new target's time. If they cannot be had, choosing it will say so.
-            tasks.run(lambda _: study.scan(following).all_landmarks(), key=(self, "next"), failed=lambda error: None)
+        work = partial(self._prepare, target.scan, target.options, None, quick=False)
+        self.document.tasks.run(work, self._take_target, key=(self, "template"), failed=self._template_failed)
 
     def _take_target(self, target: TargetScan | None, notice: str = "") -> None:
         self.target, self.notice = target, notice

@@ -12,6 +12,7 @@ from facelab.core.expression.learning import measure_motion
 from facelab.core.expression.library import built_in_library, decode_group, encode_group, read_group, write_group
 from facelab.core.expression.transfer import Target
 from facelab.core.geometry.geodesics import GeodesicSurface
+from facelab.core.landmarks.derived import complete
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.progress import Progress, parallel_map, silent
@@ -107,10 +108,14 @@ def survey(study: Study, progress: Progress = silent) -> Survey:
     return Survey(tuple(motion for part in parts for motion in part.motions), problems)
 
 
-def landmarks_for_transfer(scan: Scan) -> LandmarkSet:
-    """All 105 points of a scan, checked. Those of the 20 that nobody has placed are the detector's."""
+def landmarks_for_transfer(scan: Scan, *, quick: bool = False) -> LandmarkSet:
+    """All 105 points of a scan, checked. Those of the 20 that nobody has placed are the detector's.
+
+    `quick` takes the geodesics that follow a drag, which are good enough for a first look.
+    """
     try:
-        landmarks = scan.all_landmarks(scan.completed_landmarks)
+        manual = scan.completed_landmarks
+        landmarks = complete(scan.geodesics, manual, quick) if quick else scan.all_landmarks(manual)
         Target.of(landmarks)
         _require_on_scan(landmarks, scan.geodesics)
     except (LandmarkError, NoFaceError) as error:

@@ -83,9 +83,9 @@ class NeutralisingModel(DeformableModel):
         return Movement(blend.intensity * motion, Detail.sum([blend.intensity], [detail]) if detail else None)
 
 
-def require_mouth(scan: Scan) -> LandmarkSet:
+def require_mouth(scan: Scan, *, quick: bool = False) -> LandmarkSet:
     """The scan's 105 points. Refuses a scan that has no surface at its lips."""
-    landmarks = landmarks_for_transfer(scan)
+    landmarks = landmarks_for_transfer(scan, quick=quick)
     lips = scan.geodesics.repaired_locator.closest(landmarks.positions(UPPER_LIP + LOWER_LIP))
     if np.median(lips.distances) > _NO_MOUTH:
         raise LandmarkError(
@@ -96,13 +96,19 @@ def require_mouth(scan: Scan) -> LandmarkSet:
 
 
 def prepare_synthesis(
-    scan: Scan, fit: TemplateFit | None, *, boundary: bool = True, split: bool = True, thinned: bool = False
+    scan: Scan,
+    fit: TemplateFit | None,
+    *,
+    boundary: bool = True,
+    split: bool = True,
+    thinned: bool = False,
+    quick: bool = False,
 ) -> Synthesizer:
     """What puts any motion on the scan, and any detail if given its template's `fit`.
 
-    With `thinned`, a very dense scan is replaced by a copy that is quick to draw.
+    With `thinned`, a very dense scan is replaced by a copy that is quick to draw. `quick` takes rougher geodesics.
     """
-    landmarks = require_mouth(scan)
+    landmarks = require_mouth(scan, quick=quick)
     mesh, appearance = scan.mesh, scan.appearance
     if thinned and len(mesh.faces) > _MOST_DRAWN:
         mesh, appearance = scan.held("thinned", lambda: _thinned(scan.mesh, scan.appearance))
