@@ -8,11 +8,12 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog, QMessageBox
 
+from facelab.core.formats.scans import read_scan, write_scan
 from facelab.core.landmarks.sets import Landmark
 from facelab.core.project.store import Project
 from facelab.core.study.study import Study
 from facelab.core.workflows.demo import write_demo_scans
-from facelab.core.workflows.exchange.scans import import_scans
+from facelab.core.workflows.exchange.scans import import_scans, load_scan
 from facelab.core.workflows.recognition import matching
 from facelab.core.workflows.recognition.neutrality import expression_warning
 from tests.gui.driving import answer_file_dialog, click, drop, on_dialog, reactivate, settle, show_workspace
@@ -119,6 +120,39 @@ def test_a_dropped_file_is_identified_and_not_imported(window, match, study, tmp
     assert not page.content.has_result
     assert page.content.message.title.text() == "broken.ply could not be matched"
     assert window.document.project.scans == scans
+
+
+def test_frames_are_identified_from_their_folder_and_fused_in_the_project(window, match, study, tmp_path):
+    page, document, face = match.identify, window.document, read_scan(study / "person02_happy.ply").mesh
+    (folder := tmp_path / "capture").mkdir()
+    for number in range(3):
+        noise = np.random.default_rng(number).normal(0, 1.2, (len(face.vertices), 1)) * [0, 0, 1]
+        write_scan(folder / f"new_f{number}.ply", face.with_vertices(face.vertices + noise))
+    menu = {action.text(): action for action in match.menu.actions()}
+    answer_file_dialog(folder)
+    menu["Identify a folder of frames…"].trigger()
+    settle(window)
+    assert page.results.decision.text() == "Identified as person02"
+
+    document.selection = import_scans(document.study, [folder], subject="person02", role="probe").done
+    menu["Fuse the selected frames"].trigger()
+    settle(window)
+    assert (document.current.name, document.current.role) == ("new_fused", "probe")
+    assert document.project.find("new_f0").role == ""
+    click(page.match_one)
+    settle(window)
+    assert page.results.decision.text() == "Identified as person02"
+
+
+def test_a_probe_that_shows_too_little_is_undecided(window, match, study, tmp_path):
+    scan = load_scan(study / "stranger01_smile.ply")
+    x, y, _ = scan.frame(scan.mesh.vertices).T
+    noisy = scan.mesh.with_vertices(scan.mesh.vertices + np.random.default_rng(0).normal(0, 1.5, (len(x), 3)))
+    write_scan(tmp_path / "poor.ply", noisy.select(((y > -18) & (x < 12))[noisy.faces].all(1))[0])
+    drop(window, match.identify, tmp_path / "poor.ply")
+    window.grab().save("/tmp/matcher/shot.png")
+    assert match.identify.results.decision.text().startswith("Undecided: too ")
+    assert match.identify.results.reason.text().startswith("The probe ")
 
 
 def test_a_method_is_set_and_run_and_runs_are_compared_exported_and_deleted(window, match, tmp_path):

@@ -167,7 +167,7 @@ def test_a_scrap_of_a_face_is_refused(people, name):
 def test_thresholds_tighten_with_the_rate_and_hold_only_for_the_calibrated_settings():
     thresholds = [robust.Robust().threshold(rate) for rate in (1e-8, 1e-6, 1e-4, 1e-2, 0.5)]
     assert (np.diff(thresholds) > 0).all()
-    assert robust.Robust().threshold(1e-4, [0.5] * 9) < thresholds[2] < robust.Robust().threshold(1e-4, [2] * 9)
+    assert robust.Robust().threshold(1e-4, [0.4] * 9) < thresholds[2] < robust.Robust().threshold(1e-4, [2] * 9)
     assert robust.Robust(tolerance=1.0).threshold(0.001) is None
 
 

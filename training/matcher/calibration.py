@@ -31,7 +31,7 @@ class Trials:
         index = stacked([enrolled(scan) for _, scan in gallery])
         same = np.equal.outer([person for person, _ in probes], [person for person, _ in gallery])
         pairs = [method.pairs(scan, index) for _, scan in probes]
-        likely = np.array([each.terms[:, 1] + 0.06 * each.terms[:, 2] for each in pairs])
+        likely = np.array([each.terms[:, 1] + 0.08 * each.terms[:, 2] for each in pairs])
         for (_, scan), each, chosen in zip(
             probes, pairs, same | (likely > np.quantile(likely, 1 - _FITTED)), strict=True
         ):
@@ -88,13 +88,13 @@ def _coefficients(
     free = np.ones((terms.shape[1], conditions.shape[1]), bool)
     free[TERMS.index("detail"), 1:] = False
     design = (terms[:, :, None] * conditions[:, None] * free).reshape(len(terms), -1)
-    weights = _logistic(np.hstack([design, cohorts]), same, prior)[: design.shape[1]]
-    baseline = conditions.shape[1]
-    weights[:baseline] = _logistic(conditions, same, prior + design[:, baseline:] @ weights[baseline:])
+    weights, intercepts = np.split(_logistic(np.hstack([design, cohorts]), same, prior), [design.shape[1]])
+    # That of the varied populations. Where people are more alike, `likeness` raises the threshold.
+    weights[0] += np.quantile(intercepts, 0.6)
     return weights.reshape(free.shape)
 
 
-def _logistic(design: np.ndarray, same: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
+def _logistic(design: np.ndarray, same: np.ndarray, offset: float) -> np.ndarray:
     def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
         odds = design @ weights + offset
         loss = np.logaddexp(0, np.where(same, -odds, odds)).sum() + weights @ weights / 2

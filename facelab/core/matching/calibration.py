@@ -11,9 +11,9 @@ TERMS = ("baseline", "shape", "detail", "surface")
 """A pair that stopped early lacks the last."""
 
 _TRAINED_RANGE = (np.e, 0.25, 0.14, 0.4, 0.05), (np.e, 3.0, 1.1, 1.8, 1.0)  # of the conditions
-_FOLLOWING = 1.3  # how closely a threshold follows `likeness`; it made the simulated cohorts' thresholds most alike
-_ASSUMED_OTHERS, _ASSUMED_RATIO = 5, -1.0  # stand in for the others that a small gallery lacks
-_MOST_ALIKE = 6.0  # a log ratio above this may be the same person under another name
+_FEWEST_OTHERS, _ASSUMED_RATIO = 10, 2.0  # the others that a small gallery lacks are taken to be rather alike
+_LEAST_LIKENESS = -3.0  # below this, a few dozen others say nothing of the rare close stranger
+_MOST_ALIKE = 9.0  # a log ratio above this may be the same person under another name
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +44,10 @@ class Calibration:
 
 
 def likeness(others: np.ndarray) -> np.ndarray:
-    """(...,): how much a probe resembles people who it is not, from its log ratios (..., n) with them."""
-    total = np.exp(np.minimum(others, _MOST_ALIKE) / 2).sum(-1) + _ASSUMED_OTHERS * np.exp(_ASSUMED_RATIO / 2)
-    return _FOLLOWING * np.log(total / (others.shape[-1] + _ASSUMED_OTHERS))
+    """(...,): the log of a probe's mean likelihood ratio with people who it is not, from the logs (..., n)."""
+    count = max(others.shape[-1], _FEWEST_OTHERS)
+    total = np.exp(np.minimum(others, _MOST_ALIKE)).sum(-1) + (count - others.shape[-1]) * np.exp(_ASSUMED_RATIO)
+    return np.log(total / count + np.exp(_LEAST_LIKENESS))
 
 
 def conditions(spreads: np.ndarray, shared: np.ndarray) -> np.ndarray:

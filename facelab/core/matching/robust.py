@@ -25,12 +25,12 @@ from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, pos
 _GRID = Grid(left=-77.5, bottom=-102.5, spacing=1.25, rows=152, columns=125)
 _STEPS_PER_MM, _NO_DEPTH = 200, -(2**15)  # a packed probe's depths are 16-bit integers
 
-STOP_BELOW = -8.0
+STOP_BELOW = -7.0
 """The log likelihood ratio under which a pair is not fitted directly."""
 _SHORTLIST = 200  # the most pairs that a search fits directly, beside those wanted
-_TYPICAL_STRANGER, _NATS_PER_E = -15.0, 30.0  # the log likelihood ratio at distance 1, and its gain at 1 / e
+_TYPICAL_STRANGER, _NATS_PER_E = -20.0, 30.0  # the log likelihood ratio at distance 1, and its gain at 1 / e
 _ODDS_OF_STRANGER = 50.0
-_WEAK = 2.0  # a log ratio that two good scans of one simulated person miss about once in a hundred times
+_WEAK = 4.0  # a log ratio that two good scans of one simulated person miss about once in a hundred times
 
 
 class Pairs(NamedTuple):
@@ -104,7 +104,7 @@ class Robust(Method):
         detail, shared = pair_fit.compare_detail(probe["point_bytes"], gallery["point_bytes"], floats(self.model.worth))
         terms = np.full((len(ratios), len(TERMS)), np.nan)
         # Both are bounded: real faces are not Gaussian, and a population may share detail that the model lacks.
-        terms[:, 0], terms[:, 1], terms[:, 2] = 1, np.arcsinh(ratios / 20), 6 * np.tanh(detail / 6)
+        terms[:, 0], terms[:, 1], terms[:, 2] = 1, np.arcsinh(ratios / 12), 6 * np.tanh(detail / 6)
         poses, weights = np.tile(probe["pose"], (len(ratios), 1, 1)), probe["weights"] - gallery["weights"]
         return Pairs(terms, conditions(np.hypot(probe["spreads"], gallery["spreads"]), shared), poses, weights)
 

@@ -12,12 +12,10 @@ from facelab.core.matching.protocol import Arrays, Method, stacked
 from facelab.core.progress import Progress, parallel_map
 from facelab.core.project.records import Role
 from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.quality import COVERED_SHARE
 
 if TYPE_CHECKING:
     from facelab.core.expression.group import ControlGroup
-
-COVERED = 0.1
-"""The share of a face behind something from which a gallery scan is called covered."""
 
 _MOST_NAMED = 10
 _COVERED = "covered share"  # kept beside what a method enrols, under a name that no method would choose
@@ -113,7 +111,7 @@ def enrol(
 
 def _indexed(method: Method, ids: list[int], arrays: Arrays, failures: dict[int, str]) -> Gallery:
     shares = arrays[_COVERED]
-    covered = {ids[row]: float(shares[row]) for row in np.flatnonzero(shares >= COVERED)}
+    covered = {ids[row]: float(shares[row]) for row in np.flatnonzero(shares > COVERED_SHARE)}
     return Gallery(ids, method.index({name: arrays[name] for name in arrays if name != _COVERED}), failures, covered)
 
 
@@ -131,7 +129,7 @@ def enrolment_notes(study: Study, scan_ids: Iterable[int]) -> list[str]:
     """The `cover_notes` of those scans that have the role gallery."""
     scans = [scan for scan in study.scans(scan_ids) if scan.info.role == Role.GALLERY]
     shares = parallel_map(lambda scan: quality.covered if (quality := scan.quality) else 0.0, scans)
-    return cover_notes(study, {scan.id: share for scan, share in zip(scans, shares, strict=True) if share >= COVERED})
+    return cover_notes(study, {scan.id: share for scan, share in zip(scans, shares, strict=True) if share > COVERED_SHARE})
 
 
 def rank(

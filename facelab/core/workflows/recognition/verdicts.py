@@ -7,11 +7,7 @@ import numpy as np
 
 from facelab.core.matching.protocol import Method
 from facelab.core.study.scan import Scan
-
-NOISY = 0.8
-"""The mm of noise from which a scan is poor: more than any laboratory scanner's, less than most depth cameras'."""
-WELL_SEEN = 0.75
-"""The share of the face that a scan must show as skin not to be poor."""
+from facelab.core.workflows.annotation.quality import NOISY_MM, PARTIAL_SHARE
 
 
 class Verdict(StrEnum):
@@ -58,8 +54,8 @@ def decide(method: Method, scores: np.ndarray, threshold: float | None, probe: S
 def _poor(scan: Scan, name: str) -> Decision | None:
     quality = scan.quality or scan.face().quality
     assert quality is not None
-    # The worse fault is named: twice the limit of noise is about as bad as half the face.
-    noisy, unseen = quality.noise_mm / NOISY, (WELL_SEEN / max(quality.coverage, 0.01)) ** 2
+    # The worse fault is named: 1.5 mm of noise is about as bad as half the face missing.
+    noisy, unseen = quality.noise_mm / NOISY_MM, (PARTIAL_SHARE / max(quality.coverage, 0.01)) ** 2
     if max(noisy, unseen) < 1:
         return None
     if noisy > unseen:
