@@ -104,7 +104,8 @@ def show_accuracy(name: str, study: Study) -> None:
         if total := verdicts[enrolled].total():
             shares = " / ".join(f"{100 * verdicts[enrolled][each] / total:.1f}" for each in names)
             show(f"  {total} {'enrolled' if enrolled else 'strangers'}: {' / '.join(names)}, %", shares)
-    show("  false claims accepted, %", f"{100 * np.mean(false_claims):.3f}", "at most 0.1")
+    if false_claims:
+        show("  false claims accepted, %", f"{100 * np.mean(false_claims):.3f}", "at most 0.1")
 
 
 class Bench:

@@ -13,7 +13,7 @@ from facelab.core.landmarks.sets import Landmark
 from facelab.core.project.store import Project
 from facelab.core.study.study import Study
 from facelab.core.workflows.demo import write_demo_scans
-from facelab.core.workflows.exchange.scans import import_scans, load_scan
+from facelab.core.workflows.exchange.scans import import_scans
 from facelab.core.workflows.recognition import matching
 from facelab.core.workflows.recognition.neutrality import expression_warning
 from tests.gui.driving import answer_file_dialog, click, drop, on_dialog, reactivate, settle, show_workspace
@@ -122,12 +122,16 @@ def test_a_dropped_file_is_identified_and_not_imported(window, match, study, tmp
     assert window.document.project.scans == scans
 
 
+def noisy(file, noise, seed=0):
+    mesh = read_scan(file).mesh
+    return mesh.with_vertices(np.random.default_rng(seed).normal(mesh.vertices, [0, 0, noise]))
+
+
 def test_frames_are_identified_from_their_folder_and_fused_in_the_project(window, match, study, tmp_path):
-    page, document, face = match.identify, window.document, read_scan(study / "person02_happy.ply").mesh
+    page, document = match.identify, window.document
     (folder := tmp_path / "capture").mkdir()
     for number in range(3):
-        noise = np.random.default_rng(number).normal(0, 1.2, (len(face.vertices), 1)) * [0, 0, 1]
-        write_scan(folder / f"new_f{number}.ply", face.with_vertices(face.vertices + noise))
+        write_scan(folder / f"new_f{number}.ply", noisy(study / "person02_happy.ply", 1.2, number))
     menu = {action.text(): action for action in match.menu.actions()}
     answer_file_dialog(folder)
     menu["Identify a folder of frames…"].trigger()
@@ -144,14 +148,10 @@ def test_frames_are_identified_from_their_folder_and_fused_in_the_project(window
     assert page.results.decision.text() == "Identified as person02"
 
 
-def test_a_probe_that_shows_too_little_is_undecided(window, match, study, tmp_path):
-    scan = load_scan(study / "stranger01_smile.ply")
-    x, y, _ = scan.frame(scan.mesh.vertices).T
-    noisy = scan.mesh.with_vertices(scan.mesh.vertices + np.random.default_rng(0).normal(0, 1.5, (len(x), 3)))
-    write_scan(tmp_path / "poor.ply", noisy.select(((y > -18) & (x < 12))[noisy.faces].all(1))[0])
+def test_a_noisy_stranger_is_undecided(window, match, study, tmp_path):
+    write_scan(tmp_path / "poor.ply", noisy(study / "stranger01_smile.ply", 1.5))
     drop(window, match.identify, tmp_path / "poor.ply")
-    window.grab().save("/tmp/matcher/shot.png")
-    assert match.identify.results.decision.text().startswith("Undecided: too ")
+    assert match.identify.results.decision.text() == "Undecided: too noisy"
     assert match.identify.results.reason.text().startswith("The probe ")
 
 

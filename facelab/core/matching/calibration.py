@@ -11,7 +11,7 @@ TERMS = ("baseline", "shape", "detail", "surface")
 """A pair that stopped early lacks the last."""
 
 _TRAINED_RANGE = (np.e, 0.25, 0.14, 0.4, 0.05), (np.e, 3.0, 1.1, 1.8, 1.0)  # of the conditions
-_FEWEST_OTHERS, _ASSUMED_RATIO = 10, 2.0  # the others that a small gallery lacks are taken to be rather alike
+_FEWEST_OTHERS, _ASSUMED_LIKENESS = 25, 4.0  # with fewer others it nears that of the demo's people, who are alike
 _LEAST_LIKENESS = -3.0  # below this, a few dozen others say nothing of the rare close stranger
 _MOST_ALIKE = 9.0  # a log ratio above this may be the same person under another name
 
@@ -45,9 +45,9 @@ class Calibration:
 
 def likeness(others: np.ndarray) -> np.ndarray:
     """(...,): the log of a probe's mean likelihood ratio with people who it is not, from the logs (..., n)."""
-    count = max(others.shape[-1], _FEWEST_OTHERS)
-    total = np.exp(np.minimum(others, _MOST_ALIKE)).sum(-1) + (count - others.shape[-1]) * np.exp(_ASSUMED_RATIO)
-    return np.log(total / count + np.exp(_LEAST_LIKENESS))
+    mean = np.exp(np.minimum(others, _MOST_ALIKE)).sum(-1) / max(others.shape[-1], 1)
+    lacking = max(1 - others.shape[-1] / _FEWEST_OTHERS, 0)
+    return np.log(mean + np.exp(_LEAST_LIKENESS + lacking * (_ASSUMED_LIKENESS - _LEAST_LIKENESS)))
 
 
 def conditions(spreads: np.ndarray, shared: np.ndarray) -> np.ndarray:

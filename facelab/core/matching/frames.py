@@ -15,6 +15,8 @@ from facelab.core.matching.robust import Robust, enrolled, log_ratios
 
 _LEFT, _BOTTOM, _WIDTH, _HEIGHT = -90.0, -120.0, 180.0, 230.0  # of the fused surface in the face frame, mm
 _WIDTHS = (5.0, 4.0, 3.0, 2.0, 2.0, 1.5, 1.5, 1.0)  # of the loss at each step of a registration, mm
+_SAME_FACE = 3.0  # the least log likelihood ratio of two frames of one capture; simulated ones give 8 to 25
+_AGREEING = 0.5  # of the typical one, which a frame must reach too
 _LEAST_NOISE = 0.3  # mm: registration is no better, so no frame counts as cleaner
 _LEAST_WEIGHT = 0.05  # of the median: what no frame saw better is left open
 _STEEPEST = 12.0  # mm between neighbours that are still joined up
@@ -49,7 +51,7 @@ def fuse(frames: Sequence[Face]) -> Fusion:
 
 
 def _choose_reference(frames: Sequence[Face]) -> tuple[int, dict[int, str]]:
-    """The frame that agrees best with the others, and those that cannot be matched or show somebody else."""
+    """The frame that agrees best with the others, and why some of those cannot be used."""
     method, prepared, left_out = Robust(), {}, {}
     for position, frame in enumerate(frames):
         try:
@@ -60,13 +62,15 @@ def _choose_reference(frames: Sequence[Face]) -> tuple[int, dict[int, str]]:
         raise FaceLabError(left_out[0])
     positions, gallery = np.array(list(prepared)), stacked([*map(enrolled, prepared.values())])
     ratios = np.array([log_ratios(method.compare(probe, gallery).scores) for probe in prepared.values()])
-    best = np.maximum(ratios, 0).sum(1).argmax()
-    others = positions[(ratios[best] < -2) & (positions != positions[best])].tolist()
-    if 2 * len(others) >= len(positions):
-        raise FaceLabError(
-            "These scans show different faces, so they are not frames of one capture. Give one at a time."
-        )
-    return int(positions[best]), left_out | dict.fromkeys(others, "It does not show the same face as the other frames.")
+    if len(positions) == 1:
+        return int(positions[0]), left_out
+    np.fill_diagonal(ratios, np.nan)
+    typical = np.nanmedian(ratios, axis=1)
+    best = typical.argmax()
+    if 2 * (ratios[best] < _SAME_FACE).sum() >= len(positions):
+        raise FaceLabError("These scans show different faces, so they are not frames of one capture. Give just one.")
+    odd = positions[ratios[best] < max(_SAME_FACE, _AGREEING * typical[best])].tolist()
+    return int(positions[best]), left_out | dict.fromkeys(odd, "It agrees too little with the other frames.")
 
 
 def _registered(frame: Face, target: DepthMap, start: Transform) -> Transform:
@@ -80,7 +84,8 @@ def _registered(frame: Face, target: DepthMap, start: Transform) -> Transform:
 def _averaged(frames: Sequence[Face], motions: Sequence[Transform], grid: Grid) -> DepthMap:
     """The mean depth by each frame's samples and noise, in which a depth far from the median counts for little."""
     depths, weights = np.zeros((2, len(frames), grid.rows, grid.columns), np.float32)
-    noises = np.array([max(frame.noise, _LEAST_NOISE) for frame in frames])[:, None, None]
+    noises = np.array([frame.noise for frame in frames])[:, None, None]
+    noises = np.maximum(noises, max(_LEAST_NOISE, 0.7 * np.median(noises)))  # so that no one frame outweighs the rest
     for layer, (frame, motion) in enumerate(zip(frames, motions, strict=True)):
         # Averaging takes out noise, so each frame needs less smoothing than it would alone.
         quality = frame.quality and replace(frame.quality, noise_mm=frame.noise / np.sqrt(len(frames)))
