@@ -94,6 +94,16 @@ def install_python_packages(extras: str) -> None:
     stamp.write_text(extras)
 
 
+def compile_ahead() -> None:
+    """After the source has changed, all of it: numba notices a change to a loop's own file, but not to one it calls."""
+    check = "import sys; from facelab.core.compiled import all_compiled; sys.exit(not all_compiled())"
+    if subprocess.call([str(SCRIPTS / "python"), "-c", check]):
+        say("Compiling FaceLab for this machine. It takes a minute or two, once.")
+        for index in (ROOT / "facelab").rglob("*.nbi"):
+            index.unlink()
+        set_up(SCRIPTS / "facelab", "compile")
+
+
 def run(program: str, *arguments: str, cwd: Path | None = None) -> int:
     return subprocess.call([str(SCRIPTS / program), *arguments], cwd=cwd)
 
@@ -111,6 +121,7 @@ def main(job: str = "", *arguments: str) -> int:
     if job == "lint":
         checks = (("ruff", "check", "."), ("ruff", "format", "--check", "."), ("mypy",), ("lint-imports",))
         return max(run(*check, cwd=ROOT) for check in checks)
+    compile_ahead()
     return run("facelab", *(["demo"] if job == "demo" else []), *arguments)
 
 

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from facelab.cli.console import note
+from facelab.core import compiled
 from facelab.core.errors import FaceLabError
 
 AREAS = (
@@ -25,6 +26,7 @@ AREAS = (
     "compare",
     "shape",
     "evaluation",
+    "compiling",
 )
 
 
@@ -68,6 +70,7 @@ def main(arguments: list[str] | None = None) -> None:
     is_command = bool(arguments) and arguments[0] in command.commands  # type: ignore[attr-defined]
     if not arguments or (not is_command and ("." in arguments[0] or os.path.lexists(arguments[0]))):
         arguments = ["open", *arguments]
+    compiled.listeners[:] = [] if arguments[0] in ("open", "compile") else [_say_compiling]
     try:
         command(arguments, prog_name="facelab")
     except FaceLabError as error:
@@ -80,6 +83,11 @@ def main(arguments: list[str] | None = None) -> None:
         if os.environ.get("FACELAB_DEBUG"):
             raise
         _fail(f"FaceLab met a fault of its own ({type(error).__name__}: {error}). Set FACELAB_DEBUG=1 to see where.")
+
+
+def _say_compiling() -> None:
+    compiled.listeners.clear()
+    note("Compiling for this machine, which only a job's first use does. `facelab compile` does it for all jobs.")
 
 
 def _fail(message: str) -> None:

@@ -72,8 +72,8 @@ def scheme(
 
     points, shape = [_point(text) for text in at or ()], _grid(grid) if grid else None
     with open_study(path, write=source is not None or changes or forget_others) as study:
-        if source is not None:
-            schemes.set_scheme(study, source)
+        for remark in () if source is None else schemes.set_scheme(study, source).notes:
+            note(f"Note: {remark}")
         common: dict[str, Any] = {
             "label": label or "",
             "paired": bool(paired),

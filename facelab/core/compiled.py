@@ -1,17 +1,43 @@
 """The decorator of hot loops: numba's, releasing the GIL, and cached on disk where that is possible."""
 
+import os
+import sys
 import threading
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, update_wrapper
+from pathlib import Path
 from typing import Any
 
+listeners: list[Callable[[], None]] = []
+"""Called before a loop is compiled, which takes seconds."""
 _MAKING = threading.Lock()
 
 
 def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Use it as `@compiled`, or with options of `numba.njit` as `@compiled(fastmath=True)`."""
     return partial(compiled, **options) if function is None else _Loop(function, options)
+
+
+def all_compiled() -> bool:
+    """Whether `facelab compile` has run since this copy of FaceLab was installed or last changed."""
+    return _mark().exists()
+
+
+def mark_all_compiled() -> None:
+    with suppress(OSError):
+        _mark().parent.mkdir(parents=True, exist_ok=True)
+        _mark().touch()
+
+
+def _mark() -> Path:
+    """Named after what numba's cache depends on: the Python, and the source files' places and times."""
+    from platformdirs import user_cache_path
+
+    sources = sorted((str(file), file.stat().st_mtime_ns) for file in Path(__file__).parent.rglob("*.py"))
+    state = repr((sys.version, os.environ.get("NUMBA_CACHE_DIR"), sources))
+    return user_cache_path("FaceLab", appauthor=False) / "compiled" / f"all-{zlib.crc32(state.encode()):08x}"
 
 
 class _Loop:
@@ -40,9 +66,18 @@ class _Loop:
                 # With nowhere to cache, or no room there, it is compiled at each start instead of failing.
                 with suppress(RuntimeError):
                     dispatcher.enable_caching()
-                    dispatcher._cache.save_overload = partial(_unless_full, dispatcher._cache.save_overload)
+                    cache = dispatcher._cache
+                    cache.load_overload = partial(_or_announce, cache.load_overload)
+                    cache.save_overload = partial(_unless_full, cache.save_overload)
                 self._dispatcher = dispatcher
         return self._dispatcher
+
+
+def _or_announce(load: Callable[..., Any], *arguments: object) -> Any:
+    if (loaded := load(*arguments)) is None:
+        for listener in listeners:
+            listener()
+    return loaded
 
 
 def _unless_full(save: Callable[..., None], *arguments: object) -> None:

@@ -16,7 +16,7 @@ from facelab.core.resources import resource
 from facelab.gui import theme
 from facelab.gui.help import log_path
 from facelab.gui.tasks import collect_garbage_on_this_thread
-from facelab.gui.warming import import_libraries, warm_up
+from facelab.gui.warming import import_libraries, warm_up, warming_title
 from facelab.gui.window import MainWindow, log
 
 
@@ -51,7 +51,7 @@ def run(paths: Sequence[Path] = ()) -> int:
     window.show()
 
     def begin(_: object) -> None:
-        window.tasks.run(warm_up)
+        window.tasks.run(warm_up, title=warming_title())
         if paths:
             window.open_paths(paths)
 

@@ -1,9 +1,12 @@
 """Loading libraries and compiled code in the background, so that neither the start nor a first click waits for it."""
 
 import gc
-from collections.abc import Iterator
+import subprocess
+import sys
+import time
 from importlib import import_module
 
+from facelab.core import compiled
 from facelab.core.progress import Progress
 
 _FIRST_NEEDED = ("facelab.core.study.study", "pyvista.plotting", "facelab.gui.desk", "facelab.gui.annotate.workspace")
@@ -26,25 +29,30 @@ def import_libraries(progress: Progress) -> None:
 
 
 def warm_up(progress: Progress) -> None:
-    for _ in _rehearsal():
+    """Once after installing, it first has everything compiled by another process, which leaves the window its core."""
+    if not compiled.all_compiled():
+        _compile_all(progress)
+    from facelab.core.workflows import warming
+
+    for module in _LATER_NEEDED:
         progress("", 0, 0)
+        import_module(f"facelab.gui.{module}")
+    warming.warm_up(progress)
     gc.freeze()
 
 
-def _rehearsal() -> Iterator[object]:
-    """The commonest jobs on a small made-up face, in the order that users come to them."""
-    from facelab.core.detection.propose import propose_landmarks
-    from facelab.core.detection.quality import measure_quality
-    from facelab.core.detection.search import find_face
-    from facelab.core.geometry.geodesics import GeodesicSurface
-    from facelab.core.landmarks.derived import complete
-    from facelab.core.landmarks.sets import LandmarkSet
-    from facelab.core.simulation.face import make_face
+def warming_title() -> str:
+    """What the user is told while `warm_up` runs; nothing, if it will be brief."""
+    return "" if compiled.all_compiled() else "Compiling for this machine, once. You can work meanwhile"
 
-    yield from (import_module(f"facelab.gui.{module}") for module in _LATER_NEEDED)
-    mesh, _, landmarks = make_face(spacing=4)
-    yield (surface := GeodesicSurface(mesh))
-    yield complete(surface, landmarks)
-    yield (face := find_face(mesh, millimetres=True))
-    yield propose_landmarks(mesh, face, LandmarkSet())
-    yield measure_quality(mesh, face)
+
+def _compile_all(progress: Progress) -> None:
+    command = [sys.executable, *([] if getattr(sys, "frozen", False) else ["-m", "facelab"]), "compile"]
+    quiet, no_console = subprocess.DEVNULL, getattr(subprocess, "CREATE_NO_WINDOW", 0)
+    with subprocess.Popen(command, stdout=quiet, stderr=quiet, creationflags=no_console) as run:
+        try:
+            while run.poll() is None:
+                progress("", 0, 0)
+                time.sleep(0.05)
+        finally:
+            run.terminate()

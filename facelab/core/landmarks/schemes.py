@@ -54,7 +54,7 @@ class Definition:
 class Scheme:
     """`labels` is the click order. `definitions` may hold more, inherited but not clicked. `text` is its file.
 
-    `groups` are its curves and patches, by label.
+    `groups` are its curves and patches, by label. `notes` say what was assumed in reading its file.
     """
 
     name: str
@@ -64,6 +64,7 @@ class Scheme:
     measurements: tuple[Measurement, ...]
     text: str
     groups: Mapping[str, Group] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def reference(self) -> dict[str, np.ndarray]:

@@ -176,15 +176,21 @@ class Scan:
         settled = LandmarkSet({label: settled.points[label] for label in MANUAL if label in settled.points})
         if len(settled.points) == len(MANUAL):
             return {}
-        frame = None if search else self.frame
 
         def compute() -> Arrays:
             from facelab.core.detection.propose import propose_landmarks
 
-            return _as_arrays(propose_landmarks(self.mesh, frame and self.found_face, settled))
+            return _as_arrays(propose_landmarks(self.mesh, self._search() if search else self.found_face, settled))
 
-        inputs = frame and frame.matrix.tolist(), settled.key()
-        return _as_points(self.stored("guided" if settled.points else "detected", inputs, compute))
+        name = "searched" if search else "guided" if settled.points else "detected"
+        return _as_points(self.stored(name, (self.info.found_frame, settled.key()), compute))
+
+    def _search(self) -> "FoundFace":
+        """Of several faces, the one nearest to that which was chosen."""
+        from facelab.core.detection.search import find_faces
+
+        frame = self.frame or Transform()
+        return min(find_faces(self.mesh, millimetres=True), key=lambda face: np.abs(frame(face.landmarks)).mean())
 
     @property
     def completed_landmarks(self) -> LandmarkSet:

@@ -42,8 +42,10 @@ class SchemeEditor:
 
     def use(self, source: str | Path) -> None:
         with self._document.reporting():
-            name = schemes.find_scheme(self._study, source).name
-            self._document.edit(f"Use the scheme {name}", lambda: schemes.set_scheme(self._study, source))
+            scheme = schemes.find_scheme(self._study, source)
+            self._document.edit(f"Use the scheme {scheme.name}", lambda: schemes.set_scheme(self._study, source))
+            for note in scheme.notes:
+                self._document.warn(note)
 
     def load(self) -> None:
         for path in ask_open_paths(self._parent, "Load a scheme", SCHEME_FILES, several=False):

@@ -1,6 +1,7 @@
 """Choosing the scheme that a project is annotated with, and saving it to a file."""
 
 from collections.abc import Container
+from dataclasses import replace
 from itertools import count
 
 from facelab.core.errors import BadFileError
@@ -22,9 +23,10 @@ def read_scheme(source: AnyPath) -> Scheme:
         raise BadFileError(f"There is no scheme {path}. Give a scheme file, or one of: {', '.join(BUILT_IN)}.")
     if path.stat().st_size > LARGEST_SCHEME_FILE:
         raise BadFileError(f"{path.name} is too large to be a landmark scheme: the limit is 1 MB.")
+    notes: list[str] = []
     with reading(path):
-        text = read_text(path)
-    return parse_scheme(text, path.name)
+        text = read_text(path, notes)
+    return replace(parse_scheme(text, path.name), notes=tuple(f"{path.name}: {note}" for note in notes))
 
 
 def other_schemes(study: Study) -> dict[str, Scheme]:
