@@ -6,11 +6,20 @@ result's `failures`. Long jobs take `progress`, a function that is called with t
 in all.
 """
 
-from facelab.api.annotation import check, detect, landmarks, measure
+from facelab.api.annotation import add_measurement, check, detect, landmarks, measure, remove_measurement
 from facelab.api.evaluation import evaluate, experiment, forget_threshold, measure_threshold
 from facelab.api.exchange import convert, export, import_landmarks, import_scans
 from facelab.api.expression import neutralise, synthesize, transfer_errors
-from facelab.api.morphometry import add_region, asymmetry, compare, comparisons, remove_region, shape, z_scores
+from facelab.api.morphometry import (
+    add_region,
+    asymmetry,
+    compare,
+    comparisons,
+    forget_comparison,
+    remove_region,
+    shape,
+    z_scores,
+)
 from facelab.api.projects import demo, info, remove
 from facelab.api.recognition import fuse, identify, match, verify
 from facelab.api.registration import fitted_template, register
@@ -37,6 +46,7 @@ __all__ = [
     "Protocol",
     "SaveError",
     "add_curve",
+    "add_measurement",
     "add_patch",
     "add_point",
     "add_region",
@@ -53,6 +63,7 @@ __all__ = [
     "experiment",
     "export",
     "fitted_template",
+    "forget_comparison",
     "forget_threshold",
     "fuse",
     "identify",
@@ -67,6 +78,7 @@ __all__ = [
     "register",
     "remove",
     "remove_from_scheme",
+    "remove_measurement",
     "remove_region",
     "scheme",
     "setting",

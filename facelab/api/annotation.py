@@ -1,7 +1,8 @@
 """Proposing, reading, checking and measuring landmarks."""
 
-from facelab.api.arguments import AnyProject, Names, opened, scan_ids, warn
+from facelab.api.arguments import AnyProject, Names, opened, scan_ids, several, warn
 from facelab.core.landmarks.checks import Finding
+from facelab.core.landmarks.measurements import Measurement
 from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.progress import Progress, silent
 from facelab.core.study.outputs import AnyPath
@@ -58,3 +59,20 @@ def measure(
             write_measurement_report(study, scan_ids(study, scans), report)
         header, rows = measurements.measurement_table(study, scan_ids(study, scans), progress=progress)
     return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def add_measurement(project: AnyProject, name: str, kind: str, points: Names) -> None:
+    """Defines a measurement for all scans, in place of one of that name.
+
+    Args:
+        kind: "distance" or "surface" between two `points`; "angle" at the second of three; "to line" or "to plane"
+            from the first to the others; or "to midplane" of one.
+    """
+    with opened(project, write=True) as study:
+        measurements.add_measurement(study, Measurement(name, kind, tuple(several(points))))  # type: ignore[arg-type]
+
+
+def remove_measurement(project: AnyProject, name: str) -> None:
+    """Forgets a measurement that you defined."""
+    with opened(project, write=True) as study:
+        measurements.remove_measurement(study, name)

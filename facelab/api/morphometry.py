@@ -52,6 +52,13 @@ def compare(
     return result
 
 
+def forget_comparison(project: AnyProject, reference: str, other: str, *, over: str = regions.FACE) -> None:
+    """No longer keeps the comparison of these scans over that region."""
+    with opened(project, write=True) as study:
+        ids = study.scan(reference).id, study.scan(other).id
+        series.forget_comparison(study, series.Pairing(*ids, Settings(over=over)))
+
+
 def comparisons(
     project: AnyProject,
     out: AnyPath | None = None,

@@ -37,7 +37,7 @@ def compare(
     radius: Radius = 15.0,
     over: Over = "face",
     keep: Annotated[
-        bool | None, Option("--keep/--forget", help="Keep the comparison in the project, or no longer.")
+        bool | None, Option("--keep/--forget", help="Keep the comparison in the project; or only forget it.")
     ] = None,
     distances: Annotated[Path | None, Option(metavar="OUT.csv", help="Write each vertex's distance.")] = None,
     landmarks: Annotated[Path | None, Option(metavar="OUT.csv", help="Write the displacements.")] = None,
@@ -54,9 +54,12 @@ def compare(
         study.outputs.check_all([distances, landmarks, aligned, report])
         pages.check_report_path(study, report)
         ids = study.scan(reference).id, study.scan(other).id
+        if keep is False:
+            series.forget_comparison(study, series.Pairing(*ids, settings))
+            return
         result = job.compare(study, *ids, settings, progress)
-        if keep is not None:
-            (series.keep_comparison if keep else series.forget_comparison)(study, series.Pairing(*ids, result.settings))
+        if keep:
+            series.keep_comparison(study, series.Pairing(*ids, result.settings))
         if aligned:
             job.write_aligned(study, result, aligned)
         if distances:

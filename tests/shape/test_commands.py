@@ -169,6 +169,9 @@ def test_a_kept_comparison_follows_edits_and_goes_with_its_scan(cli, clinic):
     facelab.remove_region(clinic, "spot")
     outcome = cli("comparisons", clinic)
     assert (outcome.code, "no region 'spot'" in outcome.err) == (1, True)
+    facelab.compare(clinic, BEFORE, AFTER, keep=True)
+    assert cli("compare", clinic, BEFORE, AFTER, "--over", "Spot", "--forget").code == 0
+    assert [row["over"] for row in facelab.comparisons(clinic)] == ["face"]
     facelab.remove(clinic, AFTER)
     with facelab.Project.open(clinic) as project:
         assert project.setting("comparisons") == []
@@ -178,7 +181,8 @@ def test_a_point_is_measured_to_the_midplane_with_its_side(cli, clinic):
     with facelab.Project.open(clinic) as project:
         scan = Study(project).scan(BEFORE)
         project.save_landmarks(scan.id, LandmarkSet(scan.completed_landmarks.points))
-    added = [f"--add={side}=to-midplane:mouth_{side}" for side in ("left", "right")]
+    facelab.add_measurement(clinic, "left", "to midplane", "mouth_left")
+    added = ["--add", "right=to-midplane:mouth_right"]
     (row,) = csv.DictReader(cli("measure", clinic, "--scan", BEFORE, *added).out.splitlines())
     left, right = float(row["left (mm)"]), float(row["right (mm)"])
     assert left > 18 > -18 > right

@@ -34,6 +34,7 @@ from facelab.core.workflows.morphometry.sample import SURFACE, Sample, superimpo
 
 __all__ = ["LEVEL", "PERMUTATIONS", "SURFACE"]
 MOST_PERMUTATIONS = 100_000
+_FEW_CODES = 5  # whole numbers that may well stand for groups
 
 
 @dataclass(frozen=True)
@@ -225,6 +226,8 @@ def analyse(
         notes.append(f"With so few subjects, p cannot fall below {effect.least_p:.2f}, however large the effect.")
     if not question.paired and variable.groups and _varies_within(subjects, variable.values).all():
         notes.append("Each subject has scans in several groups, so a paired test would show better where they differ.")
+    if not variable.groups and len(levels := np.unique(variable.values)) <= _FEW_CODES and not (levels % 1).any():
+        notes.append(f"'{variable.name}' was read as a quantity. If its numbers are codes, name them as groups.")
     if not question.independent and (nameless := sum(not scan.subject for scan in scans)):
         notes.append(f"A scan with no subject counts as a person of its own: {_scans(nameless)}.")
     return ShapeAnalysis(sample, (*notes, *sample.notes), question, variable, effect)

@@ -30,7 +30,7 @@ def find_region(study: Study, name: str) -> tuple[str, np.ndarray]:
     """A region's name as it is kept, and its mask. Case does not matter, and a hyphen may stand for a space."""
     regions = all_regions(study)
     for each, mask in regions.items():
-        if _key(each) == _key(name):
+        if region_key(each) == region_key(name):
             return each, mask
     raise FaceLabError(f"There is no region '{name}' to measure over. Choose from: {', '.join(regions)}.")
 
@@ -46,16 +46,16 @@ def checked_name(study: Study, name: str, mask: np.ndarray) -> str:
     name = " ".join(name.split())
     if not name:
         raise FaceLabError("A region needs a name.")
-    if _key(name) in map(_key, [*built_in_regions(), *REGIONS]):
+    if region_key(name) in map(region_key, [*built_in_regions(), *REGIONS]):
         raise FaceLabError(f"'{name}' is one of FaceLab's own regions. Choose another name.")
     if not mask.any():
         raise FaceLabError("The region is empty. It must cover some of the face.")
-    return next((each for each in _stored(study) if _key(each) == _key(name)), name)
+    return next((each for each in _stored(study) if region_key(each) == region_key(name)), name)
 
 
 def remove_region(study: Study, name: str) -> None:
     stored = _stored(study)
-    others = {each: vertices for each, vertices in stored.items() if _key(each) != _key(name)}
+    others = {each: vertices for each, vertices in stored.items() if region_key(each) != region_key(name)}
     if len(others) == len(stored):
         raise FaceLabError(f"You have made no region named '{name}'. FaceLab's own cannot be removed.")
     study.project.save_setting(REGIONS_SETTING, others)
@@ -80,5 +80,6 @@ def _stored(study: Study) -> dict[str, list[int]]:
     return study.project.setting(REGIONS_SETTING) or {}
 
 
-def _key(name: str) -> str:
+def region_key(name: str) -> str:
+    """What two spellings of a region's name have in common."""
     return " ".join(name.casefold().replace("-", " ").split())

@@ -15,7 +15,7 @@ from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.morphometry.columns import column_name, in_known_order, key, read_variable
 from facelab.core.workflows.morphometry.compare import Settings, compare
-from facelab.core.workflows.morphometry.regions import find_region, painted_regions
+from facelab.core.workflows.morphometry.regions import find_region, painted_regions, region_key
 from facelab.core.workflows.projects import KEPT_COMPARISONS
 
 FIGURES = (
@@ -171,8 +171,10 @@ def _figures(study: Study, pairing: Pairing) -> list[Any]:
 
 
 def _without(study: Study, pairing: Pairing) -> list[Pairing]:
-    same = pairing.reference, pairing.other, pairing.settings.over
-    return [each for each in kept_comparisons(study) if (each.reference, each.other, each.settings.over) != same]
+    def identity(each: Pairing) -> tuple[int, int, str]:
+        return each.reference, each.other, region_key(each.settings.over)
+
+    return [each for each in kept_comparisons(study) if identity(each) != identity(pairing)]
 
 
 def _save(study: Study, pairings: Sequence[Pairing]) -> None:
