@@ -88,7 +88,8 @@ class Fit:
 
 def floats(values: np.ndarray | Sequence[float]) -> np.ndarray:
     """The one array layout that the compiled loops take."""
-    return np.require(values, np.float32, ["C", "W"])
+    array = np.ascontiguousarray(values, np.float32)
+    return array if array.flags.writeable else array.copy()
 
 
 def shape_of(points: np.ndarray, basis: np.ndarray | None = None, stiffness: float | np.ndarray = 0.0) -> Shape:

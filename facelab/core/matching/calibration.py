@@ -31,8 +31,10 @@ class Calibration:
 
     def evidence(self, terms: np.ndarray, conditions: np.ndarray) -> np.ndarray:
         """(g, 4): each of the `terms` (g, 4) as its part of the natural log of the likelihood ratio, 0 if missing."""
-        quick = np.column_stack([conditions @ self.quick.T, np.zeros(len(terms))])
-        return np.where(np.isnan(terms[:, 3:]), quick, conditions @ self.full.T) * np.nan_to_num(terms)
+        parts, fitted = np.zeros(terms.shape), np.isfinite(terms[:, 3])
+        parts[:, :3] = terms[:, :3] * (conditions @ self.quick.T)
+        parts[fitted] = terms[fitted] * (conditions[fitted] @ self.full.T)
+        return parts
 
     def threshold(self, false_accept_rate: float, others: np.ndarray) -> float:
         """The log ratio to exceed, for a probe whose log ratios with other people are `others`.

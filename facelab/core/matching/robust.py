@@ -66,7 +66,9 @@ class Robust(Method):
     def prepare(self, face: Face) -> Arrays:
         depth = face.cleaned(_GRID, self.smoothing)
         fit = fit_model(self.model, depth, face.frame(face.landmarks.positions(MANUAL)), face.sized)
-        heights = np.nan_to_num(np.rint(depth.depth * _STEPS_PER_MM), nan=_NO_DEPTH).clip(_NO_DEPTH, 2**15 - 1)
+        heights = np.minimum(
+            np.fmax(np.rint(depth.depth * _STEPS_PER_MM), _NO_DEPTH), 2**15 - 1
+        )  # NaN goes to the least
         return {
             "depth": heights.astype(np.int16),
             "measured": np.packbits(depth.measured),

@@ -12,6 +12,7 @@ from facelab.core.project.records import Role, ScanInfo
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.proposals import Proposer, proposed_labels
 from facelab.core.workflows.batch import Batch
+from facelab.core.workflows.recognition.gallery import enrol
 
 _SCANS_PER_SAVE = 50
 
@@ -32,7 +33,7 @@ def detect(
     """Proposes and stores the scheme's points, or these `labels`, wherever no person or import has settled them.
 
     With `missing_only`, earlier proposals stay too. Scans with nothing to propose are not counted as done. What was
-    finished before a cancel is kept. On all scans, it also prepares the probes for the default method. The notes name
+    finished before a cancel is kept. On all scans, it also prepares them for the default method. The notes name
     poor fits of the template, and points that need an example.
     """
     project = study.project
@@ -92,6 +93,9 @@ def detect(
     finally:
         if unsaved:
             save()
+    if method and (gallery := study.in_role(Role.GALLERY)):
+        with suppress(FaceLabError):
+            enrol(study, method, gallery, None, progress)
     return batch
 
 

@@ -129,7 +129,9 @@ def enrolment_notes(study: Study, scan_ids: Iterable[int]) -> list[str]:
     """The `cover_notes` of those scans that have the role gallery."""
     scans = [scan for scan in study.scans(scan_ids) if scan.info.role == Role.GALLERY]
     shares = parallel_map(lambda scan: quality.covered if (quality := scan.quality) else 0.0, scans)
-    return cover_notes(study, {scan.id: share for scan, share in zip(scans, shares, strict=True) if share > COVERED_SHARE})
+    return cover_notes(
+        study, {scan.id: share for scan, share in zip(scans, shares, strict=True) if share > COVERED_SHARE}
+    )
 
 
 def rank(
