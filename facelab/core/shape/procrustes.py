@@ -34,28 +34,29 @@ def procrustes(shapes: np.ndarray, weights: np.ndarray, *, keep_size: bool = Fal
     shares, counts = seen * weights, seen.sum(0)[:, None]
     totals = shares.sum(1, keepdims=True)
     # As (3n, k), so that a round is two products of matrices.
-    points = np.nan_to_num(np.array(shapes.transpose(0, 2, 1), float, order="C"), copy=False)
+    points = np.array(shapes.transpose(0, 2, 1), float, order="C")
+    np.copyto(points, 0, where=~seen[:, None])
     rows = points.reshape(-1, len(weights))
     start = points.sum(0).T / counts
     points -= (points @ weights / totals)[..., None]
     points *= seen[:, None]
     own_sizes = np.sqrt(np.einsum("nck,nck,k->n", points, points, weights))
 
-    consensus = start
+    consensus, present = start - np.average(start, 0, weights), seen.astype(float)
     for _ in range(_MOST_ROUNDS):
-        consensus = consensus - np.average(consensus, 0, weights)
         size = np.sqrt(weights @ (consensus**2).sum(1))
         centres = shares @ consensus / totals
         sizes = size * own_sizes / np.sqrt(shares @ (consensus**2).sum(1) - totals[:, 0] * (centres**2).sum(1))
         turns = _best_rotations((rows @ (consensus * weights[:, None])).reshape(-1, 3, 3))
         if not keep_size:
             turns, centres = turns * (sizes.mean() / sizes)[:, None, None], centres * sizes.mean() / size
-        before, consensus = consensus, (rows.T @ turns.reshape(-1, 3) + seen.T @ centres) / counts
+        before, consensus = consensus, (turns.reshape(-1, 3).T @ rows + centres.T @ present).T / counts
+        consensus -= (middle := np.average(consensus, 0, weights))
         if np.linalg.norm(consensus - before) < (_SETTLED if seen.all() else _SETTLED_WITH_HOLES) * size:
             break
     back = fit_rigid(consensus, start, weights)
     coordinates = points.transpose(0, 2, 1) @ (turns @ back.rotation.T)
-    coordinates += back(centres)[:, None]
+    coordinates += back(centres - middle)[:, None]
     coordinates[~seen] = np.nan
     return Superimposed(coordinates, sizes)
 
