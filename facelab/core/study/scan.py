@@ -239,9 +239,8 @@ class Scan:
     @property
     def template(self) -> "TemplateFit":
         """The template fitted to the scan, through the settled points of the set in use. Raises `NoFaceError`."""
-        return self.held(
-            "template", lambda: self.template_through(self.landmarks), (self.info.found_frame, self.landmarks.settled())
-        )
+        known = self.landmarks
+        return self.held("template", lambda: self.template_through(known), (self.info.found_frame, known.settled()))
 
     def template_through(self, known: LandmarkSet, own: Mapping[str, np.ndarray] | None = None) -> "TemplateFit":
         """The template through the settled points of `known`; `own` gives the places of labels that it does not know.
