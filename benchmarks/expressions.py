@@ -8,6 +8,7 @@ import csv
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,7 +21,7 @@ from benchmarks import make_scans
 from benchmarks.reporting import show
 from facelab.core.expression.blend import Blend
 from facelab.core.expression.folds import strain
-from facelab.core.expression.library import built_in_library, library_detail
+from facelab.core.expression.library import built_in_library
 from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
@@ -29,18 +30,22 @@ from facelab.core.landmarks.frame import face_frame
 from facelab.core.landmarks.labels import FIDUCIALS, MANUAL, STABLE
 from facelab.core.landmarks.resampling import ROUTES, resample
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
-from facelab.core.project.records import NEUTRAL, ScanInfo
-from facelab.core.simulation.families import ICT
+from facelab.core.project.records import NEUTRAL, Role, ScanInfo
+from facelab.core.simulation.families import ICT, MakeHuman
 from facelab.core.simulation.heads import Person
 from facelab.core.simulation.scanner import Scanner, face_scan, with_defects
+from facelab.core.simulation.scenes import scan_head
 from facelab.core.simulation.shapes import sheet
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 from facelab.core.workflows.expression.comparison import fit_to_real, real_scan
-from facelab.core.workflows.expression.controls import control_group
+from facelab.core.workflows.expression.controls import control_group, load_controls
+from facelab.core.workflows.expression.details import motion_details
 from facelab.core.workflows.expression.model import DeformableModel, drawable, prepare_synthesis
 from facelab.core.workflows.expression.synthesis import deformable_model, neutralise
 from facelab.gui.view.display import prepare_scan
+
+_CONTROLS = 10
 
 
 @contextmanager
@@ -79,7 +84,8 @@ def distance_after_fit(points: np.ndarray, surface: Mesh, start: Transform) -> f
 def distance_to(real: Scan, surface: Mesh, landmarks: LandmarkSet) -> float:
     """From a real scan, within 80 mm of its nose tip, to a surface that has these landmarks."""
     marks, vertices = real.completed_landmarks, real.mesh.vertices
-    points = vertices[np.linalg.norm(vertices - marks.positions(["nose_tip"]), axis=1) < 80][::5]
+    points = vertices[np.linalg.norm(vertices - marks.positions(["nose_tip"]), axis=1) < 80]
+    points = points[:: 1 + len(points) // 1500]
     return distance_after_fit(points, surface, fit_rigid(marks.positions(STABLE), landmarks.positions(STABLE)))
 
 
@@ -114,6 +120,37 @@ def closeness(folder: Path, people: int, truth: bool) -> None:
         closer, target = 1 - means[name] / means[NEUTRAL], "at least 60%" if name == "Fit" else "at least 44%"
         show(f"Closer to the real expression than neutral is, with {name}", f"{closer:.1%}", target)
     show("Closer to the real neutral scan once neutralised", f"{1 - means['neutralised'] / means['expressive']:.1%}")
+
+
+def unseen_heads(makehuman: Path, people: int, seed: int) -> None:
+    """Smiles of another family than the library's, through a coarse scanner, with detected landmarks."""
+    family, distances = MakeHuman.load(makehuman), {}
+    with scratch_study() as study:
+        for number in range(_CONTROLS + people):
+            rng = np.random.default_rng([seed, number])
+            person, role = (
+                Person(family, rng, age=rng.uniform(20, 60)),
+                Role.CONTROL if number < _CONTROLS else Role.GALLERY,
+            )
+            for expression in (NEUTRAL, "smile"):
+                mesh = scan_head(person.head(expression), rng, "stereo", yaw=rng.normal(0, 5), dressed=False).mesh
+                study.project.add_scan(ScanInfo(f"{number} {expression}", str(number), expression, role), mesh)
+        own = load_controls(study, skip_unusable=True).group
+        for number in range(_CONTROLS, _CONTROLS + people):
+            scan, real = study.scan(f"{number} {NEUTRAL}"), study.scan(f"{number} smile")
+            surfaces = {NEUTRAL: scan.mesh}
+            for (name, group), detail in product(
+                (("ten controls", own), ("library", built_in_library())), (False, True)
+            ):
+                model = deformable_model(study, scan.id, group, "smile", detail=detail)
+                surfaces[name + ", splines alone" * (not detail)] = model.synthesize(Blend("smile")).mesh
+            for name, surface in surfaces.items():
+                distances.setdefault(name, []).append(distance_to(real, surface, scan.completed_landmarks))
+    for name in list(distances)[1:]:
+        show(
+            f"MakeHuman's smiles on stereo scans, closer by: {name}",
+            f"{1 - np.mean(distances[name]) / np.mean(distances[NEUTRAL]):.1%}",
+        )
 
 
 def folds(folder: Path) -> None:
@@ -203,6 +240,8 @@ def speed(model: ICT, triangles: int) -> None:
         scan = study.scan(study.project.add_scan(info, mesh).id)
         study.project.save_landmarks(scan.id, landmarks)
 
+        details = motion_details(study, library.motions)
+
         def moved(label: str = "mouth_left") -> dict[str, Landmark]:
             return {label: Landmark.at(scan.geodesics.settle(landmarks.positions([label]) + rng.normal(0, 1, 3))[0][0])}
 
@@ -213,7 +252,7 @@ def speed(model: ICT, triangles: int) -> None:
             """All that the window does before it draws."""
             synthesizer = prepare_synthesis(scan, fit, thinned=True, quick=quick)
             prepare_scan(*drawable(synthesizer))
-            shown = DeformableModel(synthesizer, library, library_detail)
+            shown = DeformableModel(synthesizer, library, details.get)
             shown.frame(shown.movement(Blend("happy")))
             return shown
 
@@ -249,14 +288,18 @@ def main() -> None:
     parser.add_argument("frontal", type=Path)
     parser.add_argument("model", type=Path)
     parser.add_argument("--people", type=int, default=30)
-    parser.add_argument("--only", choices=["closeness", "folds", "accuracy", "speed", "export"])
+    parser.add_argument("--only", choices=["closeness", "unseen", "folds", "accuracy", "speed", "export"])
     parser.add_argument("--real", type=Path)
+    parser.add_argument("--makehuman", type=Path, help="the folder anny/data of the anny wheel")
+    parser.add_argument("--seed", type=int, default=101)
     parser.add_argument("--detected", action="store_true", help="measure closeness with detected landmarks")
     parser.add_argument("--scans", type=int, default=500, help="how many to export")
     args = parser.parse_args()
     model = ICT.load(args.model)
     if args.only in (None, "closeness"):
         closeness(args.frontal, args.people, not args.detected)
+    if args.only in (None, "unseen") and args.makehuman:
+        unseen_heads(args.makehuman, args.people, args.seed)
     if args.only in (None, "folds") and args.real:
         folds(args.real)
     if args.only in (None, "export"):

@@ -112,3 +112,10 @@ def test_a_fold_is_undone_and_nothing_else_moves():
     eased = unfolded(TEMPLATE.mesh, vertices)
     assert not len(strain(TEMPLATE.mesh, eased)[1])
     assert np.linalg.norm(TEMPLATE.mean[(eased != vertices).any(1)] - TEMPLATE.mean[vertex], axis=1).max() < 8
+
+
+def test_a_coloured_scan_with_holes_for_eyes_keeps_its_colours():
+    mesh, kept = TEMPLATE.mesh.select(~TEMPLATE.regions["eyeballs"][TEMPLATE.faces].any(1))
+    colours = np.full((len(kept), 3), 180, np.uint8)
+    synthesizer = Synthesizer(mesh, Appearance(colours), average_face(), mean_fit())
+    assert (synthesizer.synthesize(*movement(synthesizer, "smile")).appearance.vertex_colours == 180).all()

@@ -45,7 +45,7 @@ class Eyeballs:
         columns, rows = ((part.vertices[:, :2].max(0) + 1 - self._corner) / _STEP).astype(int).clip(max=1024)
         pixels = Pixels.of(part, tuple(self._corner), _STEP, (rows, columns))
         self.at_rest = np.zeros((rows, columns, 3), np.uint8)
-        self.at_rest[pixels.covers] = pixels._replace(faces=faces[pixels.faces]).colours(mesh, appearance)
+        self.at_rest[pixels.covers] = pixels._replace(faces=faces[pixels.faces]).colours(mesh, appearance).round()
         nearest = distance_transform_edt(~pixels.covers, return_distances=False, return_indices=True)
         self.at_rest = self.at_rest[nearest[0], nearest[1]]
 

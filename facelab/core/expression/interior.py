@@ -30,10 +30,14 @@ _LINING = np.array([[128, 58, 56], [66, 24, 26], [40, 14, 16], [26, 9, 11], [16,
 
 @dataclass(frozen=True, eq=False)
 class Interior:
-    """Invented surfaces behind parted lips, with their `colours` (n, 3) uint8. They are never measured or matched."""
+    """Invented surfaces behind parted lips, with their `colours` (n, 3) uint8. They are never measured or matched.
+
+    Without `teeth` they are only a dark lining.
+    """
 
     mesh: Mesh
     colours: np.ndarray
+    teeth: bool
 
 
 def jaw_motion(target: Target, motion: np.ndarray) -> Transform:
@@ -89,13 +93,13 @@ class Mouth:
         lining = tubes([np.concatenate([rim.reshape(2, -1, 3), deep])])
         points, faces, colours = lining.vertices, lining.faces, _LINING.repeat(len(turn), 0).astype(float)
         depth = self._depth_map(Mesh(skin, self._skin_faces), 3)
-        if teeth and not self._has_teeth:
+        if teeth := teeth and not self._has_teeth:
             placed, shaded = self._teeth(motion, jaw, depth)
             faces = np.vstack([faces, dentition().mesh.faces + len(points)])
             points, colours = np.vstack([points, placed]), np.vstack([colours, shaded])
         hidden = points[len(rim) :]
         hidden[:, 2] -= self._protrusion(depth, hidden)
-        return Interior(Mesh(points, faces), colours.clip(0, 255).astype(np.uint8))
+        return Interior(Mesh(points, faces), colours.clip(0, 255).astype(np.uint8), teeth)
 
     def _teeth(self, motion: np.ndarray, jaw: Transform, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The dentition's points and colours, sized to the face."""

@@ -30,14 +30,12 @@ def built_in_library() -> ControlGroup:
     return decode_group(json.loads(resource("expression_library.json").read_text("utf-8")), Origin.BUILT_IN)
 
 
-@lru_cache(maxsize=256)
 def library_detail(motion: Motion) -> Detail:
     """The detail for a motion that has no scans: that of the most similar mixture of the library's expressions."""
     from scipy.optimize import nnls
 
-    names, usual = _usual_motions()
-    weights = nnls(usual, (motion.moved - motion.neutral).ravel())[0]
-    return Detail.sum(weights[weights > 0], [_expression_detail(names[index]) for index in np.flatnonzero(weights)])
+    # In tenths, so that the many motions of a large group share a few details.
+    return _mixed_detail(tuple(nnls(_usual_motions(), (motion.moved - motion.neutral).ravel())[0].round(1)))
 
 
 @cache
@@ -49,10 +47,16 @@ def average_face() -> LandmarkSet:
 
 
 @cache
-def _usual_motions() -> tuple[tuple[str, ...], np.ndarray]:
+def _usual_motions() -> np.ndarray:
     library = built_in_library()
     means = [np.mean([each.moved - each.neutral for each in library.of(name)], 0) for name in library.expressions]
-    return library.expressions, np.reshape(means, (len(means), -1)).T
+    return np.reshape(means, (len(means), -1)).T
+
+
+@lru_cache(maxsize=256)
+def _mixed_detail(weights: tuple[float, ...]) -> Detail:
+    used = {name: weight for name, weight in zip(built_in_library().expressions, weights, strict=True) if weight}
+    return Detail.sum(list(used.values()), [*map(_expression_detail, used)])
 
 
 @cache

@@ -40,6 +40,8 @@ class Pixels(NamedTuple):
 
     def colours(self, mesh: Mesh, appearance: Appearance) -> np.ndarray:
         """(k, 3) from 0 to 255, before any lighting."""
+        from scipy.ndimage import map_coordinates
+
         own = appearance.vertex_colours
         colours = np.full((len(self.faces), 3), UNTEXTURED, float)
         if own is not None:
@@ -48,8 +50,9 @@ class Pixels(NamedTuple):
             uv, numbers = self.blend(appearance.corner_uv[self.faces]), appearance.face_texture[self.faces]
             for number in np.unique(numbers[numbers >= 0]):
                 texture, chosen = decoded(appearance.textures[number]), numbers == number
-                columns, rows = (np.nan_to_num(uv[chosen]) % 1 * texture.shape[1::-1]).astype(int).T
-                colours[chosen] = texture[rows.clip(max=len(texture) - 1), columns.clip(max=texture.shape[1] - 1)]
+                places = (np.nan_to_num(uv[chosen]) % 1 * texture.shape[1::-1] - 0.5).T[::-1]
+                for channel in range(3):
+                    colours[chosen, channel] = map_coordinates(texture[..., channel], places, float, 1, "nearest")
         return colours
 
 

@@ -108,7 +108,7 @@ class Faces(QWidget):
         show_frame(view, frame)
         mark_target(self.stage, view, model.target, self.motion, target.options.boundary, target.options.split)
         doing = ", neutralised" if target.options.neutralising else f" with {blend.expression}"
-        invented = ", invented teeth" * (self.teeth and frame.interior is not None)
+        invented = ", invented teeth" * bool(frame.interior and frame.interior.teeth)
         view.set_caption(target.scan.name + (doing + invented) * self.stage.deformed)
         view.set_overlay("folds", None)
         for each in (self.neutral, self.expressive, view, self.real):

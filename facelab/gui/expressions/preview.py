@@ -22,6 +22,7 @@ _LARGE = "annotate/Large preview"
 
 def show_interior(view: ScanView, interior: Interior | None) -> None:
     view.set_overlay("mouth", Surface(interior.mesh, colours=interior.colours) if interior else None)
+    view.disclosure = "The teeth, gums and tongue are invented." if interior and interior.teeth else ""
 
 
 def show_frame(view: ScanView, frame: Frame) -> None:
@@ -92,6 +93,6 @@ class ExpressionPreview(QWidget):
         self.view.set_scan(session.target.display if session.target and session.model else None)
         self.view.clear_overlays()
         frame = session.model and session.model.frame(session.model.movement(Blend(session.expression)))
-        self.view.set_caption("Invented teeth" if frame and frame.interior else "")
+        self.view.set_caption("Invented teeth" if frame and frame.interior and frame.interior.teeth else "")
         if frame:
             show_frame(self.view, frame)

@@ -86,6 +86,7 @@ class PictureDialog(QDialog):
         self.aids, self.titles = QCheckBox("Points and paths outside the scheme"), QCheckBox("The views' own captions")
         self.titles.setToolTip(tooltip("These may name a scan or a person"))
         self.caption = QLineEdit(placeholderText="None", maxLength=500)
+        self.caption.setText(" ".join(dict.fromkeys(view.disclosure for view in views)).strip())
         self._preview = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
         self._preview.setFixedSize(*_PREVIEW)
         self._size = label(kind="muted")

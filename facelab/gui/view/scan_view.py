@@ -50,6 +50,7 @@ class ScanView(QWidget):
         self._frame: Transform | None = None
         self._drawn: dict[str, Drawn] = {}
         self._placeholder, self._caption = placeholder, ""
+        self.disclosure = ""  # what readers of a saved picture should be told; offered as its caption
         self._rendered: canvas.Frame | None = None
         self._rendered_roughly = False
         self._seconds_per_triangle = 3e-7

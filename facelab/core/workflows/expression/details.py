@@ -19,11 +19,17 @@ from facelab.core.workflows.expression.controls import landmarks_for_transfer
 def motion_details(study: Study, motions: Iterable[Motion], progress: Progress = silent) -> dict[Motion, Detail]:
     """Fits the template to each control scan the first time, and keeps the result in the project."""
     subjects: dict[str, list[Motion]] = {}
+    details: dict[Motion, Detail] = {}
     for motion in motions:
-        subjects.setdefault(motion.subject, []).append(motion)
-    work = partial(_subject_details, study)
-    parts = parallel_map(work, list(subjects.values()), progress, "Learning the detail")
-    return {motion: detail for part in parts for motion, detail in part.items()}
+        if motion.scans:
+            subjects.setdefault(motion.subject, []).append(motion)
+        else:
+            details[motion] = library_detail(motion)
+    if subjects:
+        work = partial(_subject_details, study)
+        for part in parallel_map(work, list(subjects.values()), progress, "Learning the detail"):
+            details |= part
+    return details
 
 
 def _subject_details(study: Study, motions: Sequence[Motion]) -> dict[Motion, Detail]:
@@ -31,8 +37,7 @@ def _subject_details(study: Study, motions: Sequence[Motion]) -> dict[Motion, De
 
 
 def _detail(study: Study, motion: Motion) -> Detail:
-    if motion.scans is None:
-        return library_detail(motion)
+    assert motion.scans is not None
     neutral, expressive = map(study.scan, motion.scans)
 
     def compute() -> Arrays:
