@@ -15,7 +15,6 @@ from facelab.core.study.study import Study
 from facelab.core.workflows.demo import write_demo_scans
 from facelab.core.workflows.exchange.scans import import_scans
 from facelab.core.workflows.recognition import matching
-from facelab.core.workflows.recognition.neutrality import expression_warning
 from tests.gui.driving import answer_file_dialog, click, drop, on_dialog, reactivate, settle, show_workspace
 
 LEFT, PLAIN, CTRL = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ControlModifier
@@ -250,12 +249,11 @@ def test_an_empty_project_says_what_to_do(window, tmp_path):
     assert titles == ["Nothing to match yet", "No run is stored yet"]
 
 
-def test_a_gallery_scan_that_is_not_neutral_is_named_by_its_label_or_its_shape(window, match):
+def test_a_gallery_scan_that_is_not_neutral_is_named(window, match):
     document, results = window.document, match.identify.results
-    gallery, happy = (document.project.find(name).id for name in ("person01_gallery", "person02_happy"))
+    gallery = document.project.find("person01_gallery").id
     assert not results.caution.isVisible()
-    document.edit_scans({gallery: {"expression": "frown"}, happy: {"expression": ""}}, "Label")
+    document.edit_scans({gallery: {"expression": "frown"}}, "Label")
     click(match.identify, "Match")
     settle(window)
     assert "person01_gallery is not neutral (frown)" in results.caution.text()
-    assert "does not look neutral" in expression_warning(document.study.scan(happy))

@@ -7,14 +7,15 @@ from facelab.core.project.records import NEUTRAL
 from facelab.core.study.scan import Scan
 from facelab.core.template.model import face_template
 
-# mm. Tuned on simulated heads, where neutral faces stay under 1.8 and smiles exceed 3.3; a slight frown can pass.
-_LEAST_EXPRESSION = 2.5
+# mm. Tuned on simulated heads. Neutral ones of a kind that the template never saw reach 3.8, as the action units take
+# up some of their shape, so only a strong expression can be told.
+_LEAST_EXPRESSION = 4.0
 
 
 def expression_warning(scan: Scan) -> str:
-    """A sentence if the scan is labelled with an expression, or its shape shows one; else empty."""
-    if scan.info.expression not in ("", NEUTRAL):
-        return f"The gallery scan {scan.name} is not neutral ({scan.info.expression})."
+    """A sentence if the scan is labelled with an expression, or is unlabelled and shows a strong one; else empty."""
+    if expression := scan.info.expression:
+        return "" if expression == NEUTRAL else f"The gallery scan {scan.name} is not neutral ({expression})."
     try:
         size = _expression_size(scan)
     except FaceLabError:
