@@ -13,14 +13,15 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.template.model import face_template
 
 FACE = "face"
-_HAIRLINE = 80.0  # mm above the nose tip; many people have hair beyond
 
 
 @cache
 def built_in_regions() -> dict[str, np.ndarray]:
     """(n,) masks by name. `FACE` is all of the others: the template without its margin, where hair and neck lie."""
     template = face_template()
-    face, left = ~template.regions["margin"] & (template.mean[:, 1] < _HAIRLINE), template.mean[:, 0] > 0
+    x, y, z = template.mean.T
+    hairy = (y > 80) | (z < np.interp(y, [0, 25], [-90, -70]))  # where many people have hair: the crown and temples
+    face, left = ~template.regions["margin"] & ~hairy, x > 0
     parts = {name: template.regions[name] & face for name in ("forehead", "eyes", "nose", "cheeks", "lips", "chin")}
     return {FACE: face, **parts, "right cheek": parts["cheeks"] & ~left, "left cheek": parts["cheeks"] & left}
 

@@ -43,8 +43,10 @@ def symmetry(fit: TemplateFit) -> Symmetry:
         weights = both * areas / (1 + (distances / scale) ** 2) ** 2
         shift, about_y, about_z = -np.linalg.solve((motions.T * weights) @ motions, (motions.T * weights) @ distances)
         frame = Transform(rotation(np.degrees(about_y), 0, np.degrees(about_z)), np.array([shift, 0, 0])) @ frame
-    distances = smoothed(np.where(both, _mirror_distances(fit, frame)[0], np.nan), _WIDTH)
-    return Symmetry(frame, np.where(both, distances, np.nan))
+    distances = np.where(both, _mirror_distances(fit, frame)[0], np.nan)
+    once = smoothed(distances, _WIDTH)
+    # Tukey's twicing: what smoothing took off a peak is smoothed and put back.
+    return Symmetry(frame, np.where(both, once + smoothed(distances - once, _WIDTH), np.nan))
 
 
 def _mirror_distances(fit: TemplateFit, frame: Transform) -> tuple[np.ndarray, np.ndarray]:

@@ -29,6 +29,7 @@ _LEAST_AREA = 40.0  # mm² that must be clear
 _LEAST_NOISE = 0.003  # mm
 _REGION_SCALE = 0.4  # mm of the robust loss in the region aligned on, as in `superimposition`
 _TIGHTEST = 0.05  # mm within which skin is unchanged, however clean the scans
+_MOST_SMOOTH_ERROR = 0.25  # mm; about what repeated scans of a still face differ by
 _MOST_AWAY = 4.5  # standard errors by which the rest of the face may move that alignment; 99.8% of six unknowns
 _MOST_PASSES, _SMALL_STEP = 3, 0.3  # after a step of more mm, the scans are measured again
 _RAYS = np.array([[4, 1, 1], [1, 4, 1], [1, 1, 4]]) / 6  # the places in each triangle
@@ -166,7 +167,10 @@ class Columns:
                 counts = counts * (aligned_on | ~widened(widened(changed & known, _WIDTH), _WIDTH))
             step, information = solve(step, counts, 3 * (noise + share * (open_by - noise)))
             step = own + (step - own) * min(1, _MOST_AWAY / np.sqrt((step - own) @ held @ (step - own) + 1e-12))
-        return step, np.minimum(errors(information), open_by)
+        # Scanners also err smoothly, which only skin that is known to be unchanged can show.
+        left = np.abs(change + motions @ step)[aligned_on & known]
+        smooth_error = min(np.quantile(left, 0.25) / 0.32, _MOST_SMOOTH_ERROR)
+        return step, np.maximum(np.minimum(errors(information), open_by), smooth_error)
 
 
 def _noise(change: np.ndarray, cells: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -40,6 +40,7 @@ _BLOCK = 20_000  # points measured between two reports of progress
 _MOST_SUMMED = 100_000  # vertices; the figures of a denser scan come from a sample
 _CELL = 0.8  # mm to which a very dense scan is thinned
 _BETWEEN_VERTICES = 3.0  # mm about each vertex of a painted region, which join up into one patch
+_LOOSE = 0.6  # mm RMS in the region aligned on, besides noise, beyond which it did not hold
 _LEAST_COVERED = 0.9  # of the region, below which its volumes get a note
 
 
@@ -193,6 +194,8 @@ def compare(
     if scale is None:
         notes += [f"{infos[1].name} was scaled to the size of {infos[0].name}, so a difference in size does not show."]
     notes += [f"{info.name}: {each.problem}" for info, each in zip(infos, (fit, other_fit), strict=True) if each.poor]
+    if aligned and settings.region != FACE and aligned.rms > _LOOSE + 1.5 * (reference.noise + other.noise):
+        notes += [f"The scans differ by {aligned.rms:.1f} mm RMS where they were aligned. Try skin that has not changed."]
     stage = Stage(model, pose, points, residuals, (aligned or face).rms)
     return ScanComparison(
         *infos, replace(settings, over=over), region, motion @ resize, reference.frame, face, aligned,
