@@ -121,7 +121,9 @@ class Columns:
             areas + 4 * self._sections(self._floor + rise / 2) + self._sections(self._floor + rise)
         ) / 6  # Simpson
         change, clear = smoothed(thickness, _WIDTH), np.maximum(_CLEAR * errors, _LEAST_CLEAR)
-        gain, loss = (_patches(sign * change, clear, np.maximum(_RIM * errors, _LEAST_RIM), areas) for sign in (1, -1))
+        # A rise only along the edge of what is shown is the foot of whatever hides the rest.
+        inner, rim = np.isfinite(smoothed(thickness, _WIDTH, 0.9)), np.maximum(_RIM * errors, _LEAST_RIM)
+        gain, loss = (_patches(sign * change, clear, rim, areas * inner) for sign in (1, -1))
         signs = np.where(gain & loss, np.sign(np.nan_to_num(change)), gain.astype(int) - loss)
         detectable = float(np.median(clear[built_in_regions()[FACE]]))
         return SurfaceChange(areas, thickness * across.clip(0), distances, signs, detectable), correction

@@ -21,6 +21,7 @@ from facelab.core.matching.overlay import Overlay, Stage
 from facelab.core.matching.protocol import Face
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
+from facelab.core.shape.fields import widened
 from facelab.core.shape.superimposition import DEFAULT_REGION, PATCH_RADIUS, REGIONS, Region, superimpose
 from facelab.core.shape.volumes import Columns, Heights, RegionChange, SurfaceChange
 from facelab.core.study.outputs import AnyPath
@@ -40,6 +41,7 @@ _BLOCK = 20_000  # points measured between two reports of progress
 _MOST_SUMMED = 100_000  # vertices; the figures of a denser scan come from a sample
 _CELL = 0.8  # mm to which a very dense scan is thinned
 _BETWEEN_VERTICES = 3.0  # mm about each vertex of a painted region, which join up into one patch
+_ROUND_COVERS = 5.0  # mm in which a scanner may have run a hand or hair into the skin
 _LOOSE = 0.6  # mm RMS in the region aligned on, besides noise, beyond which it did not hold
 _LEAST_COVERED = 0.9  # of the region, below which its volumes get a note
 
@@ -162,7 +164,9 @@ def compare(
     over, mask = find_region(study, (settings := settings or Settings()).over)
     scans = study.scan(reference_id), study.scan(other_id)
     infos = scans[0].info, scans[1].info
-    (reference, fit), (other, other_fit) = parallel_map(_prepared, scans, progress, "Reading the scans")
+    (reference, fit, shown), (other, other_fit, also_shown) = parallel_map(
+        _prepared, scans, progress, "Reading the scans"
+    )
     scale, whole = _common_scale(*infos), scans[1].mesh
     resize = Transform(scale=scale or _size_ratio(reference, other))
     if resize.scale != 1:
@@ -172,7 +176,7 @@ def compare(
     motion, points, residuals = superimpose(reference, other, region)
 
     def measure_volumes() -> tuple[SurfaceChange, Transform]:
-        columns = Columns(fit, _heights(reference, Transform()), fit.seen & other_fit.seen)
+        columns = Columns(fit, _heights(reference, Transform()), shown & also_shown)
         aligned_on = region.holds(reference, reference.frame(fit.vertices))
         return columns.change(_heights(other, motion.inverse()), aligned_on)
 
@@ -195,7 +199,9 @@ def compare(
         notes += [f"{infos[1].name} was scaled to the size of {infos[0].name}, so a difference in size does not show."]
     notes += [f"{info.name}: {each.problem}" for info, each in zip(infos, (fit, other_fit), strict=True) if each.poor]
     if aligned and settings.region != FACE and aligned.rms > _LOOSE + 1.5 * (reference.noise + other.noise):
-        notes += [f"The scans differ by {aligned.rms:.1f} mm RMS where they were aligned. Try skin that has not changed."]
+        notes += [
+            f"The scans differ by {aligned.rms:.1f} mm RMS where they were aligned. Try skin that has not changed."
+        ]
     stage = Stage(model, pose, points, residuals, (aligned or face).rms)
     return ScanComparison(
         *infos, replace(settings, over=over), region, motion @ resize, reference.frame, face, aligned,
@@ -233,12 +239,17 @@ def write_aligned(study: Study, comparison: ScanComparison, path: AnyPath) -> No
         write_scan(target, moved, study.scan(comparison.other.id).appearance, reference.space)
 
 
-def _prepared(scan: Scan) -> tuple[Face, TemplateFit]:
-    """The face is thinned if it is very dense: alignment and volumes gain nothing from finer detail."""
+def _prepared(scan: Scan) -> tuple[Face, TemplateFit, np.ndarray]:
+    """The face, its template, and the (n,) vertices of that which lie on skin, clear of anything that covers it.
+
+    A very dense face is thinned: alignment and volumes gain nothing from finer detail.
+    """
     with naming(scan.info):
         face = Face(thin(scan.mesh, _CELL), scan.completed_landmarks, scan.info.sized, quality=scan.quality)
         _ = face.depth  # made here, beside the other scan's
-        return face, scan.template
+        fit = scan.template
+    covered = ~fit.seen & (face.quality.not_skin(fit.vertices) > 0.5 if face.quality else False)
+    return face, fit, fit.seen & ~widened(covered, _ROUND_COVERS / 2.5)
 
 
 def _region(study: Study, settings: Settings, reference: Face, fit: TemplateFit) -> Region:
