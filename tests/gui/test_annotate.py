@@ -309,6 +309,26 @@ def test_a_measurement_is_defined_shown_and_exported(user, tmp_path):
     assert float(rows[1]["Mine (mm)"]) == pytest.approx(length, abs=0.001)
 
 
+def test_a_distance_to_the_midplane_has_its_sign_and_goes_on_one_page(user, tmp_path):
+    def define(dialog):
+        QTest.keyClick(dialog.kind, Key.Key_End)
+        assert [choice.isVisible() for choice in dialog.points] == [True, False, False, False]
+        click(dialog, "OK")
+
+    user.press(Key.Key_J)
+    user.tab("Measure")
+    panel = user.space.measures
+    on_dialog(MeasurementDialog, define)
+    user.through_dialog(panel, "Add…")
+    name, value = (panel.table.items[0].text(column) for column in range(2))
+    assert name == "to midplane eye_outer_right"
+    half = np.linalg.norm(np.subtract(*user.truth["done"].positions([MANUAL[0], MANUAL[3]]))) / 2
+    assert float(value.split()[0]) == pytest.approx(-half, abs=1.5)
+    answer_file_dialog(tmp_path / "page.pdf")
+    user.through_dialog(panel, "PDF…")
+    assert (tmp_path / "page.pdf").read_bytes().startswith(b"%PDF")
+
+
 def test_a_blind_second_observer_sees_nothing_of_the_first_and_is_then_compared(user):
     def name_anna(dialog):
         dialog.observer.lineEdit().selectAll()
