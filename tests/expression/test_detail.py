@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from facelab.core.expression.blend import Blend, Mixer
 from facelab.core.expression.detail import mean_fit
@@ -14,10 +15,13 @@ from facelab.core.expression.teeth import dentition
 from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
+from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.rendering import Pixels, encoded
 from facelab.core.geometry.transform import Transform, fit_rigid, rotation
 from facelab.core.landmarks.derived import ALL_LABELS, complete
+from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
+from facelab.core.simulation.shapes import sheet
 from facelab.core.template.model import face_template
 
 TEMPLATE = face_template()
@@ -119,3 +123,17 @@ def test_a_coloured_scan_with_holes_for_eyes_keeps_its_colours():
     colours = np.full((len(kept), 3), 180, np.uint8)
     synthesizer = Synthesizer(mesh, Appearance(colours), average_face(), mean_fit())
     assert (synthesizer.synthesize(*movement(synthesizer, "smile")).appearance.vertex_colours == 180).all()
+
+
+def test_teeth_seen_between_parted_lips_stay_when_the_lip_rises():
+    shape = TEMPLATE.mean + 0.45 * TEMPLATE.units["jawOpen"]
+    depth = np.fmax(rasterize(shape, TEMPLATE.faces, (-60, -100), 1, (170, 121))[0], -100)
+    y, x = np.mgrid[-100:70, -60:61]
+    teeth = (depth == -100) & (np.abs(x) < 26) & (np.abs(y + 45) < 15)
+    mesh = sheet(np.dstack([x, y, np.where(teeth, -27 - x**2 / 50, depth)]), np.inf)
+    manual = LandmarkSet.from_positions(MANUAL, shape[[TEMPLATE.landmarks[each] for each in MANUAL]], Source.IMPORTED)
+    synthesizer = Synthesizer(mesh, Appearance(), complete(GeodesicSurface(mesh), manual))
+    result = synthesizer.synthesize(movement(synthesizer, "disgust").motion)
+    lip, tooth = KDTree(mesh.vertices).query([manual.positions(["lip_upper_3"])[0], (0, -40, -27)])[1]
+    rises = (result.mesh.vertices[[lip, tooth]] - mesh.vertices[[lip, tooth]])[:, 1]
+    assert rises[0] > 3 and abs(rises[1]) < 0.3 and not result.interior.teeth

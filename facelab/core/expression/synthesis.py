@@ -8,7 +8,7 @@ import numpy as np
 from facelab.core.expression.detail import Detail, DetailLayer
 from facelab.core.expression.eyeballs import Eyeballs
 from facelab.core.expression.folds import unfolded
-from facelab.core.expression.interior import Interior, Mouth, jaw_motion
+from facelab.core.expression.interior import Interior, Mouth
 from facelab.core.expression.lids import probes
 from facelab.core.expression.mouth import part_lips
 from facelab.core.expression.transfer import Deformer, Target
@@ -87,9 +87,8 @@ class Synthesizer:
             part_lips(mesh, appearance, points, self.target.mouth) if split else (mesh, appearance, None)
         )
         self._skin = Skin(self.target, self.mesh.vertices, fit, heights, boundary=boundary, split=split)
-        self._mouth = Mouth(
-            self.target, self.mesh.with_vertices(np.vstack([points, frame(self.mesh.vertices[len(points) :])]))
-        )
+        points = np.vstack([points, frame(self.mesh.vertices[len(points) :])])
+        self._mouth = Mouth(self.target, self.mesh.with_vertices(points), heights)
 
     @cached_property
     def eyeballs(self) -> Eyeballs | None:
@@ -105,11 +104,8 @@ class Synthesizer:
 
     def vertices(self, motion: np.ndarray, detail: Detail | None = None) -> np.ndarray:
         """(n, 3) for `mesh`. A few triangles may have turned over; `synthesize` undoes that."""
-        vertices, frame = self._skin.moved(motion, detail), self.target.frame
-        upper, lower = self._mouth.upper_teeth, self._mouth.lower_teeth
-        vertices[upper] = self.mesh.vertices[upper]
-        if len(lower):
-            vertices[lower] = (frame.inverse() @ jaw_motion(self.target, motion) @ frame)(self.mesh.vertices[lower])
+        vertices = self._skin.moved(motion, detail)
+        self._mouth.hold_teeth(motion, vertices)
         return vertices
 
     def interior(
