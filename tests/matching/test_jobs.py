@@ -72,13 +72,13 @@ def path(folder, tmp_path):
 
 @pytest.fixture
 def study(path):
-    with Project.open(path) as project:
-        yield project
+    with Study.open(path, write=True) as opened:
+        yield opened
 
 
 def test_a_stored_run_reopens_with_candidates_and_overlays(study):
-    run, probe, ann = matching.current_run(Study(study)), study.find("p"), study.find("ann")
-    ranked = matching.candidates(Study(study), run, probe.id)
+    run, probe, ann = matching.current_run(study), study.project.find("p"), study.project.find("ann")
+    ranked = matching.candidates(study, run, probe.id)
     assert [each.subject for each in ranked][:1] == ["ann"]
     assert sorted(each.subject for each in ranked) == ["ann", "bob", "cy"]
     assert ranked[0].expression in ("smile", "happy")
@@ -86,43 +86,43 @@ def test_a_stored_run_reopens_with_candidates_and_overlays(study):
     assert run.fits["stopped"].shape == run.scores.shape
     assert run.fits["stopped"][0].tolist()[:2] == [False, False]
     assert run.fits["stopped"].any()
-    overlay = matching.overlay(Study(study), run, probe.id, ann.id)
+    overlay = matching.overlay(study, run, probe.id, ann.id)
     assert overlay.fitted.distance < overlay.neutral.distance
-    placed = overlay.fitted.pose(study.mesh(probe.id).vertices)
+    placed = overlay.fitted.pose(study.project.mesh(probe.id).vertices)
     gaps = np.linalg.norm(overlay.fitted.points[:100, None] - placed, axis=2).min(1)
     assert np.median(gaps) < 1.5
 
 
 def test_edits_that_change_scores_outdate_a_run_and_others_do_not(study):
-    run, bob = study.runs[0], study.find("bob")
-    study.update_scan(study.find("p").id, subject="anyone", expression="sad")
-    assert matching.is_current(Study(study), run)
-    assert matching.current_run(Study(study), settings={"tolerance": 0.5}) is None
-    study.update_scan(bob.id, role=Role.NONE)
-    assert not matching.is_current(Study(study), run)
-    study.update_scan(bob.id, role=Role.GALLERY)
-    assert matching.is_current(Study(study), run)
-    study.save_landmarks(bob.id, study.landmarks(bob.id).updated({"nasion": Landmark.at([0, 30, -22])}))
-    assert not matching.is_current(Study(study), run)
-    assert matching.current_run(Study(study)) is None
+    run, bob = study.project.runs[0], study.project.find("bob")
+    study.project.update_scan(study.project.find("p").id, subject="anyone", expression="sad")
+    assert matching.is_current(study, run)
+    assert matching.current_run(study, settings={"tolerance": 0.5}) is None
+    study.project.update_scan(bob.id, role=Role.NONE)
+    assert not matching.is_current(study, run)
+    study.project.update_scan(bob.id, role=Role.GALLERY)
+    assert matching.is_current(study, run)
+    study.project.save_landmarks(bob.id, study.project.landmarks(bob.id).updated({"nasion": Landmark.at([0, 30, -22])}))
+    assert not matching.is_current(study, run)
+    assert matching.current_run(study) is None
 
 
 def test_only_new_gallery_scans_are_enrolled_again(study, monkeypatch):
-    before, enrolled, original = matching.current_run(Study(study)), [], Robust.enrol
+    before, enrolled, original = matching.current_run(study), [], Robust.enrol
     monkeypatch.setattr(Robust, "enrol", lambda method, face: enrolled.append(face) or original(method, face))
-    enrol(study, "dee", "dee", 3)
-    np.testing.assert_allclose(facelab.match(study).scores[:, :4], before.scores, rtol=1e-6)
-    facelab.match(study)
+    enrol(study.project, "dee", "dee", 3)
+    np.testing.assert_allclose(facelab.match(study.project).scores[:, :4], before.scores, rtol=1e-6)
+    facelab.match(study.project)
     assert len(enrolled) == 1
 
 
 @pytest.mark.parametrize("method", ["lu-jain", "lu-jain-generic"])
 def test_the_papers_methods_work_from_the_built_in_library(study, method):
-    run, probe = matching.match(Study(study), method, settings={"modes": 4}), study.find("q").id
-    best = matching.candidates(Study(study), run, probe)[0]
+    run, probe = matching.match(study, method, settings={"modes": 4}), study.project.find("q").id
+    best = matching.candidates(study, run, probe)[0]
     assert best.subject == "cy"
-    assert matching.is_current(Study(study), run.info)
-    overlay = matching.overlay(Study(study), run, probe, best.scan_id)
+    assert matching.is_current(study, run.info)
+    overlay = matching.overlay(study, run, probe, best.scan_id)
     assert overlay.fitted.distance == pytest.approx(best.distance, abs=0.05)
     assert overlay.fitted.distance < overlay.neutral.distance
 
@@ -132,8 +132,8 @@ def test_a_cancelled_run_is_not_stored(study):
         raise Cancelled
 
     with pytest.raises(Cancelled):
-        matching.match(Study(study), progress=cancel)
-    assert len(study.runs) == 1
+        matching.match(study, progress=cancel)
+    assert len(study.project.runs) == 1
 
 
 def test_match_goes_on_past_bad_scans_and_names_them(path, cli, tmp_path):
@@ -173,11 +173,15 @@ def test_a_gallery_of_one(project, folder):
 
 
 def test_three_clicked_points_and_a_skipped_one_are_enough(study):
-    bob = study.find("bob").id
-    points = {label: study.landmarks(bob).points[label] for label in ("eye_outer_right", "eye_outer_left", "nose_tip")}
-    copy = study.add_scan(replace(study.info(bob), name="copy", role=Role.NONE), study.mesh(bob))
-    study.save_landmarks(copy.id, LandmarkSet(points | {"chin": Landmark(None)}))
-    assert verify(Study(study), copy.id, "bob").accepted
+    bob = study.project.find("bob").id
+    points = {
+        label: study.project.landmarks(bob).points[label] for label in ("eye_outer_right", "eye_outer_left", "nose_tip")
+    }
+    copy = study.project.add_scan(
+        replace(study.project.info(bob), name="copy", role=Role.NONE), study.project.mesh(bob)
+    )
+    study.project.save_landmarks(copy.id, LandmarkSet(points | {"chin": Landmark(None)}))
+    assert verify(study, copy.id, "bob").accepted
 
 
 def test_a_researchers_class_runs_from_the_command_line(path, cli, tmp_path):
@@ -208,25 +212,25 @@ def test_a_wrong_method_or_setting_is_explained(method, settings, message):
 
 
 def test_wrong_requests_are_explained(study, project):
-    probe = study.find("p").id
+    probe = study.project.find("p").id
     with pytest.raises(FaceLabError, match="no gallery scans"):
         facelab.match(project)
     with pytest.raises(FaceLabError, match="no subject 'zed'"):
-        verify(Study(study), probe, "zed")
+        verify(study, probe, "zed")
     with pytest.raises(FaceLabError, match="between 0 and 1"):
-        identify(Study(study), probe, false_accept_rate=5)
+        identify(study, probe, false_accept_rate=5)
     with pytest.raises(FaceLabError, match="cannot verify"):
-        verify(Study(study), probe, "ann", "warp", settings={"normalise": True})
+        verify(study, probe, "ann", "warp", settings={"normalise": True})
 
 
 def test_probes_prepared_by_detect_score_the_same_and_follow_edits(study, monkeypatch):
-    facelab.detect(study, missing_only=True)
-    probe = next(scan for scan in study.scans if scan.role == Role.PROBE)
+    facelab.detect(study.project, missing_only=True)
+    probe = next(scan for scan in study.project.scans if scan.role == Role.PROBE)
     with monkeypatch.context() as patched:
         patched.setattr(Robust, "prepare", None)
-        kept = matching.match(Study(study)).scores
-    study.compact()
-    np.testing.assert_array_equal(matching.match(Study(study)).scores, kept)
-    facelab.detect(study, missing_only=True)
-    study.save_landmarks(probe.id, study.landmarks(probe.id).updated({"nose_tip": Landmark(None)}))
-    assert matching.match(Study(study)).scores[0, 0] != kept[0, 0]
+        kept = matching.match(study).scores
+    study.project.compact()
+    np.testing.assert_array_equal(matching.match(study).scores, kept)
+    facelab.detect(study.project, missing_only=True)
+    study.project.save_landmarks(probe.id, study.project.landmarks(probe.id).updated({"nose_tip": Landmark(None)}))
+    assert matching.match(study).scores[0, 0] != kept[0, 0]

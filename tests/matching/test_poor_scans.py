@@ -121,6 +121,7 @@ def test_bad_frames_are_left_out_by_name_and_mixed_people_are_refused(path, fold
 
 def test_a_projects_frames_become_one_scan_with_their_labels(path, folder, cli):
     facelab.import_scans(path, folder / "frames", subject="bob", role="probe")
+    assert cli("trim", path, "--to-face").code == 0
     assert cli("fuse", path, *(f"bob_f{number}" for number in range(5))).out == "Fused 5 frames into bob_fused.\n"
     run = facelab.match(path)
     with Study.open(path, write=False) as study:

@@ -24,6 +24,7 @@ from facelab.core.workflows.recognition.gallery import enrolment_notes
 
 MOST_FRAMES = 40
 """Of a longer capture, this many evenly spaced frames are used: more take out little more noise."""
+_INHERITED = ("name", "file_name", "units", "mm_per_unit", "space", "found_frame")  # from the reference frame
 
 Files = AnyPath | Iterable[AnyPath]
 _Frames = Sequence[tuple[str, Callable[[], Scan]]]  # each one's name, and how to get it
@@ -76,8 +77,8 @@ def fuse(
     labels = _labels([scan.info for scan in stored], subject, role)
     name = _free_name(study, name, [Path(each).stem for each, _ in sources])
     scan, notes, used = _fused(sources, progress)
-    info = replace(scan.info, name=name, file_name="", origin="", inputs=(), attributes={}, expression="")
-    info = replace(info, **labels, attributes={**(stored[0].info.attributes if stored else {}), "frames": str(used)})
+    attributes = {**(stored[0].info.attributes if stored else {}), "frames": str(used)}
+    info = replace(scan.info, name=name, file_name="", attributes=attributes, **labels)
     if info.role == Role.GALLERY and not info.subject:
         info = replace(info, subject=name)  # a match must name somebody
     with study.project.transaction():
@@ -136,7 +137,9 @@ def _fused(frames: _Frames, progress: Progress) -> tuple[Scan, list[str], int]:
     fusion = fuse_faces([face for *_, face in usable])
     left_out |= {usable[position][0]: why for position, why in fusion.left_out.items()}
     notes += [f"{frames[position][0]} was left out: {why}" for position, why in sorted(left_out.items())]
-    return UnstoredScan(usable[fusion.reference][1], fusion.mesh), notes, len(frames) - len(left_out)
+    reference = usable[fusion.reference][1]
+    info = ScanInfo(**{field: getattr(reference, field) for field in _INHERITED})
+    return UnstoredScan(info, fusion.mesh), notes, len(frames) - len(left_out)
 
 
 def _labels(frames: Sequence[ScanInfo], subject: str | None, role: str | None) -> dict[str, Any]:
