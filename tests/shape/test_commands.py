@@ -47,6 +47,8 @@ def test_a_paired_study_finds_the_implant_and_exports(cli, clinic, tmp_path):
     assert face_template().regions["chin"][np.nanargmax(outward)]
     assert face_template().regions["chin"][sample.points[result.significant]].mean() > 0.6
     assert result.effect.p == found["p"]
+    (moves,) = facelab.shape(clinic, by="visit", paired=True, on="landmarks").effect.changes
+    assert np.linalg.norm(moves[:7], axis=1).max() < 0.3 < 3 < np.linalg.norm(moves[9])  # eyes and nose; chin
 
 
 def test_exported_coordinates_give_the_same_components_elsewhere(clinic, tmp_path):
@@ -130,7 +132,7 @@ def test_users_text_stays_text_in_every_output(cli, clinic, tmp_path):
         assert len(re.findall(rb"/Type /Page\b", (tmp_path / "r.pdf").read_bytes())) == 1
     facelab.shape(clinic, on="landmarks", by="visit", report=tmp_path / "r.html", scores=tmp_path / "s.csv")
     page = (tmp_path / "r.html").read_text("utf-8")
-    assert ("<script>" in page, "&lt;script&gt;" in page, "Nobody has reviewed" in page) == (False, True, True)
+    assert ("<script>" in page, "&lt;script&gt;" in page, "nobody has reviewed" in page) == (False, True, True)
     assert rows(tmp_path / "s.csv")[5]["scan"] == f"'{name}"
 
 

@@ -10,6 +10,7 @@ _MOST_ROUNDS = 60
 # The change of the consensus in a round, as a share of its size. With holes it falls slowly, and matters less.
 _SETTLED, _SETTLED_WITH_HOLES = 1e-10, 1e-5
 _RESISTANT_POINTS, _RESISTANT_ROUNDS = 600, 10
+_FEWEST_RESISTANT = 10  # shared points; fewer cannot outvote those that moved
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +70,10 @@ def _best_rotations(products: np.ndarray) -> np.ndarray:
 
 
 def realigned_within(subjects: np.ndarray, coordinates: np.ndarray, *, keep_size: bool = False) -> np.ndarray:
-    """Superimposed (n, k, 3) surfaces, each laid on the mean of its subject's by the skin that differs least.
+    """Superimposed (n, k, 3) shapes, each laid on the mean of its subject's by the points that differ least.
 
     Least squares spread a local change over the whole face, where a paired test would find it. All of a subject's
-    surfaces are treated alike, so a permutation test stays exact.
+    shapes are treated alike, so a permutation test stays exact.
     """
     fit, moved = fit_rigid if keep_size else fit_similarity, np.empty(coordinates.shape, np.float32)
     for subject in np.unique(subjects):
@@ -82,7 +83,7 @@ def realigned_within(subjects: np.ndarray, coordinates: np.ndarray, *, keep_size
         target = np.nansum(some, 0) / np.where(counts > 1, counts, np.nan)
         for member, points in zip(members, some, strict=True):
             shared, motion = np.isfinite((points - target)[:, 0]), Transform()
-            for _ in range(_RESISTANT_ROUNDS if shared.sum() > _RESISTANT_POINTS / 10 else 0):
+            for _ in range(_RESISTANT_ROUNDS if shared.sum() >= _FEWEST_RESISTANT else 0):
                 squares = ((motion(points[shared]) - target[shared]) ** 2).sum(1)
                 motion = fit(points[shared], target[shared], 1 / (1 + squares / (2 * np.median(squares) + 1e-9)) ** 2)
             moved[member] = motion(coordinates[member])

@@ -133,7 +133,7 @@ class ShapeAnalysis:
         """That, in a sentence."""
         if not (count := len(self.unreviewed)):
             return "All landmarks were placed, confirmed or imported."
-        return f"Nobody has reviewed some or all of the landmarks of {_scans(count)}."
+        return f"Landmarks that nobody has reviewed are used on {_scans(count)}."
 
     def summary(self) -> dict[str, Any]:
         """As JSON can hold it."""
@@ -216,7 +216,7 @@ def analyse(
     subjects = _subjects(scans, question)
     design = Design(subjects, variable.values, bool(variable.groups), question.paired)
     effect, coordinates = None, sample.coordinates
-    if question.paired and on == SURFACE:
+    if question.paired:
         coordinates = realigned_within(subjects, coordinates, keep_size=keep_size)
     if np.ptp(variable.values) > 1e-9:
         effect = permutation_test(coordinates, sample.weights, design, sample.normals, question.permutations, progress)

@@ -179,8 +179,8 @@ def study_report(analysis: ShapeAnalysis, title: str) -> Report:
         pictures += [_effect_picture(analysis, index) for index in range(len(analysis.changes))]
         columns.append([Table([f"Effect of {variable.name}", ""], analysis.effect_rows())])
         shuffled = "within each subject" if question.paired else "subject by subject, keeping each one's scans together"
-        if question.paired and sample.on == SURFACE:
-            method += " For the test, each subject's scans were laid on each other by the skin that differs least."
+        if question.paired:
+            method += " For the test, each subject's scans were laid on each other by the points that differ least."
         method += (
             f" The p is from {question.permutations:,} permutations of {variable.name}, "
             f"{'scan by scan, as if all were independent' if question.independent else shuffled}. A point is "
