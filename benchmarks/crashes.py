@@ -2,7 +2,8 @@
 
 python -m benchmarks.crashes [--kills 1000] [--failures 200] [--small-disk FOLDER]
 
-A forked child imports, edits, detects, matches and compacts at random, and reports each job when it returns. Write
+A forked child imports, edits, detects, matches, trims, changes a setting (as schemes, regions, thresholds and kept
+comparisons do), caches a template and compacts at random, and reports each job when it returns. Write
 failures come from a file-size limit or, with --small-disk, from filling a small file system such as a tmpfs.
 Needs a POSIX system.
 """
@@ -22,20 +23,24 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from facelab.core.digest import digest
 from facelab.core.errors import SaveError
 from facelab.core.formats.scans import read_scan, write_scan
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark
+from facelab.core.project.encoding import unpack_arrays
 from facelab.core.project.records import Role
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
+from facelab.core.study.cache import code_version
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.detection import detect
 from facelab.core.workflows.exchange.scans import import_scans
 from facelab.core.workflows.recognition.matching import match
 
-JOBS = ("edit", "import", "detect", "match", "compact")
+JOBS = ("edit", "import", "detect", "match", "trim", "setting", "cache", "compact")
 FILES = 12
 TRIALS_PER_PROJECT = 20
 
@@ -47,7 +52,9 @@ class Reported:
     scans: set[str] = field(default_factory=set)
     detected: set[str] = field(default_factory=set)
     runs: dict[int, str] = field(default_factory=dict)
-    edits: dict[str, float] = field(default_factory=dict)  # each edit puts a scan's marker at a later time
+    trims: dict[str, int] = field(default_factory=dict)  # each trims one more triangle
+    setting: float = 0.0
+    edits: dict[str, float] = field(default_factory=dict)  # each edit puts a scan's point at a later time
 
     def add(self, job: str, name: str = "", value: float | str = 0) -> None:
         if job == "import":
@@ -56,26 +63,42 @@ class Reported:
             self.detected.add(name)
         elif job == "match":
             self.runs[int(name)] = str(value)
+        elif job == "trim":
+            self.trims[name] = int(value)
+        elif job == "setting":
+            self.setting = float(value)
         elif job == "edit":
             self.edits[name] = float(value)
 
 
 def do_job(job: str, project: Project, files: list[Path], rng: random.Random) -> tuple:
-    scan = rng.choice(project.scans)
+    scan, study = rng.choice(project.scans), Study(project)
     if job == "edit":
         now = time.monotonic()
-        project.save_landmarks(scan.id, project.landmarks(scan.id).updated({"marker": Landmark.at([now, 0, 0])}))
+        project.save_landmarks(scan.id, project.landmarks(scan.id).updated({"clock": Landmark.at([now, 0, 0])}))
         return scan.name, now
     if job == "import":
         file = files[min(len(project.scans), FILES - 1)]
-        assert not import_scans(Study(project), [file], subject=file.stem, role=Role.PROBE).failures
+        assert not import_scans(study, [file], subject=file.stem, role=Role.PROBE).failures
         return (file.stem,)
     if job == "detect":
-        assert not detect(Study(project), [scan.id]).failures
+        assert not detect(study, [scan.id]).failures
         return (scan.name,)
     if job == "match":
-        run = match(Study(project), probes=[scan.id], gallery=[0, 1])
+        run = match(study, probes=[scan.id], gallery=[0, 1])
         return run.info.id, digest(run.scores)
+    if job == "trim":
+        count = int(project.trimmed(scan.id).sum()) + 1
+        project.save_trimmed(scan.id, np.arange(scan.triangles) < count)
+        return scan.name, count
+    if job == "setting":
+        project.save_setting("clock", {"now": (now := time.monotonic()), "padding": "x" * rng.randrange(20_000)})
+        return "", now
+    if job == "cache":
+        study.cache.put(("copy", scan.id), scan.geometry_key, {"vertices": project.mesh(scan.id).vertices})
+        _ = study.scan(scan.id).template
+        study.cache.save()
+        return ()
     project.compact()
     return ()
 
@@ -130,7 +153,12 @@ def check(path: Path, reported: Reported, surfaces: dict[str, str], *, read_only
             points = project.landmarks(scan.id)
             assert set(points.points) == {*scan.settled, *scan.proposed}
             assert scan.name not in reported.detected or all(map(points.placed, MANUAL))
-            assert scan.name not in reported.edits or points.require(["marker"])[0, 0] >= reported.edits[scan.name]
+            assert scan.name not in reported.edits or points.require(["clock"])[0, 0] >= reported.edits[scan.name]
+            assert project.trimmed(scan.id).sum() >= reported.trims.get(scan.name, 0)
+            if packed := project.cached(("copy", scan.id)):
+                copy = unpack_arrays(digest(code_version(), scan.geometry_key), packed)
+                assert digest(copy["vertices"]) == surfaces[scan.name]
+        assert project.setting("clock", {"now": 0})["now"] >= reported.setting
         scores = {run.id: digest(project.run(run.id).scores) for run in project.runs}
         assert reported.runs.items() <= scores.items()
 
