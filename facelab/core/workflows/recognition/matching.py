@@ -74,7 +74,7 @@ def match(
     probe_landmarks: bool = True,
     progress: Progress = silent,
 ) -> Run:
-    """Every probe against every gallery scan, by role unless ids are given. Missing landmarks are detected first.
+    """Every probe against every gallery scan, by role unless ids are given. Missing landmarks are detected.
 
     Without `probe_landmarks`, what people placed or imported on the probes is ignored, as a real probe has none.
     The run is stored, unless the project is read-only. `Run.fits` holds `columns`
@@ -84,7 +84,6 @@ def match(
     method = make_method(method, settings)
     by_role = {Role.PROBE: probes is None, Role.GALLERY: gallery is None}
     gallery, probes = require_scans(study, Role.GALLERY, gallery), require_scans(study, Role.PROBE, probes)
-    detect_missing(study, dict.fromkeys(gallery + probes), progress)
     controls = controls_for(study, method, progress)
     key = _run_key(study, method, probes, gallery, probe_landmarks)
     enrolled = enrol(study, method, gallery, controls, progress, keep=by_role[Role.GALLERY])
@@ -128,6 +127,7 @@ def match(
     }
     learned_from, reasons = tuple(controls.scans) if controls else (), {str(key): why for key, why in failures.items()}
     info = RunInfo(method_name(method), method.settings, probes, gallery, key, learned_from, reasons, facts)
+    detect_missing(study, dict.fromkeys(gallery + probes), progress)  # last, as they are in the cache by now
     run = Run(info, scores, fits)
     return run if study.project.read_only else study.project.add_run(run)
 
