@@ -33,9 +33,9 @@ from facelab.core.progress import core_count, silent
 from facelab.core.project.records import Role, Run
 from facelab.core.simulation.families import ICT, Family, MakeHuman
 from facelab.core.study.study import Study
+from facelab.core.workflows.enrolment import enrol
 from facelab.core.workflows.exchange.scans import import_scans
 from facelab.core.workflows.recognition.frames import fuse
-from facelab.core.workflows.recognition.gallery import enrol
 from facelab.core.workflows.recognition.identification import acceptance_threshold, stored_decision
 from facelab.core.workflows.recognition.matching import match
 from facelab.core.workflows.recognition.verdicts import Verdict

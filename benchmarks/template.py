@@ -33,8 +33,8 @@ from facelab.core.study.study import Study
 from facelab.core.template.detail import folds
 from facelab.core.template.model import face_template
 from facelab.core.workflows.annotation.detection import detect
-from facelab.core.workflows.annotation.registration import register
 from facelab.core.workflows.annotation.schemes import set_scheme
+from facelab.core.workflows.exchange.registration import register
 from facelab.core.workflows.exchange.scans import load_scan
 
 SKIN = [f"skin_{number}" for number in range(1, 41)]

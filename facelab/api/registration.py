@@ -4,8 +4,8 @@ from facelab.api.arguments import AnyProject, Names, opened, scan_ids, warn
 from facelab.core.progress import Progress, silent
 from facelab.core.study.outputs import AnyPath
 from facelab.core.template.fit import TemplateFit
-from facelab.core.workflows.annotation import registration
-from facelab.core.workflows.annotation.registration import Registration
+from facelab.core.workflows.exchange import registration
+from facelab.core.workflows.exchange.registration import Registration
 
 
 def register(

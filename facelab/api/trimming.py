@@ -4,7 +4,7 @@ import numpy as np
 
 from facelab.api.arguments import AnyProject, Names, opened, scan_ids, warn
 from facelab.core.progress import Progress, silent
-from facelab.core.workflows.annotation import trimming
+from facelab.core.workflows import trimming
 from facelab.core.workflows.batch import Batch
 
 

@@ -25,7 +25,7 @@ def register(
     as_json: AsJson = False,
 ) -> None:
     """Fit one template to every scan, so that their vertices correspond."""
-    from facelab.core.workflows.annotation import registration
+    from facelab.core.workflows.exchange import registration
 
     with open_study(project_path, write=False) as study, progress_bar() as progress:
         chosen = study.select(scan or (), subject or ()) if scan or subject else None

@@ -20,7 +20,7 @@ def trim(
     reset: Annotated[bool, Option("--reset", help="Put back all that was trimmed, before anything else.")] = False,
 ) -> None:
     """Leave hair, a body or fragments out of every job. The original surface stays in the project."""
-    from facelab.core.workflows.annotation import trimming
+    from facelab.core.workflows import trimming
 
     with open_study(path, write=True) as study, progress_bar() as progress:
         chosen = study.select(scan or (), subject or ()) if scan or subject else None

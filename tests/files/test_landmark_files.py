@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from facelab.core.formats.label_mapping import label_for
 from facelab.core.formats.landmark_files import WRITERS, read_landmarks
 from facelab.core.formats.points.specimen import Specimen
 from facelab.core.formats.tables import read_table, write_table
 from facelab.core.landmarks.labels import mirrored, side_of
 from facelab.core.landmarks.sets import Landmark, Source
+from facelab.core.landmarks.synonyms import label_for
 from tests.files.landmark_samples import FILES, POINTS
 
 CLEAN = FILES["long.csv"]

@@ -5,7 +5,7 @@ import facelab
 from facelab.core.formats.scans import read_scan, write_scan
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.labels import MANUAL
-from facelab.core.workflows.annotation.trimming import trim, trim_vertices
+from facelab.core.workflows.trimming import trim, trim_vertices
 from tests.expression.people import add_face, face
 
 

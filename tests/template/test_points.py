@@ -18,8 +18,8 @@ from facelab.core.study.study import Study
 from facelab.core.template.definitions import Meaning, learn
 from facelab.core.template.model import face_template
 from facelab.core.workflows.annotation.detection import detect, proposals
-from facelab.core.workflows.annotation.registration import register
 from facelab.core.workflows.annotation.schemes import set_scheme
+from facelab.core.workflows.exchange.registration import register
 
 FACES = {
     f"f{seed}": make_face(seed, expression, spacing=2.0)[0]

@@ -11,6 +11,9 @@ from facelab.core.detection.views import FINE, FINE_ORIGIN, FINE_SPACING, face_p
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform
 
+# Where a scan is called poor. Laser and structured-light scans measure 0.05 to 0.3 mm of noise, depth cameras 0.7 to 2.
+NOISY_MM, COVERED_SHARE, PARTIAL_SHARE = 0.6, 0.05, 0.8
+
 _Y, _X = np.indices(FINE) * FINE_SPACING + np.array(FINE_ORIGIN)[::-1, None, None]
 _OVAL = (_X / 54) ** 2 + ((_Y + 8) / 66) ** 2 < 1  # from above the brows to the chin
 # Forehead, cheeks and chin: away from the eyes, nose and mouth, whose own shape would pass for noise.

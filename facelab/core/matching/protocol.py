@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
@@ -163,10 +163,9 @@ class Method(ABC):
         """
         return good
 
-    def explain(self, probe: Face, gallery: Face, fit: Arrays) -> Overlay:
-        """`fit` is this pair's row of `Comparison.fits`, or empty. By default, the two faces aligned rigidly."""
-        # Imported here because that method is itself written to this protocol.
-        from facelab.core.matching.rigid import Rigid
+    def explain(self, probe: Face, gallery: Face, fit: Arrays) -> Overlay | None:
+        """How the pair was fitted. `fit` is its row of `Comparison.fits`, or empty.
 
-        note = "This method has no overlay of its own. Shown is the fit of rigid, which does not explain the score."
-        return replace(Rigid().explain(probe, gallery, {}), note=note)
+        Without an overlay of the method's own, users are shown the two faces aligned rigidly.
+        """
+        return None

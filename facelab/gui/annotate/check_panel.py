@@ -8,8 +8,8 @@ from facelab.core.landmarks.checks import Finding
 from facelab.core.project.records import ScanInfo
 from facelab.core.workflows.annotation.checks import check_landmarks
 from facelab.core.workflows.annotation.review import ReviewQueue
-from facelab.gui.annotate.rows import Rows
 from facelab.gui.annotate.session import Session
+from facelab.gui.rows import Rows
 from facelab.gui.widgets import button, label, row
 
 MOST_ROWS = 200

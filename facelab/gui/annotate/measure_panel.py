@@ -12,8 +12,8 @@ from facelab.core.landmarks.measurements import Kind, Measurement, Reading
 from facelab.core.progress import Progress
 from facelab.core.workflows.annotation import measurements as jobs
 from facelab.gui import theme
-from facelab.gui.annotate.rows import Rows
 from facelab.gui.annotate.session import Session
+from facelab.gui.rows import Rows
 from facelab.gui.view.overlays import Lines
 from facelab.gui.view.scan_view import ScanView
 from facelab.gui.widgets import ask_save_path, button, label, row

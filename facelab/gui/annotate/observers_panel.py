@@ -11,8 +11,8 @@ from facelab.core.workflows.annotation import observers as jobs
 from facelab.core.workflows.annotation.observers import DETECTOR, Rater
 from facelab.core.workflows.batch import Batch
 from facelab.gui.annotate.observer_dialogs import MergeDialog, ObserverDialog
-from facelab.gui.annotate.rows import Rows
 from facelab.gui.annotate.session import Session
+from facelab.gui.rows import Rows
 from facelab.gui.view.overlays import Lines, Markers
 from facelab.gui.view.scan_view import ScanView
 from facelab.gui.widgets import ask_open_paths, ask_save_path, button, label, row

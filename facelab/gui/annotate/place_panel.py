@@ -11,10 +11,10 @@ from facelab.core.landmarks.semilandmarks import Curve
 from facelab.gui import theme
 from facelab.gui.annotate.guide import Guide
 from facelab.gui.annotate.looks import look_of, plain_name
-from facelab.gui.annotate.rows import MovableRows
 from facelab.gui.annotate.scheme_editor import SchemeEditor
 from facelab.gui.annotate.session import HELPERS, Session
 from facelab.gui.annotate.tracks import COLOUR
+from facelab.gui.rows import MovableRows
 
 
 @cache

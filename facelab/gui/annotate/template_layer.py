@@ -44,7 +44,7 @@ class TemplateLayer:
         study = session.document.study
 
         def fit(progress: Progress) -> tuple[Surface | None, str]:
-            from facelab.core.workflows.annotation.registration import Fitter, summary
+            from facelab.core.workflows.exchange.registration import Fitter, summary
 
             try:
                 scan = study.scan(info.id)

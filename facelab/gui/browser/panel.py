@@ -6,8 +6,8 @@ from PySide6.QtCore import QItemSelection, QItemSelectionModel, QModelIndex, QPo
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLineEdit, QListView, QMenu, QToolButton, QVBoxLayout, QWidget
 
 from facelab.core.project.records import Role, ScanInfo
-from facelab.core.workflows.annotation.trimming import trim
 from facelab.core.workflows.projects import erase, plan_erasure
+from facelab.core.workflows.trimming import trim
 from facelab.gui.browser.labels_dialog import LabelsDialog
 from facelab.gui.browser.model import ScanList
 from facelab.gui.browser.row import ScanRow

@@ -25,7 +25,7 @@ from facelab.core.project.records import Role
 from facelab.core.workflows.recognition.evaluation import lacks_polarity
 from facelab.core.workflows.recognition.selection import Entry, Request, built_in_entries
 from facelab.gui.document import Document
-from facelab.gui.match.pickers import MethodPicker
+from facelab.gui.pickers import MethodPicker
 from facelab.gui.widgets import ask_open_paths, button, label, tooltip
 
 _TABLES = "Tables (*.csv *.tsv *.txt);;All files (*)"

@@ -15,7 +15,7 @@ from facelab.core.workflows.recognition.overlays import MeasuredOverlay
 from facelab.gui.document import Document
 from facelab.gui.evaluate.pages import Page, offer
 from facelab.gui.evaluate.table import TextTable
-from facelab.gui.match.overlay_panel import Side
+from facelab.gui.overlay.panel import Side
 from facelab.gui.view.scan_view import ScanView
 from facelab.gui.widgets import EmptyState, button, label, splitter
 

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFormLayout, QVBoxL
 
 from facelab.core.errors import FaceLabError
 from facelab.core.formats.scans import READERS
-from facelab.core.workflows.annotation.registration import Registration, mesh_files, register
+from facelab.core.workflows.exchange.registration import Registration, mesh_files, register
 from facelab.gui.document import Document
 from facelab.gui.files.shared import dialog_buttons, file_filter
 from facelab.gui.widgets import ask_folder, ask_open_paths, confirm, label

@@ -16,9 +16,9 @@ from facelab.core.workflows.recognition.identification import Identification, ve
 from facelab.core.workflows.recognition.ranking import Ranking, searched_ranking, stored_ranking
 from facelab.core.workflows.recognition.verdicts import Verdict
 from facelab.gui.document import Document
-from facelab.gui.match.page import Content, Page
-from facelab.gui.match.pickers import MethodPicker, ScanPicker
 from facelab.gui.match.results import Results
+from facelab.gui.page import Content, Page
+from facelab.gui.pickers import MethodPicker, ScanPicker
 from facelab.gui.tasks import Task
 from facelab.gui.widgets import ask_folder, ask_open_paths, button, label, row, tooltip
 

@@ -12,9 +12,9 @@ from facelab.core.workflows.recognition.overlays import MeasuredOverlay
 from facelab.core.workflows.recognition.ranking import Ranking
 from facelab.core.workflows.recognition.verdicts import Verdict
 from facelab.gui.document import Document
-from facelab.gui.match.charts import Bars
-from facelab.gui.match.overlay_panel import OverlayPanel, Side
-from facelab.gui.match.page import Content
+from facelab.gui.overlay.charts import Bars
+from facelab.gui.overlay.panel import OverlayPanel, Side
+from facelab.gui.page import Content
 from facelab.gui.widgets import label, row, set_kind, tooltip
 
 _RANK = Qt.ItemDataRole.UserRole

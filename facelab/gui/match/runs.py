@@ -15,7 +15,7 @@ from facelab.core.workflows.recognition.evaluation import method_label, run_basi
 from facelab.core.workflows.recognition.matching import Answers
 from facelab.gui import theme
 from facelab.gui.document import Document
-from facelab.gui.match.page import Content, Page
+from facelab.gui.page import Content, Page
 from facelab.gui.widgets import ask_save_path, button, confirm, label, row, tooltip
 
 Index = QModelIndex | QPersistentModelIndex

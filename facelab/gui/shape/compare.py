@@ -21,10 +21,10 @@ from facelab.core.workflows.morphometry.reports import comparison_report
 from facelab.core.workflows.morphometry.series import Pairing, keep_comparison, kept_comparisons
 from facelab.core.workflows.recognition.overlays import MeasuredOverlay
 from facelab.gui import theme
-from facelab.gui.annotate.rows import Rows
 from facelab.gui.document import Document
-from facelab.gui.match.overlay_panel import OverlayPanel, Side
-from facelab.gui.match.pickers import ScanPicker
+from facelab.gui.overlay.panel import OverlayPanel, Side
+from facelab.gui.pickers import ScanPicker
+from facelab.gui.rows import Rows
 from facelab.gui.shape.choices import Choice, ColourRange
 from facelab.gui.shape.maps import PointerValue
 from facelab.gui.shape.page import CSV, MESH, REPORT, ResultPage, Writer, column

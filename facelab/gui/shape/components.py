@@ -14,8 +14,8 @@ from facelab.core.workflows.morphometry import analysis as job
 from facelab.core.workflows.morphometry.columns import SIZE, varying_columns
 from facelab.core.workflows.morphometry.drawings import GROUP_COLOURS, colour_limit, dot_colours
 from facelab.core.workflows.morphometry.reports import StudyFiles
-from facelab.gui.annotate.rows import Rows
 from facelab.gui.document import Document
+from facelab.gui.rows import Rows
 from facelab.gui.shape.choices import Choice, SampleChoice
 from facelab.gui.shape.maps import MorphSlider, MorphView, prepare_face, signed_colours
 from facelab.gui.shape.page import CSV, MESH, REPORT, ResultPage, Writer, column

@@ -15,8 +15,8 @@ from facelab.core.workflows.morphometry.regions import outline_of
 from facelab.core.workflows.morphometry.reports import StudyFiles
 from facelab.core.workflows.morphometry.sample import SURFACE
 from facelab.gui import theme
-from facelab.gui.annotate.rows import Rows
 from facelab.gui.document import Document
+from facelab.gui.rows import Rows
 from facelab.gui.shape.choices import Choice, ColourRange, SampleChoice
 from facelab.gui.shape.maps import MorphSlider, MorphView, PointerValue, prepare_face, signed_colours
 from facelab.gui.shape.page import MESH, REPORT, ResultPage, Writer, column

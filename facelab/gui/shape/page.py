@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QVBoxLayout, QWid
 
 from facelab.core.progress import Progress
 from facelab.gui.document import Document
-from facelab.gui.match.page import Content, Page
+from facelab.gui.page import Content, Page
 from facelab.gui.tasks import Task
 from facelab.gui.widgets import ask_save_path, label, row, tooltip
 

@@ -21,8 +21,8 @@ from facelab.core.workflows.morphometry.pages import write_report
 from facelab.core.workflows.morphometry.points import UNREVIEWED
 from facelab.core.workflows.morphometry.regions import FACE, REGIONS_SETTING
 from facelab.gui import theme
-from facelab.gui.annotate.rows import Rows
 from facelab.gui.document import Document
+from facelab.gui.rows import Rows
 from facelab.gui.shape.choices import ColourRange, SampleChoice
 from facelab.gui.shape.maps import PointerValue, prepare_face, signed_colours
 from facelab.gui.shape.page import REPORT, ResultPage, Writer, column

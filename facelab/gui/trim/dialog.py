@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QSlider, QToolBar, QVBoxLayout
 from facelab.core.errors import FaceLabError
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.progress import Progress
-from facelab.core.workflows.annotation.trimming import trim, trim_vertices
+from facelab.core.workflows.trimming import trim, trim_vertices
 from facelab.gui import theme
 from facelab.gui.commands import Command
 from facelab.gui.document import Document

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from facelab.core.errors import BadFileError
-from facelab.core.formats.label_mapping import label_for
 from facelab.core.formats.points.specimen import (
     SKIPPED,
     Specimen,
@@ -22,6 +21,7 @@ from facelab.core.formats.reading import NOT_A_NUMBER, some
 from facelab.core.formats.tables import Row, Table, find_table, is_missing, name_key, split_rows, table_text
 from facelab.core.formats.units import unit_name
 from facelab.core.landmarks.sets import Landmark
+from facelab.core.landmarks.synonyms import label_for
 
 _LABEL = ("label", "landmark", "landmark_name", "landmark_label", "point", "point_name", "lm", "name", "id", "")
 _SCAN = ("scan", "scan_name", "scan_id", "specimen", "file", "filename", "file_name")

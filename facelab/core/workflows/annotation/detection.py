@@ -12,7 +12,7 @@ from facelab.core.project.records import Role, ScanInfo
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.proposals import Proposer, proposed_labels
 from facelab.core.workflows.batch import Batch
-from facelab.core.workflows.recognition.gallery import enrol
+from facelab.core.workflows.enrolment import enrol
 
 _SCANS_PER_SAVE = 50
 

@@ -1,17 +1,18 @@
 """How good each scan of a project is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from facelab.core.detection.quality import COVERED_SHARE, NOISY_MM, PARTIAL_SHARE
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.progress import Progress, parallel_map, silent
+from facelab.core.project.records import Role
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 
-# Where a scan is called poor. Laser and structured-light scans measure 0.05 to 0.3 mm of noise, depth cameras 0.7 to 2.
-NOISY_MM, COVERED_SHARE, PARTIAL_SHARE = 0.6, 0.05, 0.8
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,3 +74,20 @@ def quality_figures(scan: Scan) -> QualityFigures | None:
         return None
     figures = quality.noise_mm, quality.spacing_mm, quality.coverage, quality.covered
     return QualityFigures(*(round(figure, 3) for figure in figures))
+
+
+def cover_notes(study: Study, covered: Mapping[int, float]) -> list[str]:
+    """A line on the gallery scans that are much covered, from the covered shares by id; none if there are none."""
+    worst = sorted((each for each in covered if covered[each] > COVERED_SHARE), key=covered.__getitem__, reverse=True)
+    if not worst:
+        return []
+    named = ", ".join(f"{study.project.info(each).name} ({covered[each]:.0%})" for each in worst[:_MOST_NAMED])
+    more = f" and {len(worst) - _MOST_NAMED} more" * (len(worst) > _MOST_NAMED)
+    return [f"Partly covered in the gallery: {named}{more}. Only skin is compared; a clear scan is better."]
+
+
+def enrolment_notes(study: Study, scan_ids: Iterable[int]) -> list[str]:
+    """The `cover_notes` of those scans that have the role gallery."""
+    scans = [scan for scan in study.scans(scan_ids) if scan.info.role == Role.GALLERY]
+    shares = parallel_map(lambda scan: quality.covered if (quality := scan.quality) else 0.0, scans)
+    return cover_notes(study, {scan.id: share for scan, share in zip(scans, shares, strict=True)})

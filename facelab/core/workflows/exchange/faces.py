@@ -95,3 +95,17 @@ def choose_face(study: Study, scan_id: int, face: FoundFace) -> list[str]:
         for landmarks in study.project.landmark_sets(scan_id):
             study.project.save_landmarks(scan_id, landmarks.settled(), use=False)
     return ["Points that were placed or imported stay where they are. Clear any on the other face."] * bool(old.settled)
+
+
+def find_face_again(study: Study, scan_id: int) -> list[str]:
+    """Searches a scan as it is trimmed now, and stores what is found. Returns notes for the user."""
+    old, mesh = study.project.info(scan_id), study.scan(scan_id).mesh
+    mesh, units = mesh.with_vertices(mesh.vertices / old.mm_per_unit), old.units if old.sized else ""
+    if (face := search(mesh, units).best) is None and units and old.frame is None:  # they may have been a guess
+        face, units = search(mesh, "").best, ""
+    if face is None:
+        study.project.update_scan(scan_id, found_frame=None)
+        return ["No face is found in what is left."] if old.frame else []
+    new = framed(old, mesh, face, units)
+    study.project.update_scan(scan_id, units=new.units, mm_per_unit=new.mm_per_unit, found_frame=new.found_frame)
+    return ["A face is now found in it." + f" From its size, its units are {new.units}." * (new.units != old.units)]

@@ -31,13 +31,13 @@ from facelab.core.project.records import Role, ScanInfo
 from facelab.core.study.outputs import AnyPath, content, fingerprints, origin
 from facelab.core.study.scan import UnstoredScan
 from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.quality import enrolment_notes
 from facelab.core.workflows.batch import Batch
 from facelab.core.workflows.exchange.faces import Search, choose_face, framed, search, search_scan
 from facelab.core.workflows.exchange.known import KnownScans
 from facelab.core.workflows.exchange.landmarks import project_vocabulary, specimens_for
 from facelab.core.workflows.exchange.placements import Placement, placements_on, store_placements
 from facelab.core.workflows.exchange.plan import Plan, plan_import
-from facelab.core.workflows.recognition.gallery import enrolment_notes
 
 _LABELS = ("subject", "expression", "role")
 # Scans are saved a few at a time: a save for each is slow, and a long one keeps the window waiting.
@@ -173,20 +173,6 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Import
         save()
     batch.notes.extend(enrolment_notes(study, batch.done))
     return batch
-
-
-def find_face_again(study: Study, scan_id: int) -> list[str]:
-    """Searches a scan as it is trimmed now, and stores what is found. Returns notes for the user."""
-    old, mesh = study.project.info(scan_id), study.scan(scan_id).mesh
-    mesh, units = mesh.with_vertices(mesh.vertices / old.mm_per_unit), old.units if old.sized else ""
-    if (face := search(mesh, units).best) is None and units and old.frame is None:  # they may have been a guess
-        face, units = search(mesh, "").best, ""
-    if face is None:
-        study.project.update_scan(scan_id, found_frame=None)
-        return ["No face is found in what is left."] if old.frame else []
-    new = framed(old, mesh, face, units)
-    study.project.update_scan(scan_id, units=new.units, mm_per_unit=new.mm_per_unit, found_frame=new.found_frame)
-    return ["A face is now found in it." + f" From its size, its units are {new.units}." * (new.units != old.units)]
 
 
 def scan_names(study: Study, paths: Sequence[Path]) -> dict[Path, str]:

@@ -20,8 +20,9 @@ from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.simulation.degradations import DEGRADATIONS, TABLE_3, checked_degradation, degrade
 from facelab.core.study.scan import Scan, UnstoredScan
 from facelab.core.study.study import Study
+from facelab.core.workflows.enrolment import enrol
 from facelab.core.workflows.recognition.evaluation import method_label, protocol_pairs
-from facelab.core.workflows.recognition.gallery import controls_for, enrol
+from facelab.core.workflows.recognition.gallery import controls_for
 from facelab.core.workflows.recognition.matching import checked, count_given
 
 __all__ = ["DEGRADATIONS", "INTACT", "TABLE_3", "checked_degradation", "degradation_study"]

@@ -19,8 +19,8 @@ from facelab.core.project.records import Role, ScanInfo
 from facelab.core.study.outputs import AnyPath, expanded, fingerprints
 from facelab.core.study.scan import Scan, UnstoredScan
 from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.quality import enrolment_notes
 from facelab.core.workflows.batch import Batch
-from facelab.core.workflows.recognition.gallery import enrolment_notes
 
 MOST_FRAMES = 40
 """Of a longer capture, this many evenly spaced frames are used: more take out little more noise."""

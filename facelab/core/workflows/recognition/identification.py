@@ -14,17 +14,11 @@ from facelab.core.progress import Progress, silent
 from facelab.core.project.records import Role, Run
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.quality import cover_notes
+from facelab.core.workflows.enrolment import Gallery, enrol
 from facelab.core.workflows.recognition import thresholds
 from facelab.core.workflows.recognition.frames import AS_FOUND, FileOptions, Files, load_capture
-from facelab.core.workflows.recognition.gallery import (
-    Candidate,
-    Gallery,
-    controls_for,
-    cover_notes,
-    enrol,
-    rank,
-    require_scans,
-)
+from facelab.core.workflows.recognition.gallery import Candidate, controls_for, rank, require_scans, rigid_overlay
 from facelab.core.workflows.recognition.matching import NOTHING_IN_COMMON, checked, run_method
 from facelab.core.workflows.recognition.verdicts import Decision, Verdict, decide
 
@@ -152,7 +146,7 @@ def verify(
 def explain(study: Study, identification: Identification, gallery_id: int) -> Overlay:
     method = identification.method
     model = study.scan(gallery_id).face(controls_for(study, method, silent))
-    return method.explain(identification.face, model, {})
+    return method.explain(identification.face, model, {}) or rigid_overlay(identification.face, model)
 
 
 def acceptance_threshold(

@@ -19,14 +19,15 @@ from facelab.core.study.cache import code_version
 from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.detection import detect_missing
+from facelab.core.workflows.annotation.quality import cover_notes
+from facelab.core.workflows.enrolment import enrol
 from facelab.core.workflows.projects import IMPORTED_GROUP
 from facelab.core.workflows.recognition.gallery import (
     Candidate,
     controls_for,
-    cover_notes,
-    enrol,
     rank,
     require_scans,
+    rigid_overlay,
     scans_in_role,
 )
 
@@ -200,7 +201,8 @@ def overlay(study: Study, run: Run, probe_id: int, gallery_id: int) -> Overlay:
             fit = {name: values[row, kept] for name, values in run.fits.items() if name not in ("columns", "stopped")}
     model = study.scan(gallery_id).face(controls_for(study, method, silent))
     probe = study.scan(probe_id).face(given=run.info.notes.get("probe_landmarks", True))
-    return method.explain(probe, model, fit) if run.info.method in METHODS else Method.explain(method, probe, model, {})
+    own = method.explain(probe, model, fit) if run.info.method in METHODS else None
+    return own or rigid_overlay(probe, model)
 
 
 def failures(study: Study, run: RunInfo) -> list[str]:

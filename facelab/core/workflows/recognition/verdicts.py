@@ -5,9 +5,9 @@ from enum import StrEnum
 
 import numpy as np
 
+from facelab.core.detection.quality import NOISY_MM, PARTIAL_SHARE
 from facelab.core.matching.protocol import Method
 from facelab.core.study.scan import Scan
-from facelab.core.workflows.annotation.quality import NOISY_MM, PARTIAL_SHARE
 
 
 class Verdict(StrEnum):

@@ -14,7 +14,7 @@ from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 from facelab.core.workflows.batch import Batch
-from facelab.core.workflows.exchange.scans import find_face_again
+from facelab.core.workflows.exchange.faces import find_face_again
 
 _FEWEST_TRIANGLES = 100
 _NOSE_GONE = 30.0  # mm from where the face frame has the nose tip to the nearest surface that is left

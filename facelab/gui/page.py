@@ -1,4 +1,4 @@
-"""What the three pages of the workspace share."""
+"""What the pages of workspaces share."""
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent

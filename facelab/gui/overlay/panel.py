@@ -12,7 +12,7 @@ from facelab.core.workflows.recognition.overlays import MeasuredStage
 from facelab.gui import theme
 from facelab.gui.commands import Command
 from facelab.gui.document import Document
-from facelab.gui.match.charts import Curve, Histogram, SectionChart
+from facelab.gui.overlay.charts import Curve, Histogram, SectionChart
 from facelab.gui.view.camera import VIEWPOINTS, Camera
 from facelab.gui.view.display import DisplayScan, prepare_scan
 from facelab.gui.view.overlays import Arrows, Lines, Markers, ScalarMap, Surface

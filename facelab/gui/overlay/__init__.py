@@ -1,0 +1,1 @@
+"""One face laid on another, as Match, Evaluate and Shape show it."""
