@@ -17,7 +17,7 @@ REHEARSAL = (
     "detect study.h5",
     "info study.h5 --json",
     "export study.h5 points.csv",
-    "synthesize study.h5 person01_gallery smile.obj --expression smile --teeth",
+    "synthesize study.h5 person01_gallery smile.obj --expression happy --teeth",
     "match study.h5",
     "identify study.h5 scans/person01_smile.ply",
     "register study.h5",
