@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -17,7 +18,7 @@ from facelab.core.workflows.expression import controls as expressions
 from facelab.core.workflows.recognition import matching
 
 
-@pytest.mark.parametrize("version", range(1, VERSION))
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_a_stored_project_opens_whole_and_can_be_worked_on(version, tmp_path):
     with facelab.Project.open(shutil.copy(Path(__file__).parent / "versions" / f"{version}.h5", tmp_path)) as project:
         labels = [
@@ -49,3 +50,27 @@ def test_a_stored_project_opens_whole_and_can_be_worked_on(version, tmp_path):
         assert matching.candidates(Study(project), run, 1)[0].subject == "s1"
         assert matching.overlay(Study(project), run, 1, 0).fitted.distance < 2
         assert facelab.match(project).info.id == 1
+
+
+def test_version_1_is_read_untouched_and_becomes_the_newest_with_its_first_change(tmp_path):
+    path = shutil.copy(Path(__file__).parent / "versions" / "1.h5", tmp_path)
+
+    def version():
+        with h5py.File(path) as file:
+            return file.attrs["version"]
+
+    assert facelab.export(path, tmp_path / "points.csv").points == 210
+    assert version() == 1
+    facelab.trim(path, "coloured", to_face=True)
+    assert version() == VERSION
+    assert facelab.export(path, tmp_path / "points.csv", groups="fiducial").points == 18
+
+
+def test_what_version_2_added_opens_whole(tmp_path):
+    with Study.open(shutil.copy(Path(__file__).parent / "versions" / "2.h5", tmp_path), write=True) as study:
+        assert np.flatnonzero(study.project.trimmed(0)).tolist() == list(range(7))
+        assert len(study.scan(0).mesh.faces) == 5936 - 7
+        assert "brow" in study.scheme.labels and "nose_ridge" in study.scheme.groups
+        (kept,) = facelab.comparisons(study.project)
+        assert (kept["reference"], kept["other"]) == ("coloured", "textured")
+        assert facelab.compare(study.project, "coloured", "textured", over="tip").summary()["volume_lost_mm3"] >= 0
