@@ -21,7 +21,7 @@ from facelab.core.template.model import face_template
 Heights = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """For (r, 3) points and directions: what `Ruler.along` gives of a scan, as (3, r)."""
 
-# Tuned on FaceLab's own faces with 0 to 1 mm of noise, with and without a swelling.
+# Tuned on the three real scans of benchmarks.shape and on simulated ones, with up to 0.5 mm of noise.
 _WIDTH = 3.0  # mm of the Gaussian under which a change is judged
 _CLEAR, _LEAST_CLEAR = 4.5, 0.3  # standard errors and mm that a change must reach
 _RIM, _LEAST_RIM = 2.0, 0.1  # and down to which it is followed
