@@ -98,14 +98,14 @@ def show_accuracy(name: str, study: Study) -> None:
             verdict = stored_decision(study, run, probe, acceptance_threshold(study, run, probe_id=probe)).verdict
             verdict = "wrong" if verdict == Verdict.MATCH and not own[np.nanargmin(scores)] else verdict
             others = scores[~own & np.isfinite(scores)]
-            false_claims += (others[30:] <= Robust().threshold(0.001, others[:30])).tolist()  # as `verify` does
+            for claim, score in enumerate(others):  # as `verify` judges it
+                false_claims.append(score <= Robust().threshold(0.001, np.delete(others, claim)[:100]))
         verdicts[bool(own.any())][verdict] += 1
     for enrolled, names in ((True, ("match", "undecided", "stranger", "wrong")), (False, ("stranger", "wrong"))):
         if total := verdicts[enrolled].total():
             shares = " / ".join(f"{100 * verdicts[enrolled][each] / total:.1f}" for each in names)
             show(f"  {total} {'enrolled' if enrolled else 'strangers'}: {' / '.join(names)}, %", shares)
-    if false_claims:
-        show("  false claims accepted, %", f"{100 * np.mean(false_claims):.3f}", "at most 0.1")
+    show("  false claims accepted, %", f"{100 * np.mean(false_claims):.3f}", "at most 0.1")
 
 
 class Bench:

@@ -11,6 +11,7 @@ TERMS = ("baseline", "shape", "detail", "surface")
 """A pair that stopped early lacks the last."""
 
 _TRAINED_RANGE = (np.e, 0.25, 0.14, 0.4, 0.05), (np.e, 3.0, 1.1, 1.8, 1.0)  # of the conditions
+_CALIBRATED_OTHERS = 99
 _FEWEST_OTHERS, _ASSUMED_LIKENESS = 25, 4.0  # with fewer others it nears that of the demo's people, who are alike
 _LEAST_LIKENESS = -3.0  # below this, a few dozen others say nothing of the rare close stranger
 _MOST_ALIKE = 9.0  # a log ratio above this may be the same person under another name
@@ -48,6 +49,7 @@ class Calibration:
 def likeness(others: np.ndarray) -> np.ndarray:
     """(...,): the log of a probe's mean likelihood ratio with people who it is not, from the logs (..., n)."""
     mean = np.exp(np.minimum(others, _MOST_ALIKE)).sum(-1) / max(others.shape[-1], 1)
+    mean *= np.clip(_CALIBRATED_OTHERS / max(others.shape[-1], 1), 1, 4)  # a small sample misses the rare high ratios
     lacking = max(1 - others.shape[-1] / _FEWEST_OTHERS, 0)
     return np.log(mean + np.exp(_LEAST_LIKENESS + lacking * (_ASSUMED_LIKENESS - _LEAST_LIKENESS)))
 

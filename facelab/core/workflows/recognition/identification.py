@@ -24,7 +24,7 @@ from facelab.core.workflows.recognition.verdicts import Decision, Verdict, decid
 
 UNCALIBRATED = "Measure a threshold on your scans (`facelab threshold`), give one, or use robust."
 _SMALL_GALLERY = 10  # a smaller one keeps this one's threshold: it would gain few true accepts by a looser one
-_STRANGERS = 30  # other gallery scans that a verification looks at, to see how alike this population is
+_STRANGERS = 100  # other gallery scans that a verification looks at, to see how alike this population is
 
 
 @dataclass(frozen=True, eq=False)
