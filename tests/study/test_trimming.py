@@ -56,6 +56,16 @@ def test_trimming_one_of_two_people_away_finds_the_other(project, study, tmp_pat
     assert abs(scan.completed_landmarks.positions(["nose_tip"])[0, 0] - first) == pytest.approx(300, abs=10)
 
 
+@pytest.mark.parametrize("kept", [0, 300])
+def test_corrected_units_do_not_bring_back_a_face_that_was_trimmed_away(project, study, tmp_path, kept):
+    write_scan(tmp_path / "two.ply", side_by_side(face(0)[0], face(1)[0]))
+    facelab.import_scans(project, tmp_path / "two.ply", units="cm")
+    scan = study.scan("two")
+    project.save_trimmed(scan.id, np.abs(scan.mesh.vertices[scan.mesh.faces[:, 0], 0] / 10 - kept) > 150)
+    facelab.import_scans(project, tmp_path / "two.ply", units="mm")
+    assert scan.frame.inverse()(np.zeros(3))[0] == pytest.approx(kept, abs=10)
+
+
 def test_trimming_everything_or_unknown_vertices_is_refused(project, study):
     scan = study.scan(add_face(project, 0))
     with pytest.raises(facelab.FaceLabError, match="almost nothing"):

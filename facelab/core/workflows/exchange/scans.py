@@ -273,14 +273,15 @@ def _prepare_again(study: Study, info: ScanInfo, entry: Entry, read: _Reader, vo
         prepared.info = replace(prepared.info, units=units, mm_per_unit=MM_PER_UNIT[units])
         # The old units may have hidden the face, and in the new ones it may be no face.
         if units != info.units and (info.found_frame is None or not 0.5 < MM_PER_UNIT[units] / info.mm_per_unit < 2):
-            mesh = _in_file_units(study, info.id)
+            mesh = _in_file_units(study.scan(info.id).mesh, info)
             prepared.info = framed(prepared.info, mesh, search(mesh, units).best, units)
             if prepared.info.frame is None:
                 prepared.notes.append(f"With its units as {units}, no face is found in it.")
     if entry.face is not None:
         prepared.found = search_scan(study.scan(info.id)).only(entry.face)
     if entry.landmarks and not entry.sidecar:
-        prepared.placements = _landmarks(entry, prepared.info, _in_file_units(study, info.id), read, vocabulary)
+        whole = _in_file_units(study.project.mesh(info.id), info)  # its points may lie on what is trimmed away
+        prepared.placements = _landmarks(entry, prepared.info, whole, read, vocabulary)
     # Labels can be updated after the scans have been put away.
     if entry.path.exists() and (cause := _why_changed(entry, info)):
         prepared.notes.append(
@@ -306,9 +307,8 @@ def _why_changed(entry: Entry, info: ScanInfo) -> str:
     return "Its intrinsics or depth scale have changed" if same_bytes else "The file has changed"
 
 
-def _in_file_units(study: Study, scan_id: int) -> Mesh:
-    mesh = study.project.mesh(scan_id)
-    return mesh.with_vertices(mesh.vertices / study.project.info(scan_id).mm_per_unit)
+def _in_file_units(mesh: Mesh, info: ScanInfo) -> Mesh:
+    return mesh.with_vertices(mesh.vertices / info.mm_per_unit)
 
 
 def _landmarks(entry: Entry, info: ScanInfo, mesh: Mesh, read: _Reader, vocabulary: Vocabulary) -> list[Placement]:
