@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from io import BytesIO
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
 Drawing = Callable[["Figure"], object]
 PLOT_FORMATS = ("pdf", "svg", "png")
 _IN_USE = Lock()  # matplotlib's settings are global
+_OTHER_SCRIPTS = (
+    "Segoe UI", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Arial Unicode MS", "PingFang SC", "Hiragino Sans",
+    "Noto Sans CJK JP", "Noto Sans",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +46,7 @@ class Canvas:
             "legend.edgecolor": "none",
             "figure.constrained_layout.h_pad": 0.07,
             "figure.constrained_layout.w_pad": 0.07,
+            "font.family": _fonts(),
             "font.size": 9,
             "axes.titlesize": 9,
             "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
@@ -51,3 +57,12 @@ class Canvas:
             drawing(figure)
             figure.savefig(written, format=file_format, dpi=self.dpi)
         return written.getvalue()
+
+
+@cache
+def _fonts() -> list[str]:
+    """matplotlib's own font, then those of this computer that have the letters which it lacks."""
+    from matplotlib.font_manager import get_font_names
+
+    installed = set(get_font_names())
+    return ["DejaVu Sans", *(name for name in _OTHER_SCRIPTS if name in installed)]

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from datetime import date
 from importlib.metadata import version
 
-from jinja2 import Environment, StrictUndefined
-
 from facelab.core.evaluation import plots, tables
 from facelab.core.evaluation.canvas import Canvas
 from facelab.core.evaluation.results import Experiment
+from facelab.core.evaluation.web_pages import web_page
 from facelab.core.progress import Progress, silent
-from facelab.core.resources import resource
 
 _MOST_MISSES = 100
 _CANVAS = Canvas(5.4, 3.8, dpi=120)
@@ -49,10 +47,8 @@ def report_page(experiment: Experiment, title: str, progress: Progress = silent)
         progress("Drawing", done, len(drawings))
         pictures[plot.name] = b64encode(_CANVAS.render(plot, "svg")).decode()
     missed = [(each, each.misses()) for each in experiment.evaluations]
-    template = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    ).from_string(resource("report.html").read_text("utf-8"))
-    return template.render(
+    return web_page(
+        "evaluation.html",
         title=title,
         today=date.today().isoformat(),
         first=experiment.evaluations[0],

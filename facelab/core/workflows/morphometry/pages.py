@@ -4,7 +4,6 @@ from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from textwrap import wrap
@@ -14,7 +13,8 @@ import numpy as np
 
 from facelab.core.errors import FaceLabError
 from facelab.core.evaluation.canvas import Canvas
-from facelab.core.resources import resource
+from facelab.core.evaluation.tables import Table
+from facelab.core.evaluation.web_pages import web_page
 from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 
@@ -25,16 +25,6 @@ _WIDTH, _HEIGHT, _MARGIN, _GAP = 8.27, 11.69, 0.6, 0.3  # inches: A4
 _INSIDE = _WIDTH - 2 * _MARGIN
 _LINE, _POINTS, _LETTER = 0.16, 8, 0.066  # a line's height, its type size, and the width of a letter in it
 _MOST_NOTES = 12
-_OTHER_SCRIPTS = (
-    "Segoe UI", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Arial Unicode MS", "PingFang SC", "Hiragino Sans",
-    "Noto Sans CJK JP", "Noto Sans",
-)  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Table:
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -80,15 +70,9 @@ def write_report(study: Study, report: Report, path: AnyPath) -> None:
 
 
 def _html(report: Report, made: str) -> bytes:
-    from jinja2 import Environment, StrictUndefined
-
-    drawn = [
-        Canvas(_INSIDE, each.height, 150).render(partial(_with_fonts, each.draw), "png") for each in report.pictures
-    ]
+    drawn = [Canvas(_INSIDE, each.height, 150).render(each.draw, "png") for each in report.pictures]
     pictures = [(each.title, b64encode(png).decode()) for each, png in zip(report.pictures, drawn, strict=True)]
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    template = environment.from_string(resource("shape_report.html").read_text("utf-8"))
-    return template.render(report=report, pictures=pictures, made=made).encode()
+    return web_page("shape.html", report=report, pictures=pictures, made=made).encode()
 
 
 def _pdf(report: Report, made: str) -> bytes:
@@ -137,7 +121,7 @@ def _pdf(report: Report, made: str) -> bytes:
         for left, right, y in page.rules:
             figure.add_artist(Line2D([left, right], [height - y] * 2, transform=inches, color="#59636e", lw=0.6))
 
-    return Canvas(_WIDTH, height, 200).render(partial(_with_fonts, draw), "pdf")
+    return Canvas(_WIDTH, height, 200).render(draw, "pdf")
 
 
 class _Page:
@@ -169,19 +153,3 @@ class _Page:
                 self.top += 0.05
                 self.rules.append((left, left + width, self.top))
         self.top += _LINE
-
-
-def _with_fonts(draw: Callable[["Figure"], object], figure: "Figure") -> None:
-    from matplotlib import rc_context
-
-    with rc_context({"font.family": _fonts()}):
-        draw(figure)
-
-
-@cache
-def _fonts() -> list[str]:
-    """matplotlib's own font, then those of this computer that have the letters which it lacks."""
-    from matplotlib.font_manager import get_font_names
-
-    installed = set(get_font_names())
-    return ["DejaVu Sans", *(name for name in _OTHER_SCRIPTS if name in installed)]

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from facelab.core.errors import FaceLabError
+from facelab.core.evaluation.tables import Table
 from facelab.core.geometry.deviation import section
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.frame import face_frame
@@ -26,7 +27,7 @@ from facelab.core.workflows.morphometry.asymmetry import Asymmetry
 from facelab.core.workflows.morphometry.compare import DISPLACEMENT_HEADER, ScanComparison
 from facelab.core.workflows.morphometry.drawings import FaceView, colour_limit, draw_components, draw_faces
 from facelab.core.workflows.morphometry.norms import CAVEAT, Z_HEADER, ZScores
-from facelab.core.workflows.morphometry.pages import Picture, Report, Table, check_report_path, write_report
+from facelab.core.workflows.morphometry.pages import Picture, Report, check_report_path, write_report
 from facelab.core.workflows.morphometry.points import UNREVIEWED, naming, review_note, shown_labels, size_note
 from facelab.core.workflows.morphometry.regions import FACE, outline_of
 from facelab.core.workflows.morphometry.sample import SURFACE
