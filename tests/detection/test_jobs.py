@@ -9,7 +9,6 @@ from facelab.core.project.records import ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.shapes import lump
-from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.detection import detect, proposals
 
 BALL = lump(np.random.default_rng(0), (0, 0, 0), (60, 60, 60), 0)
@@ -20,12 +19,12 @@ def add_face(project, seed):
     return project.add_scan(ScanInfo(f"face{seed}"), mesh).id, marks
 
 
-def test_detect_keeps_settled_points_and_goes_on_past_a_scan_with_no_face(project):
+def test_detect_keeps_settled_points_and_goes_on_past_a_scan_with_no_face(project, study):
     ball = project.add_scan(ScanInfo("ball"), BALL).id
     scan, marks = add_face(project, 1)
     mine = {"nasion": Landmark.at(marks.positions(["nasion"])[0] + 1), "chin": Landmark(None)}
     project.save_landmarks(scan, LandmarkSet(mine))
-    batch = detect(Study(project))
+    batch = detect(study)
     stored = project.landmarks(scan)
     assert batch.done == [scan]
     assert [failure[:19] for failure in batch.failures] == ["ball: No face found"]
@@ -35,18 +34,18 @@ def test_detect_keeps_settled_points_and_goes_on_past_a_scan_with_no_face(projec
     assert 0.3 < project.info(scan).doubt < 5
 
 
-def test_missing_only_keeps_earlier_proposals(project):
+def test_missing_only_keeps_earlier_proposals(project, study):
     scan, _ = add_face(project, 2)
     earlier = Landmark.at((1, 2, 3), Source.DETECTED, 1.0)
     project.save_landmarks(scan, LandmarkSet({"nose_tip": earlier}))
-    assert detect(Study(project), missing_only=True).done == [scan]
+    assert detect(study, missing_only=True).done == [scan]
     assert project.landmarks(scan).points["nose_tip"] == earlier
-    assert detect(Study(project), missing_only=True).done == []
-    detect(Study(project), [scan])
+    assert detect(study, missing_only=True).done == []
+    detect(study, [scan])
     assert project.landmarks(scan).points["nose_tip"] != earlier
 
 
-def test_a_point_placed_during_the_batch_wins(project):
+def test_a_point_placed_during_the_batch_wins(project, study):
     scan, _ = add_face(project, 3)
     mine = Landmark.at((0, 1, 0))
 
@@ -54,12 +53,12 @@ def test_a_point_placed_during_the_batch_wins(project):
         if (stage, done) == ("Detecting landmarks", total):
             project.save_landmarks(scan, LandmarkSet({"nose_tip": mine}))
 
-    detect(Study(project), progress=click)
+    detect(study, progress=click)
     assert project.landmarks(scan).points["nose_tip"] == mine
     assert len(project.landmarks(scan).points) == 20
 
 
-def test_cancelling_keeps_what_was_finished(project):
+def test_cancelling_keeps_what_was_finished(project, study):
     scans = [add_face(project, seed)[0] for seed in (1, 2, 3)]
 
     def cancel(stage, done, total):
@@ -67,13 +66,13 @@ def test_cancelling_keeps_what_was_finished(project):
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        detect(Study(project), progress=cancel)
+        detect(study, progress=cancel)
     assert [len(project.landmarks(scan).points) for scan in scans] == [20, 0, 0]
 
 
-def test_proposals_store_nothing(project):
+def test_proposals_store_nothing(project, study):
     scan, _ = add_face(project, 4)
-    assert tuple(proposals(Study(project), scan, LandmarkSet())) == MANUAL
+    assert tuple(proposals(study, scan, LandmarkSet())) == MANUAL
     assert not project.landmarks(scan).points
 
 

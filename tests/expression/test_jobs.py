@@ -26,10 +26,10 @@ def synthesize(study, scan_id, expression, **options):
     return synthesis.synthesize(study, scan_id, control_group(study), expression, **options)
 
 
-def test_a_learned_expression_comes_closer_to_the_real_one(project):
+def test_a_learned_expression_comes_closer_to_the_real_one(project, study):
     controls = add_controls(project, [10, 11, 12], ["happy"])
-    result = synthesize(Study(project), add_face(project, 1), "Happy")
-    assert (control_group(Study(project)).origin, control_group(Study(project)).scans) == (Origin.OWN, tuple(controls))
+    result = synthesize(study, add_face(project, 1), "Happy")
+    assert (control_group(study).origin, control_group(study).scans) == (Origin.OWN, tuple(controls))
     real = face(1, "happy")[0].vertices
     real = real[np.linalg.norm(real, axis=1) < 80]
     neutral, synthesized = (SurfaceLocator(mesh).closest(real).distances.mean() for mesh in (face(1)[0], result.mesh))
@@ -50,22 +50,22 @@ def test_motions_are_kept_until_a_landmark_moves(project, study, monkeypatch):
     assert control_group(study).key != key
 
 
-def test_a_control_scan_without_landmarks_gets_them(project):
+def test_a_control_scan_without_landmarks_gets_them(project, study):
     add_face(project, 10, "neutral", Role.CONTROL)
     smile = add_face(project, 10, "smile", Role.CONTROL, marked=False)
-    (motion,) = control_group(Study(project)).motions
+    (motion,) = control_group(study).motions
     assert set(project.info(smile).proposed) == set(MANUAL)
     assert (motion.moved - motion.neutral)[MANUAL.index("mouth_left"), 0] > 0
 
 
-def test_a_subject_with_no_neutral_scan_is_named(project):
+def test_a_subject_with_no_neutral_scan_is_named(project, study):
     add_controls(project, [10])
     add_face(project, 11, "smile", Role.CONTROL)
     with pytest.raises(ProjectError, match="p11 has no neutral scan"):
-        control_group(Study(project))
+        control_group(study)
 
 
-def test_each_faulty_control_scan_is_pointed_out(project):
+def test_each_faulty_control_scan_is_pointed_out(project, study):
     add_controls(project, [10, 11, 12])
     add_face(project, 13, "neutral", Role.CONTROL)
     mislabelled = add_face(project, 13, "surprise", Role.CONTROL, labelled="smile")
@@ -73,11 +73,9 @@ def test_each_faulty_control_scan_is_pointed_out(project):
     landmarks = project.landmarks(slipped)
     nasion = Landmark.at(landmarks.positions(["nasion"])[0] + [0, 12, 0])
     project.save_landmarks(slipped, landmarks.updated({"nasion": nasion}))
-    found = survey(Study(project))
+    found = survey(study)
     group = ControlGroup(found.motions, Origin.OWN)
-    faults = {
-        each.scan_id: each.standing for each in judge_scans(Study(project), group, found.problems) if each.standing
-    }
+    faults = {each.scan_id: each.standing for each in judge_scans(study, group, found.problems) if each.standing}
     assert faults == {mislabelled: Standing.OUTLIER, orphan: Standing.UNUSABLE, slipped: Standing.DOUBTFUL}
 
 
@@ -141,18 +139,18 @@ def test_the_command_writes_in_the_files_frame_and_units(tmp_path, cli):
     assert cli("synthesize", path, "face", out, "--expression", "smile", "--intensity", "nan").code
 
 
-def test_landmarks_that_lie_off_the_scan_are_refused(project):
+def test_landmarks_that_lie_off_the_scan_are_refused(project, study):
     scan = add_face(project, 1)
     project.save_landmarks(scan, posed(1, "neutral", Transform(translation=np.array([0, 0, 60.0])))[2])
     with pytest.raises(LandmarkError, match=r"p1_neutral: .* mm off the surface"):
-        synthesize(Study(project), scan, "smile")
+        synthesize(study, scan, "smile")
 
 
-def test_skipped_points_are_not_said_to_be_detectable(project):
+def test_skipped_points_are_not_said_to_be_detectable(project, study):
     scan = add_face(project, 1)
     project.save_landmarks(scan, project.landmarks(scan).updated({"mouth_left": Landmark(None)}))
     with pytest.raises(LandmarkError, match=r"mouth_left\. Place them; detection leaves skipped"):
-        synthesize(Study(project), scan, "smile")
+        synthesize(study, scan, "smile")
 
 
 def test_a_scans_own_file_is_never_overwritten(cli, tmp_path):
@@ -170,8 +168,8 @@ def test_a_scans_own_file_is_never_overwritten(cli, tmp_path):
     assert original.read_bytes() == before
 
 
-def test_a_scan_that_ends_above_the_mouth_cannot_smile(project):
+def test_a_scan_that_ends_above_the_mouth_cannot_smile(project, study):
     mesh, _, landmarks = face(1)
     upper, _ = mesh.select((mesh.vertices[:, 1] > landmarks.positions(["subnasale"])[0, 1])[mesh.faces].all(1))
     with pytest.raises(LandmarkError, match="no surface where its mouth should be"):
-        synthesize(Study(project), project.add_scan(ScanInfo("upper"), upper).id, "smile")
+        synthesize(study, project.add_scan(ScanInfo("upper"), upper).id, "smile")

@@ -7,7 +7,6 @@ import pytest
 from facelab.core.errors import FaceLabError
 from facelab.core.formats.landmark_files import WRITERS, read_landmarks
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
-from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.schemes import set_scheme
 from facelab.core.workflows.exchange.exporting import export
 from facelab.core.workflows.exchange.landmarks import import_landmarks
@@ -15,13 +14,13 @@ from facelab.core.workflows.exchange.scans import import_scans
 
 
 @pytest.fixture
-def study(project, face, tmp_path):
+def study(study, face, tmp_path):
     """The same face in mm, and in metres and RAS."""
     face.scan(tmp_path / "a.ply"), face.scan(tmp_path / "b.ply", 0.001, "RAS")
     face.landmarks(tmp_path / "a.csv"), face.landmarks(tmp_path / "b.csv", 0.001)
     (tmp_path / "list.csv").write_text("file,subject,expression,sex,source\na.ply,=1+1,smile,f,clinic\nb.ply,bob,,m,\n")
-    import_scans(Study(project), [tmp_path / "list.csv"])
-    return project
+    import_scans(study, [tmp_path / "list.csv"])
+    return study
 
 
 def table(path):
@@ -34,10 +33,10 @@ def coordinates(rows):
 
 
 def test_the_table_has_every_point_in_its_files_units(study, face, tmp_path):
-    first = study.scans[0].id
+    first = study.project.scans[0].id
     changes = {"chin": None, "nasion": Landmark.at(face.points[4], Source.DETECTED)}
-    study.save_landmarks(first, study.landmarks(first).updated(changes))
-    written = export(Study(study), tmp_path / "out.csv")
+    study.project.save_landmarks(first, study.project.landmarks(first).updated(changes))
+    written = export(study, tmp_path / "out.csv")
     rows = table(tmp_path / "out.csv")
     assert len(rows) == 2 * 105
     named = ("scan", "subject", "expression", "observer", "label", "x", "units", "source", "sex", "attribute_source")
@@ -47,38 +46,38 @@ def test_the_table_has_every_point_in_its_files_units(study, face, tmp_path):
     assert "nobody has reviewed: 1." in written.summary
     assert "different units (m, mm)" in written.notes[0]
 
-    assert not export(Study(study), tmp_path / "out.csv", units="mm", groups=["fiducials"]).notes
+    assert not export(study, tmp_path / "out.csv", units="mm", groups=["fiducials"]).notes
     np.testing.assert_allclose(coordinates(table(tmp_path / "out.csv")), np.tile(face.points[:9], (2, 1)), atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", WRITERS)
 def test_an_export_imports_back_onto_its_scans(study, face, tmp_path, kind):
-    for scan in study.scans:
-        study.save_landmarks(scan.id, study.landmarks(scan.id).updated({"chin": None}))
+    for scan in study.project.scans:
+        study.project.save_landmarks(scan.id, study.project.landmarks(scan.id).updated({"chin": None}))
     (tmp_path / "out").mkdir()
-    files = export(Study(study), tmp_path / "out", format=kind, groups=["fiducial", "chin", "mouth"]).files
+    files = export(study, tmp_path / "out", format=kind, groups=["fiducial", "chin", "mouth"]).files
     assert not any(str(tmp_path) in file.read_text("utf-8") for file in files)
-    for scan in study.scans:
-        study.save_landmarks(scan.id, LandmarkSet())
-    assert not import_landmarks(Study(study), [tmp_path / "out"]).failures
+    for scan in study.project.scans:
+        study.project.save_landmarks(scan.id, LandmarkSet())
+    assert not import_landmarks(study, [tmp_path / "out"]).failures
     expected = np.where(np.array(face.labels)[:, None] == "chin", np.nan, face.points)
-    for scan in study.scans:
-        np.testing.assert_allclose(study.landmarks(scan.id).positions(face.labels), expected, atol=1e-5)
+    for scan in study.project.scans:
+        np.testing.assert_allclose(study.project.landmarks(scan.id).positions(face.labels), expected, atol=1e-5)
 
 
 def test_the_scheme_alone_goes_out_in_its_order(study, tmp_path):
-    clinical = set_scheme(Study(study), "clinical")
-    export(Study(study), tmp_path / "out.tps", groups=["scheme"])
+    clinical = set_scheme(study, "clinical")
+    export(study, tmp_path / "out.tps", groups=["scheme"])
     assert [each.labels for each in read_landmarks(tmp_path / "out.tps")] == [clinical.labels] * 2
 
 
 def test_slicer_is_told_the_meshs_own_space(study, tmp_path):
-    files = export(Study(study), tmp_path / "out", format="slicer").files
+    files = export(study, tmp_path / "out", format="slicer").files
     assert [json.loads(file.read_text())["markups"][0]["coordinateSystem"] for file in files] == ["LPS", "RAS"]
 
 
 def test_tps_scales_mixed_units_and_comes_with_its_tables(study, face, tmp_path):
-    export(Study(study), tmp_path / "out.tps")
+    export(study, tmp_path / "out.tps")
     for specimen in read_landmarks(tmp_path / "out.tps"):
         np.testing.assert_allclose(specimen.landmarks.positions(face.labels), face.points, atol=1e-5)
     assert [(row["id"], row["sex"]) for row in table(tmp_path / "out_covariates.csv")] == [("a", "f"), ("b", "m")]
@@ -86,32 +85,32 @@ def test_tps_scales_mixed_units_and_comes_with_its_tables(study, face, tmp_path)
 
 
 def test_every_observers_set_goes_out_and_comes_back(study, face, tmp_path):
-    first = study.scans[0].id
+    first = study.project.scans[0].id
     theirs = LandmarkSet({"nasion": Landmark.at(face.points[4]), "chin": Landmark(None)}, "Bo", "2")
-    study.save_landmarks(first, theirs, use=False)
-    export(Study(study), tmp_path / "out.csv", scan_ids=[first], all_sets=True)
-    study.save_landmarks(first, LandmarkSet({}, "Bo", "2"), use=False)
-    import_landmarks(Study(study), [tmp_path / "out.csv"])
-    back, own = study.landmark_sets(first)
+    study.project.save_landmarks(first, theirs, use=False)
+    export(study, tmp_path / "out.csv", scan_ids=[first], all_sets=True)
+    study.project.save_landmarks(first, LandmarkSet({}, "Bo", "2"), use=False)
+    import_landmarks(study, [tmp_path / "out.csv"])
+    back, own = study.project.landmark_sets(first)
     assert (back.observer, back.sitting, list(back.points), back.placed("chin")) == ("Bo", "2", [*theirs.points], False)
     assert len(own.points) == 20  # computed points are computed again, not stored
 
 
 def test_a_scans_name_cannot_lead_out_of_the_folder(study, tmp_path):
-    for scan, name in zip(study.scans, ("../up", "CON"), strict=True):
-        study.update_scan(scan.id, name=name)
-    export(Study(study), tmp_path / "out", format="pts", groups=["chin"])
+    for scan, name in zip(study.project.scans, ("../up", "CON"), strict=True):
+        study.project.update_scan(scan.id, name=name)
+    export(study, tmp_path / "out", format="pts", groups=["chin"])
     assert sorted(file.name for file in (tmp_path / "out").iterdir()) == ["_._up.pts", "_CON.pts"]
 
 
 def test_a_project_is_never_overwritten(study):
     with pytest.raises(FaceLabError, match="is a project"):
-        export(Study(study), study.path, format="csv")
+        export(study, study.project.path, format="csv")
 
 
 def test_the_command_filters_by_attribute_and_overwrites_its_output(study, tmp_path, cli):
-    study.close()
+    study.project.close()
     (tmp_path / "out.csv").write_text("old")
-    outcome = cli("export", study.path, tmp_path / "out.csv", "--where", "Sex=M", "--groups", "chin")
+    outcome = cli("export", study.project.path, tmp_path / "out.csv", "--where", "Sex=M", "--groups", "chin")
     assert (outcome.code, [row["scan"] for row in table(tmp_path / "out.csv")]) == (0, ["b"])
-    assert "one of: csv, tps" in cli("export", study.path, tmp_path / "out.xlsx").err
+    assert "one of: csv, tps" in cli("export", study.project.path, tmp_path / "out.xlsx").err

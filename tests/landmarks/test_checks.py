@@ -13,7 +13,6 @@ from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import ScanInfo
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.variation import EXPRESSIONS
-from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.checks import check_landmarks
 
 REFERENCE = built_in_scheme().reference
@@ -70,7 +69,7 @@ def test_points_in_one_place_or_on_one_line_are_a_finding_not_a_crash(step):
     assert check_set(LandmarkSet.from_positions(MANUAL, line, Source.MANUAL), REFERENCE)
 
 
-def test_the_project_check_finds_the_one_outlier_and_leaves_a_lone_open_mouth_alone(project, cli):
+def test_the_project_check_finds_the_one_outlier_and_leaves_a_lone_open_mouth_alone(project, study, cli):
     for seed in range(17):
         expression = "surprise" if seed == 16 else "neutral"
         mesh, _, landmarks = make_face(seed, expression, spacing=3)
@@ -79,7 +78,7 @@ def test_the_project_check_finds_the_one_outlier_and_leaves_a_lone_open_mouth_al
             landmarks = landmarks.updated({"chin": Landmark.at(slipped), "nasion": None})
         project.save_landmarks(project.add_scan(ScanInfo(f"s{seed}", expression=expression), mesh).id, landmarks)
 
-    found = [(scan.name, finding.fault, finding.labels) for scan, finding in check_landmarks(Study(project))]
+    found = [(scan.name, finding.fault, finding.labels) for scan, finding in check_landmarks(study)]
     assert found == [("s5", Fault.OUTLIER, ("chin",))]
     printed = json.loads(cli("check", project.path, "--json").out)
     assert (printed["checked"], printed["findings"][0]["scan"]) == (17, "s5")

@@ -11,7 +11,6 @@ from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
-from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.observers import (
     DETECTOR,
     Rater,
@@ -42,17 +41,17 @@ def shifted(landmarks, step, source=Source.MANUAL, **names):
     return replace(LandmarkSet.from_positions(MANUAL, landmarks.positions(MANUAL) + step, source), **names)
 
 
-def test_switching_observer_starts_empty_and_loses_nothing(project, truth):
+def test_switching_observer_starts_empty_and_loses_nothing(project, study, truth):
     first = project.find("a").id
-    use_rater(Study(project), Rater("Anna", "2"))
+    use_rater(study, Rater("Anna", "2"))
     assert not project.landmarks(first).points
-    use_rater(Study(project), Rater())
+    use_rater(study, Rater())
     assert project.landmarks(first) == truth[first]
     with pytest.raises(LandmarkError, match="cannot be called"):
-        use_rater(Study(project), DETECTOR)
+        use_rater(study, DETECTOR)
 
 
-def test_a_merge_fills_gaps_and_keeps_a_contradiction_beside_ours(project, truth, colleague):
+def test_a_merge_fills_gaps_and_keeps_a_contradiction_beside_ours(project, study, truth, colleague):
     first, second = truth
     colleague.save_landmarks(first, truth[first].updated({"chin": Landmark.at((1, 2, 3))}))
     colleague.save_landmarks(second, truth[second].updated({"chin": Landmark.at((0, 0, 0), Source.DETECTED)}))
@@ -60,20 +59,20 @@ def test_a_merge_fills_gaps_and_keeps_a_contradiction_beside_ours(project, truth
     stranger, _, points = make_face(3, spacing=3)
     colleague.save_landmarks(colleague.add_scan(ScanInfo("c"), stranger).id, points)
 
-    batch = merge_landmarks(Study(project), colleague.path)
+    batch = merge_landmarks(study, colleague.path)
     assert project.landmarks(first) == truth[first]
     assert project.landmarks(first, "default (ben)").points["chin"].position == (1, 2, 3)
     expected = truth[second].updated({"chin": None}).positions(MANUAL)
     np.testing.assert_allclose(project.landmarks(second).positions(MANUAL), expected)
     assert [failure.split()[0] for failure in batch.failures] == ["c"]
-    assert merge_landmarks(Study(project), colleague.path).done == []
+    assert merge_landmarks(study, colleague.path).done == []
 
 
-def test_points_that_a_copy_only_inherited_are_not_the_colleagues(project, truth, colleague):
+def test_points_that_a_copy_only_inherited_are_not_the_colleagues(project, study, truth, colleague):
     first, second = truth
     colleague.save_landmarks(second, truth[second])
-    assert merge_landmarks(Study(project), colleague.path, observer="Ben").done == [second]
-    assert list_raters(Study(project)) == {Rater("Ben"): 1, Rater(): 1}
+    assert merge_landmarks(study, colleague.path, observer="Ben").done == [second]
+    assert list_raters(study) == {Rater("Ben"): 1, Rater(): 1}
     assert not project.landmarks(second).points
     assert not project.landmarks(first, "Ben").points
 
@@ -92,12 +91,12 @@ def test_agreement_is_in_millimetres_by_landmark_and_overall(project, truth, cli
     assert "default, default:2, detector" in cli("agreement", project.path, "nobody", "default").err
 
 
-def test_the_detector_is_compared_only_with_points_that_were_not_its_own(project, truth):
+def test_the_detector_is_compared_only_with_points_that_were_not_its_own(project, study, truth):
     first = project.find("a").id
-    assert 0.1 < agreement(Study(project), Rater(), DETECTOR).overall.mean < 6
+    assert 0.1 < agreement(study, Rater(), DETECTOR).overall.mean < 6
     project.save_landmarks(first, shifted(truth[first], 0, Source.CONFIRMED))
     with pytest.raises(LandmarkError, match="no point to compare"):
-        agreement(Study(project), DETECTOR, Rater())
+        agreement(study, DETECTOR, Rater())
 
 
 def test_the_commands_switch_merge_and_change_the_scheme(project, truth, colleague, cli):

@@ -3,7 +3,6 @@ import pytest
 from facelab.core.errors import BadFileError
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.schemes import BUILT_IN, built_in_scheme, parse_scheme
-from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.schemes import read_scheme, save_scheme, set_scheme
 
 EXTENSION = """
@@ -23,8 +22,8 @@ points = ["lobe_right", "lobe_left"]
 """
 
 
-def test_the_default_scheme_is_the_papers(project):
-    assert Study(project).scheme.labels == MANUAL
+def test_the_default_scheme_is_the_papers(study):
+    assert study.scheme.labels == MANUAL
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -34,11 +33,11 @@ def test_built_in_schemes_define_and_locate_all_that_they_use(name):
     assert all(set(measurement.points) <= set(scheme.labels) for measurement in scheme.measurements)
 
 
-def test_an_extension_is_kept_in_the_project_and_can_be_shared(project, tmp_path):
+def test_an_extension_is_kept_in_the_project_and_can_be_shared(study, tmp_path):
     (tmp_path / "ears.toml").write_bytes(b"\xef\xbb\xbf" + EXTENSION.replace("\n", "\r\n").encode())
-    set_scheme(Study(project), tmp_path / "ears.toml")
+    set_scheme(study, tmp_path / "ears.toml")
     (tmp_path / "ears.toml").unlink()
-    save_scheme(Study(project), tmp_path / "shared.toml")
+    save_scheme(study, tmp_path / "shared.toml")
 
     scheme = read_scheme(tmp_path / "shared.toml")
     assert scheme.labels == (*MANUAL, "lobe_right", "lobe_left")

@@ -21,6 +21,7 @@ from facelab.core.workflows.recognition import matching
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_a_stored_project_opens_whole_and_can_be_worked_on(version, tmp_path):
     with facelab.Project.open(shutil.copy(Path(__file__).parent / "versions" / f"{version}.h5", tmp_path)) as project:
+        study = Study(project)
         labels = [
             (scan.name, scan.subject, scan.expression, scan.role, scan.attributes, scan.units) for scan in project.scans
         ]
@@ -31,7 +32,7 @@ def test_a_stored_project_opens_whole_and_can_be_worked_on(version, tmp_path):
         for scan, source in zip(project.scans, (Source.IMPORTED, Source.DETECTED), strict=True):
             mesh, points = project.mesh(scan.id), project.landmarks(scan.id)
             assert (mesh.vertices.shape, mesh.faces.shape) == ((3078, 3), (5936, 3))
-            assert Study(project).scan(scan.id).thumbnail.startswith(b"\x89PNG")
+            assert study.scan(scan.id).thumbnail.startswith(b"\x89PNG")
             assert points.points["nose_tip"].source == source
             assert np.linalg.norm(scan.frame(points.require(MANUAL))[MANUAL.index("nose_tip")]) < 10
         assert project.appearance(0).vertex_colours.shape == (3078, 3)
@@ -39,16 +40,16 @@ def test_a_stored_project_opens_whole_and_can_be_worked_on(version, tmp_path):
         second = {"nose_tip": Landmark((0.5, 1.0, -0.25), locked=True), "chin": Landmark(None)}
         assert project.landmarks(0, "second", "2").points == second
 
-        assert "glabella" in Study(project).scheme.labels
-        assert [each.name for each in measurements.own_measurements(Study(project))] == ["Nose to chin"]
-        group = expressions.control_group(Study(project))
+        assert "glabella" in study.scheme.labels
+        assert [each.name for each in measurements.own_measurements(study)] == ["Nose to chin"]
+        group = expressions.control_group(study)
         assert (group.origin, group.expressions) == (Origin.IMPORTED, ("smile",))
         assert project.setting("blind") is True
 
         run = project.run(0)
         assert run.scores[0, 0] == pytest.approx(0.1059145) and run.fits["pose"].shape == (1, 1, 3, 4)
-        assert matching.candidates(Study(project), run, 1)[0].subject == "s1"
-        assert matching.overlay(Study(project), run, 1, 0).fitted.distance < 2
+        assert matching.candidates(study, run, 1)[0].subject == "s1"
+        assert matching.overlay(study, run, 1, 0).fitted.distance < 2
         assert facelab.match(project).info.id == 1
 
 

@@ -14,7 +14,6 @@ from facelab.core.project.records import ScanInfo
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
 from facelab.core.simulation.scanner import Scanner, head_pose, range_scan
-from facelab.core.study.study import Study
 from facelab.core.workflows.morphometry.compare import Settings, compare
 
 BEFORE, _, LANDMARKS = make_face(3, spacing=2.0)
@@ -44,63 +43,63 @@ def pair(project):
 
 
 @pytest.mark.parametrize("region", ["forehead", "upper", "nose", "patches"])
-def test_a_known_change_is_recovered_whatever_the_pose(project, pair, region):
-    result = compare(Study(project), *pair, Settings(region, patches=((0, 38, -24),), radius=35))
+def test_a_known_change_is_recovered_whatever_the_pose(study, pair, region):
+    result = compare(study, *pair, Settings(region, patches=((0, 38, -24),), radius=35))
     assert result.motion.scale == pytest.approx(1)
     assert np.abs(result.motion(ELSEWHERE(MARKS)) - MARKS).max() < 0.25
     assert np.nanmax(result.distances) == pytest.approx(4, abs=0.25)
     assert result.aligned.rms < 0.05
     chin = next(moved for moved in result.displacements if moved.label == "chin")
     np.testing.assert_allclose(result.frame.rotation.T @ chin.shift, [0, 0, 4], atol=0.25)
-    assert np.nanmin(compare(Study(project), *pair[::-1]).distances) == pytest.approx(-4, abs=0.25)
+    assert np.nanmin(compare(study, *pair[::-1]).distances) == pytest.approx(-4, abs=0.25)
 
 
-def test_growth_is_not_scaled_away(project):
+def test_growth_is_not_scaled_away(project, study):
     grown = add(project, "grown", BEFORE.with_vertices(1.08 * BEFORE.vertices), 1.08 * MARKS)
-    result = compare(Study(project), add(project, "before", BEFORE, MARKS), grown)
+    result = compare(study, add(project, "before", BEFORE, MARKS), grown)
     chin = next(moved for moved in result.displacements if moved.label == "chin")
     assert chin.shift[1] < -6
 
 
-def test_two_scans_in_one_unknown_unit_keep_their_relative_size(project):
+def test_two_scans_in_one_unknown_unit_keep_their_relative_size(project, study):
     small = BEFORE.with_vertices(BEFORE.vertices / 50)
     ids = [add(project, str(k), small, MARKS / 50 * k, units="arbitrary", mm_per_unit=k) for k in (50, 52)]
-    result = compare(Study(project), *ids)
+    result = compare(study, *ids)
     assert result.face.rms < 0.02
     assert len(result.notes) == 2
 
 
-def test_a_scan_of_unknown_size_is_brought_to_the_other(project):
+def test_a_scan_of_unknown_size_is_brought_to_the_other(project, study):
     unsized = add(project, "after", BEFORE, MARKS * 1.04, units="arbitrary", mm_per_unit=1.04)
-    result = compare(Study(project), add(project, "before", BEFORE, MARKS), unsized)
+    result = compare(study, add(project, "before", BEFORE, MARKS), unsized)
     assert result.face.rms < 0.02
     assert "size does not show" in result.notes[-1]
 
 
-def test_the_scan_with_unusable_landmarks_is_named(project):
+def test_the_scan_with_unusable_landmarks_is_named(project, study):
     with pytest.raises(FaceLabError, match="after: The landmarks coincide"):
-        compare(Study(project), add(project, "before", BEFORE, MARKS), add(project, "after", BEFORE, 0 * MARKS))
+        compare(study, add(project, "before", BEFORE, MARKS), add(project, "after", BEFORE, 0 * MARKS))
 
 
-def test_what_a_partial_noisy_scan_lacks_has_no_distance(project):
+def test_what_a_partial_noisy_scan_lacks_has_no_distance(project, study):
     pose = head_pose(35)
     scan, _ = range_scan(BEFORE, pose=pose, scanner=Scanner(1.5, noise=0.2))
-    result = compare(Study(project), add(project, "before", BEFORE, MARKS), add(project, "turned", scan, pose(MARKS)))
+    result = compare(study, add(project, "before", BEFORE, MARKS), add(project, "turned", scan, pose(MARKS)))
     assert result.face.rms < 0.3
     assert 0.6 < result.face.covered < 0.95
     assert np.isnan(result.distances[BEFORE.vertices[:, 0] > 66]).mean() > 0.9
 
 
-def test_unusable_regions_are_refused(project, pair):
+def test_unusable_regions_are_refused(project, study, pair):
     lower, _ = BEFORE.select((BEFORE.vertices[:, 1] < 15)[BEFORE.faces].all(1))
     with pytest.raises(FaceLabError, match="too little of the region"):
-        compare(Study(project), pair[0], add(project, "lower", lower, MARKS))
+        compare(study, pair[0], add(project, "lower", lower, MARKS))
     with pytest.raises(FaceLabError, match="do not overlap"):
-        compare(Study(project), *pair, Settings("none"))
+        compare(study, *pair, Settings("none"))
     with pytest.raises(FaceLabError, match="Choose from: forehead"):
-        compare(Study(project), *pair, Settings("ear"))
+        compare(study, *pair, Settings("ear"))
     with pytest.raises(FaceLabError, match="missing: ear"):
-        compare(Study(project), *pair, Settings(around=("ear",)))
+        compare(study, *pair, Settings(around=("ear",)))
 
 
 def test_the_command_prints_and_exports_in_the_references_frame(cli, tmp_path):
