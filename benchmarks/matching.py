@@ -108,7 +108,7 @@ def show_accuracy(name: str, study: Study) -> None:
     show("  false claims accepted, %", f"{100 * np.mean(false_claims):.3f}", "at most 0.1")
 
 
-class Bench:
+class Benchmarks:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options, self.folder = options, folder
 
@@ -244,10 +244,10 @@ def main() -> None:
     parser.add_argument("--work", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options, options.work or Path(scratch))
-        bench.folder.mkdir(parents=True, exist_ok=True)
+        benchmarks = Benchmarks(options, options.work or Path(scratch))
+        benchmarks.folder.mkdir(parents=True, exist_ok=True)
         for part in options.only:
-            getattr(bench, part)()
+            getattr(benchmarks, part)()
 
 
 if __name__ == "__main__":

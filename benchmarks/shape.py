@@ -85,11 +85,11 @@ def swollen(mesh: Mesh, place: tuple[float, float], height: float, width: float)
     return mesh.with_vertices(moved), float(outside * (after - before))
 
 
-class Bench:
+class ScratchProject:
     """A project into which meshes are imported as files are, each moved, turned and given noise."""
 
     def __init__(self, folder: Path) -> None:
-        self.project, self._rng, self._count = folder / "bench.h5", np.random.default_rng(101), 0
+        self.project, self._rng, self._count = folder / "project.h5", np.random.default_rng(101), 0
 
     def add(self, mesh: Mesh, noise: float = 0.0) -> str:
         self._count += 1
@@ -101,25 +101,25 @@ class Bench:
 
 
 @contextmanager
-def bench() -> Iterator[Bench]:
+def scratch_project() -> Iterator[ScratchProject]:
     with TemporaryDirectory() as folder:
-        yield Bench(Path(folder))
+        yield ScratchProject(Path(folder))
 
 
 def volumes() -> None:
     if not REAL.is_dir():
         return
-    with bench() as lab:
-        facelab.import_scans(lab.project, [REAL / name for name in REAL_SCANS])
-        with Study.open(lab.project, write=False) as study:
+    with scratch_project() as scratch:
+        facelab.import_scans(scratch.project, [REAL / name for name in REAL_SCANS])
+        with Study.open(scratch.project, write=False) as study:
             faces = [scan.mesh.with_vertices(scan.frame(scan.mesh.vertices)) for scan in study.scans()]
         for noise in (0, 0.2, 0.5):
             errors, false = [], []
             for face in faces:
-                before = lab.add(face, noise)
+                before = scratch.add(face, noise)
                 for place, height, width in ((CHEEK, 0, 1), (CHEEK, 4, 12), (CHIN, -3, 9)):
                     mesh, truth = swollen(face, place, height, width)
-                    found = facelab.compare(lab.project, before, lab.add(mesh, noise)).measured
+                    found = facelab.compare(scratch.project, before, scratch.add(mesh, noise)).measured
                     if height:
                         errors.append(100 * ((found.gained if height > 0 else -found.lost) / truth - 1))
                     false.append(found.gained * (height <= 0) + found.lost * (height >= 0))
@@ -129,11 +129,13 @@ def volumes() -> None:
 
 
 def asymmetry() -> None:
-    with bench() as lab:
+    with scratch_project() as scratch:
         face = make_face()[0]
         for noise in (0, 0.2):
             plain, puffy = (
-                facelab.asymmetry(lab.project, lab.add(swollen(face, CHEEK, height, 12)[0], noise)).regions[FACE]
+                facelab.asymmetry(scratch.project, scratch.add(swollen(face, CHEEK, height, 12)[0], noise)).regions[
+                    FACE
+                ]
                 for height in (0, 4)
             )
             show(f"Asymmetry, {noise} mm of noise: mean of a symmetric face (mm)", plain.mean_mm, "0.2")
@@ -142,17 +144,19 @@ def asymmetry() -> None:
 
 def study(count: int = 1000) -> None:
     """The whole command, on scans that `register` has fitted."""
-    with bench() as lab:
-        with Study.open(lab.project, write=True, create=True) as made, made.project.transaction():
+    with scratch_project() as scratch:
+        with Study.open(scratch.project, write=True, create=True) as made, made.project.transaction():
             for number in range(count):
                 mesh, _, landmarks = make_face(number, spacing=3.0)
                 if number % 2:  # with a hole, as the components are slower then
                     mesh = mesh.select(np.linalg.norm(mesh.vertices[mesh.faces[:, 0], :2] - CHEEK, axis=1) > 15)[0]
                 info = ScanInfo(str(number), str(number), attributes={"group": "ab"[number % 3 == 0]})
                 made.project.save_landmarks(made.project.add_scan(info, mesh).id, landmarks)
-        facelab.register(lab.project)
-        command(f"{count:,} scans, 1,000 permutations", "10 s, 2 GB", "shape", lab.project, "--by", "group", "--json")
-        sample = facelab.shape(lab.project, list(map(str, range(20)))).sample
+        facelab.register(scratch.project)
+        command(
+            f"{count:,} scans, 1,000 permutations", "10 s, 2 GB", "shape", scratch.project, "--by", "group", "--json"
+        )
+        sample = facelab.shape(scratch.project, list(map(str, range(20)))).sample
         sample.morphed(mode := sample.components.modes[0])
         started = time.process_time()
         for share in np.linspace(-3, 3, 100):
@@ -161,11 +165,13 @@ def study(count: int = 1000) -> None:
 
 
 def large() -> None:
-    with bench() as lab:
+    with scratch_project() as scratch:
         face = make_face(3, spacing=0.258)[0]
-        names = lab.add(face, 0.02), lab.add(swollen(face, CHEEK, 4, 12)[0], 0.02)
+        names = scratch.add(face, 0.02), scratch.add(swollen(face, CHEEK, 4, 12)[0], 0.02)
         for run in ("first", "again"):
-            command(f"compare, {len(face.faces):,} triangles, {run}", "2 s", "compare", lab.project, *names, "--json")
+            command(
+                f"compare, {len(face.faces):,} triangles, {run}", "2 s", "compare", scratch.project, *names, "--json"
+            )
 
 
 def command(name: str, target: str, *arguments: object) -> None:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from facelab.core.geometry.depth import DepthMap, Grid
-from facelab.core.geometry.deviation import Deviation, Ruler, section, vertex_areas
+from facelab.core.geometry.deviation import Deviation, SurfaceDistance, section, vertex_areas
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform
@@ -20,9 +20,9 @@ def cap():
 
 @pytest.mark.parametrize("winding", [1, -1])
 def test_distances_are_signed_by_the_outside_and_absent_beyond_the_surface(cap, winding):
-    ruler = Ruler(SurfaceLocator(Mesh(cap.vertices, cap.faces[:, ::winding])), Transform())
+    distance_to = SurfaceDistance(SurfaceLocator(Mesh(cap.vertices, cap.faces[:, ::winding])), Transform())
     direction = np.array([-0.36, 0.48, 0.8])
-    found = ruler(np.array([58 * direction, 63 * direction, [20, 0, 56.6], [45, 0, 40], [0, 0, 100]]))
+    found = distance_to(np.array([58 * direction, 63 * direction, [20, 0, 56.6], [45, 0, 40], [0, 0, 100]]))
     np.testing.assert_allclose(found, [2, -3, np.nan, np.nan, np.nan], atol=0.02)
 
 

@@ -69,11 +69,11 @@ def test_james_is_annotated_animated_matched_saved_and_exported(window, shared, 
     assert [len(layer) for layer in annotate.session.derived.paths] == [10, 16]
     step("2-landmarks")
 
-    studio = show_workspace(window, "Expressions")
-    assert studio.faces.motion[MANUAL.index("mouth_left")][1] > 2
+    expressions = show_workspace(window, "Expressions")
+    assert expressions.faces.motion[MANUAL.index("mouth_left")][1] > 2
     step("3-smile")
-    choose(window, studio.panel.expression, "surprise")
-    assert studio.faces.target.overlay("mouth") is not None
+    choose(window, expressions.panel.expression, "surprise")
+    assert expressions.faces.target.overlay("mouth") is not None
     step("4-open-mouth")
 
     turned = head_pose(35, 8, -5) @ project.info(0).frame

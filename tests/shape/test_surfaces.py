@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import facelab
-from benchmarks.shape import CHEEK, CHIN, Bench, swollen
+from benchmarks.shape import CHEEK, CHIN, ScratchProject, swollen
 from facelab.core.errors import FaceLabError
 from facelab.core.project.records import ScanInfo
 from facelab.core.simulation.face import make_face
@@ -15,52 +15,52 @@ FACE, SYMMETRIC = make_face(3, spacing=2.0)[0], make_face(spacing=2.0)[0]
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    return Bench(tmp_path_factory.mktemp("lab"))
+def scratch(tmp_path_factory):
+    return ScratchProject(tmp_path_factory.mktemp("scratch"))
 
 
-def test_a_swelling_on_a_real_scan_has_its_volume(lab, shared):
-    facelab.import_scans(lab.project, shared / "data/real/james/james.obj")
-    with Study.open(lab.project, write=False) as study:
+def test_a_swelling_on_a_real_scan_has_its_volume(scratch, shared):
+    facelab.import_scans(scratch.project, shared / "data/real/james/james.obj")
+    with Study.open(scratch.project, write=False) as study:
         scan = study.scan("james")
         face = scan.mesh.with_vertices(scan.frame(scan.mesh.vertices))
     mesh, truth = swollen(face, CHEEK, 4, 12)
-    found = facelab.compare(lab.project, lab.add(face), lab.add(mesh)).measured
+    found = facelab.compare(scratch.project, scratch.add(face), scratch.add(mesh)).measured
     assert (found.gained, found.lost) == (pytest.approx(truth, rel=0.05), pytest.approx(0, abs=30))
 
 
-def test_gain_and_loss_are_told_apart_by_region_and_noise_alone_has_neither(lab):
+def test_gain_and_loss_are_told_apart_by_region_and_noise_alone_has_neither(scratch):
     puffy, gain = swollen(FACE, CHEEK, 4, 12)
     mesh, loss = swollen(puffy, CHIN, -3, 8)
-    before, after = lab.add(FACE, 0.15), lab.add(mesh, 0.15)
-    whole = facelab.compare(lab.project, before, after).summary()
+    before, after = scratch.add(FACE, 0.15), scratch.add(mesh, 0.15)
+    whole = facelab.compare(scratch.project, before, after).summary()
     assert whole["volume_gained_mm3"] == pytest.approx(gain, rel=0.07)
     assert whole["volume_lost_mm3"] == pytest.approx(-loss, rel=0.1)
-    cheek = facelab.compare(lab.project, after, before, over="Left-Cheek").measured
+    cheek = facelab.compare(scratch.project, after, before, over="Left-Cheek").measured
     assert (cheek.lost, cheek.gained) == (pytest.approx(gain, rel=0.1), pytest.approx(0, abs=100))
     assert cheek.distances.least == pytest.approx(-4, abs=0.4)
-    noise = facelab.compare(lab.project, before, lab.add(FACE, 0.4)).measured
+    noise = facelab.compare(scratch.project, before, scratch.add(FACE, 0.4)).measured
     assert noise.gained + noise.lost < 100
 
 
-def test_a_swelling_in_the_region_aligned_on_makes_no_loss_elsewhere(lab):
+def test_a_swelling_in_the_region_aligned_on_makes_no_loss_elsewhere(scratch):
     mesh, truth = swollen(FACE, (0, 60), 4, 11)
-    found = facelab.compare(lab.project, lab.add(FACE), lab.add(mesh)).measured
+    found = facelab.compare(scratch.project, scratch.add(FACE), scratch.add(mesh)).measured
     assert (found.gained, found.lost) == (pytest.approx(truth, rel=0.1), pytest.approx(0, abs=50))
 
 
-def test_neither_a_hole_nor_something_before_the_face_has_a_volume(lab):
+def test_neither_a_hole_nor_something_before_the_face_has_a_volume(scratch):
     holed = FACE.select(np.linalg.norm(FACE.vertices[FACE.faces[:, 0], :2] - CHEEK, axis=1) > 16)[0]
     hidden = joined([holed, lump(np.random.default_rng(0), (*CHEEK, -22), (17, 17, 5), 0.5)])
-    result = facelab.compare(lab.project, lab.add(FACE), lab.add(hidden), over="left cheek")
+    result = facelab.compare(scratch.project, scratch.add(FACE), scratch.add(hidden), over="left cheek")
     assert result.measured.gained + result.measured.lost < 50
     assert "the rest is not counted" in result.notes[-1]
 
 
-def test_asymmetry_is_none_on_a_symmetric_face_and_a_swellings_height_on_its_side(lab):
-    plain = facelab.asymmetry(lab.project, lab.add(SYMMETRIC))
+def test_asymmetry_is_none_on_a_symmetric_face_and_a_swellings_height_on_its_side(scratch):
+    plain = facelab.asymmetry(scratch.project, scratch.add(SYMMETRIC))
     assert plain.summary()["mean_mm"] < 0.05
-    result = facelab.asymmetry(lab.project, lab.add(swollen(SYMMETRIC, CHEEK, 4, 12)[0]))
+    result = facelab.asymmetry(scratch.project, scratch.add(swollen(SYMMETRIC, CHEEK, 4, 12)[0]))
     assert result.summary()["max_mm"] == pytest.approx(4, abs=0.4)
     assert result.regions["cheeks"].left_fuller_mm > 0.2 > 0.1 > result.regions["forehead"].max_mm
     ends = result.face.vertices[[np.nanargmax(result.distances), np.nanargmin(result.distances)], 0]

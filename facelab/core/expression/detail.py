@@ -13,10 +13,10 @@ from scipy.ndimage import gaussian_filter
 
 from facelab.core.compiled import compiled
 from facelab.core.expression.lids import Lids, measure_lids
-from facelab.core.expression.mouth import smoothstep
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.rendering import Pixels
 from facelab.core.geometry.transform import Transform
+from facelab.core.geometry.vectors import smoothstep
 from facelab.core.template.fit import TemplateFit
 from facelab.core.template.model import face_template
 

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from facelab.core.expression.lids import eyes_of
-from facelab.core.expression.mouth import faces_touching, smoothstep
+from facelab.core.expression.mouth import faces_touching
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.rendering import Pixels, encoded
+from facelab.core.geometry.vectors import smoothstep
 from facelab.core.template.fit import TemplateFit
 
 _STEP = 0.16  # mm a pixel

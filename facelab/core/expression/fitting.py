@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from facelab.core.errors import FaceLabError
 from facelab.core.expression.blend import LIMITS, MOST_MODES, Blend, Mixer
 from facelab.core.expression.synthesis import Synthesizer
-from facelab.core.geometry.deviation import Ruler, on_face, vertex_areas
+from facelab.core.geometry.deviation import SurfaceDistance, on_face, vertex_areas
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, fit_rigid
@@ -29,11 +29,11 @@ _FEWEST_SAMPLES = 100
 
 
 class RealScan:
-    """A scan to measure against, with its 20 landmarks. `ruler` gives signed distances to it."""
+    """A scan to measure against, with its 20 landmarks. `distance_to` gives signed distances to it."""
 
     def __init__(self, locator: SurfaceLocator, landmarks: LandmarkSet) -> None:
         mesh, frame = locator.mesh, face_frame(landmarks)
-        self.landmarks, self.ruler = landmarks, Ruler(locator, frame)
+        self.landmarks, self.distance_to = landmarks, SurfaceDistance(locator, frame)
         near = np.linalg.norm(frame(mesh.vertices) - [0, -10, -40], axis=1) < 130
         self.face: Mesh = mesh.select(near[mesh.faces[:, 0]])[0]
         if not len(self.face.faces):
@@ -103,7 +103,7 @@ class ModelFitter:
             if model:
                 weights = weights + step[6:]
                 points = self._points(blend := model.blend(weights))
-        distances = np.abs(real.ruler(pose(points[len(MANUAL) :])))
+        distances = np.abs(real.distance_to(pose(points[len(MANUAL) :])))
         if (seen := np.isfinite(distances)).sum() < _FEWEST_SAMPLES:
             raise FaceLabError("The real scan does not overlap this one. Check the landmarks of both.")
         return Alignment(blend, pose, float(np.average(distances[seen], weights=self._areas[seen])))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import minimum_filter
 
-from facelab.core.expression.mouth import faces_touching, smoothstep
+from facelab.core.expression.mouth import faces_touching
 from facelab.core.expression.teeth import dentition, tubes
 from facelab.core.expression.transfer import Target
 from facelab.core.geometry.mesh import Mesh
@@ -13,6 +13,7 @@ from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.repair import connected_pieces
 from facelab.core.geometry.thinning import cubes
 from facelab.core.geometry.transform import Transform, rotation
+from facelab.core.geometry.vectors import smoothstep
 from facelab.core.landmarks.labels import LOWER_LIP, MANUAL, UPPER_LIP
 
 _CHIN, _UPPER_LIP = MANUAL.index("chin"), MANUAL.index("lip_upper_3")

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from facelab.core.expression.mouth import smoothstep
+from facelab.core.geometry.vectors import smoothstep
 from facelab.core.template.fit import TemplateFit
 from facelab.core.template.model import face_template
 

@@ -10,6 +10,7 @@ from facelab.core.errors import LandmarkError
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.repair import connected_pieces
 from facelab.core.geometry.transform import Transform
+from facelab.core.geometry.vectors import lengths_of, smoothstep
 from facelab.core.landmarks.labels import LOWER_LIP, MANUAL, SPLIT, UPPER_LIP
 from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.template.topology import adjacency
@@ -24,11 +25,6 @@ _LIP_FRONT = 4.0  # mm from the line, beyond which a vertex on the front surely 
 _OVERLAP = 8.0  # mm from the line, within which a lip may hang across it
 _ATTACHED = 5.0  # mm by which a vertex must be nearer to one lip, along the surface, to go with it wherever it lies
 _HAIR = 1e-6  # mm; the height of the cut's two edges above and below the line
-
-
-def smoothstep(values: np.ndarray, zero_at: float, one_at: float) -> np.ndarray:
-    share = np.clip((values - zero_at) / (one_at - zero_at), 0, 1)
-    return share * share * (3 - 2 * share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,7 +218,7 @@ def _attached_heights(region: Mesh, heights: np.ndarray, line: MouthLine) -> np.
         return heights
     graph = adjacency(region.faces, len(points))
     edges = points.repeat(np.diff(graph.indptr), 0) - points.take(graph.indices, 0)
-    graph.data = np.sqrt(np.einsum("ij,ij->i", edges, edges)) + _HAIR
+    graph.data = lengths_of(edges) + _HAIR
     to_upper, to_lower = (np.minimum(dijkstra(graph, True, lip, min_only=True), 1e6) for lip in lips)
     pieces = connected_pieces(region.faces, len(points))
     loose = np.minimum(to_upper, to_lower) == 1e6

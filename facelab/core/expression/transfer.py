@@ -9,9 +9,10 @@ import numpy as np
 from facelab.core.compiled import compiled
 from facelab.core.errors import LandmarkError
 from facelab.core.expression.group import AVERAGE_OUTER, MODELLED, Motion
-from facelab.core.expression.mouth import MouthLine, smoothstep
+from facelab.core.expression.mouth import MouthLine
 from facelab.core.geometry.spline import ThinPlateSpline
 from facelab.core.geometry.transform import Transform, fit_similarity
+from facelab.core.geometry.vectors import smoothstep
 from facelab.core.landmarks.derived import carry
 from facelab.core.landmarks.frame import average_landmarks, face_frame
 from facelab.core.landmarks.labels import BOUNDARY, MANUAL

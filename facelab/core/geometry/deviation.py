@@ -14,7 +14,7 @@ FURTHEST = 30.0
 """Surface further away than this, in mm, is something else than the same skin."""
 
 
-class Ruler:
+class SurfaceDistance:
     """Measures signed distances to one scan. `frame` moves it to the face frame, which tells its outside."""
 
     def __init__(self, locator: SurfaceLocator, frame: Transform) -> None:

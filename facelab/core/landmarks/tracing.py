@@ -8,6 +8,7 @@ import numpy as np
 
 from facelab.core.geometry.geodesics import GeodesicPath, GeodesicSurface
 from facelab.core.geometry.transform import Transform
+from facelab.core.geometry.vectors import normalised
 from facelab.core.landmarks.resampling import computed_points
 from facelab.core.landmarks.semilandmarks import Curve, Group, Patch
 from facelab.core.landmarks.sets import Landmark, LandmarkSet
@@ -104,7 +105,7 @@ class _Skin:
         nearest = locator.closest(line)
         draped, beyond = nearest.points, self.surface.at_the_edge(nearest)
         if self.centre is not None:
-            along, outward = _unit(np.gradient(line, axis=0)), line - self.centre
+            along, outward = normalised(np.gradient(line, axis=0)), line - self.centre
             outward -= along * (outward * along).sum(1, keepdims=True)
             ahead, behind = locator.cast(line, outward), locator.cast(line, -outward)
             hits = np.where((ahead.distances <= behind.distances)[:, None], ahead.points, behind.points)
@@ -133,13 +134,13 @@ class _Skin:
 def _trace_curve(skin: _Skin, curve: Curve, points: np.ndarray) -> list[Track]:
     """A cubic from each of the route's (k, 3) points to the next, laid on the skin. A missing point is NaN."""
     chords = np.diff(points, axis=0)
-    directions = _unit(chords)
+    directions = normalised(chords)
     beyond = directions[[-1, 0]] if curve.closed else np.full((2, 3), np.nan)
     padded = np.vstack([beyond[:1], directions, beyond[1:]])
     # The mean of two directions is short where they differ, so a landmark can be a corner, as of the mouth.
     tangents = (padded[:-1] + padded[1:]) / 2
     guiding = np.array([label in curve.guides for label in curve.route])
-    tangents[guiding] = _unit(tangents[guiding])
+    tangents[guiding] = normalised(tangents[guiding])
     t = np.linspace(0, 1, _STEPS)[:, None]
 
     def segment(index: int) -> np.ndarray:
@@ -180,7 +181,3 @@ def _sample_count(semilandmarks: int, least: int) -> int:
 def _inner(count: int) -> np.ndarray:
     """The fractions that divide a length into `count` + 1 equal parts."""
     return np.arange(1, count + 1) / (count + 1)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)

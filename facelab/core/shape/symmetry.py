@@ -6,6 +6,7 @@ import numpy as np
 
 from facelab.core.errors import FaceLabError
 from facelab.core.geometry.transform import Transform, rotation
+from facelab.core.geometry.vectors import dots
 from facelab.core.shape.fields import FACE, built_in_regions, smoothed, template_areas
 from facelab.core.template.fit import TemplateFit
 from facelab.core.template.model import MIRROR, face_template
@@ -59,4 +60,4 @@ def _mirror_distances(fit: TemplateFit, frame: Transform) -> tuple[np.ndarray, n
     normals = normals + normals[mirror] * MIRROR
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
     moves = np.column_stack([normals[:, 0], np.cross(points, normals)[:, 1:]])
-    return np.einsum("ij,ij->i", points - points[mirror] * MIRROR, normals), moves - moves[mirror]
+    return dots(points - points[mirror] * MIRROR, normals), moves - moves[mirror]

@@ -12,14 +12,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from facelab.core.geometry.deviation import Deviation
-from facelab.core.geometry.mesh import area_vectors
+from facelab.core.geometry.mesh import area_vectors, triangle_areas
 from facelab.core.geometry.transform import Transform, rotation
+from facelab.core.geometry.vectors import normalised
 from facelab.core.shape.fields import FACE, built_in_regions, smoothed, template_areas, widened
 from facelab.core.template.fit import TemplateFit
 from facelab.core.template.model import face_template
 
 Heights = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""For (r, 3) points and directions: what `Ruler.along` gives of a scan, as (3, r)."""
+"""For (r, 3) points and directions: what `SurfaceDistance.along` gives of a scan, as (3, r)."""
 
 # Tuned on the three real scans of benchmarks.shape and on simulated ones, with up to 0.5 mm of noise.
 _WIDTH = 3.0  # mm of the Gaussian under which a change is judged
@@ -83,9 +84,9 @@ class Columns:
     def __init__(self, fit: TemplateFit, to_reference: Heights, shown: np.ndarray) -> None:
         averaging, self._faces = face_template().averaging, fit.mesh.faces
         self._base = _relaxed(fit.vertices)
-        self._normals = _unit(averaging @ (averaging @ fit.mesh.with_vertices(self._base).vertex_normals))
+        self._normals = normalised(averaging @ (averaging @ fit.mesh.with_vertices(self._base).vertex_normals))
         starts = (_RAYS @ self._base[self._faces]).reshape(-1, 3)
-        self._directions = _unit((_RAYS @ self._normals[self._faces]).reshape(-1, 3))
+        self._directions = normalised((_RAYS @ self._normals[self._faces]).reshape(-1, 3))
         heights, _, cells = to_reference(starts, self._directions)
         self._cells = _at_vertices(cells, self._faces)
         heights[np.abs(heights) > 3] = np.nan
@@ -206,7 +207,7 @@ def _patches(change: np.ndarray, clear: np.ndarray, rim: np.ndarray, areas: np.n
 
 def _at_vertices(values: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(n,) means of the (3m,) rays nearest each vertex, by area; NaN unless most have a value."""
-    known, areas = np.isfinite(values), np.linalg.norm(area_vectors(face_template().mean, faces), axis=1).repeat(3)
+    known, areas = np.isfinite(values), triangle_areas(face_template().mean, faces).repeat(3)
     sums, shares, whole = (np.bincount(faces.ravel(), areas * each) for each in (np.nan_to_num(values), known, 1))
     return sums / np.where(shares > whole / 2, shares, np.nan)
 
@@ -216,7 +217,3 @@ def _relaxed(vertices: np.ndarray) -> np.ndarray:
     for _ in range(2):
         vertices = (vertices + face_template().averaging @ vertices) / 2
     return vertices
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)

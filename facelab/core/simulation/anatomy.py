@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from facelab.core.geometry.vectors import smoothstep
 from facelab.core.simulation.heads import Head
-from facelab.core.simulation.shapes import MIRROR, Rng, bump, drift, noise, ramp
+from facelab.core.simulation.shapes import MIRROR, Rng, bump, drift, noise
 
 
 def reshaped(head: Head, centre: np.ndarray, radii: tuple, shift: np.ndarray, growth: np.ndarray | float = 0) -> Head:
@@ -84,10 +85,10 @@ def skull(head: Head, rng: Rng) -> Head:
     points, eyes, mouth, base = head.vertices.copy(), head.eyes, head.mouth, head.at("subnasale")
     x, y, z = points.T
     flat = points * (1, 1, 0)
-    front = ramp(z + 110, 25)
+    front = smoothstep(z + 110, 0, 25)
 
     def patch(centre: np.ndarray, width: float, height: float, edge: float = 0.25) -> np.ndarray:
-        return front * ramp(bump(flat, centre * (1, 1, 0), (width, height, 1)) - 0.2, edge)
+        return front * smoothstep(bump(flat, centre * (1, 1, 0), (width, height, 1)) - 0.2, 0, edge)
 
     arch = base[2] - rng.uniform(3, 10) - x**2 / rng.uniform(35, 60)
     z -= patch(base + np.array([0, 10, 0]), 26, rng.uniform(22, 32), 0.4) * np.clip(z - arch, 0, None)

@@ -7,10 +7,10 @@ import numpy as np
 from facelab.core.errors import FaceLabError
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.raster import rasterize
+from facelab.core.geometry.vectors import smoothstep
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
-from facelab.core.simulation.outlines import ramp
 from facelab.core.simulation.paint import Complexion, paint
 from facelab.core.simulation.scanner import shares
 from facelab.core.simulation.sculpt import Head, average_head
@@ -76,12 +76,12 @@ def _line_mouth(shut: np.ndarray, seam: np.ndarray, colours: np.ndarray) -> None
     """Where the lips have parted, folds the six rows of their seam into the upper teeth and a hollow behind them."""
     span = seam[-1] - seam[0]
     gap = np.maximum(span[:, 1] - (shut[-1] - shut[0])[:, 1] - 1, 0)
-    parted = ramp(gap, 0, 2)[:, None]
+    parted = smoothstep(gap, 0, 2)[:, None]
     teeth = np.minimum(0.6, 6 / np.maximum(gap, 1))
     lining = [(0.9, 16, _THROAT), (teeth + 0.08, 4.5, _THROAT), (teeth, 3, _TEETH), (0.04, 3, _TEETH)]
     for row, (drop, depth, colour) in enumerate(lining, start=1):
         inside = seam[-1] - np.reshape(drop, (-1, 1)) * span
-        inside[:, 2] -= depth * ramp(gap, 0, 8)
+        inside[:, 2] -= depth * smoothstep(gap, 0, 8)
         seam[row] += parted * (inside - seam[row])
         colours[row] += parted * (colour - colours[row])
 

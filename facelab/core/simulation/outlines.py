@@ -11,12 +11,6 @@ MOUTH_CORNER = 25.4
 MOUTH_LEVEL = -38.5
 
 
-def ramp(values: np.ndarray, zero: float | np.ndarray, one: float | np.ndarray) -> np.ndarray:
-    """Rises smoothly from 0 at `zero` to 1 at `one`, which may lie on either side of it."""
-    share = np.clip((values - zero) / (one - zero), 0, 1)
-    return share * share * (3 - 2 * share)
-
-
 def bell(values: np.ndarray, centre: float | np.ndarray, width: float | np.ndarray) -> np.ndarray:
     return np.exp(-np.minimum(((values - centre) / width) ** 2, 50))
 

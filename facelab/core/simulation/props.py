@@ -12,8 +12,9 @@ from scipy.ndimage import gaussian_filter, grey_closing, grey_dilation, map_coor
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.transform import rotation
+from facelab.core.geometry.vectors import smoothstep
 from facelab.core.simulation.heads import Head
-from facelab.core.simulation.shapes import Rng, bump, drift, joined, lump, noise, ramp, rod, sheet
+from facelab.core.simulation.shapes import Rng, bump, drift, joined, lump, noise, rod, sheet
 
 _STEP = 2.5  # mm between the vertices of what is draped over a face
 _Y, _X = np.mgrid[-130:110:_STEP, -95:95:_STEP]
@@ -25,8 +26,10 @@ def beard_heights(head: Head, rng: Rng) -> np.ndarray:
     points = head.vertices
     x, y, z = points.T
     tufts = 1 + rng.uniform(0, 0.25) * noise(points, rng, rng.uniform(8, 25))
-    beard = ramp(head.mouth[1] + rng.uniform(-8, 12) + 0.008 * x**2 - y, 15) * ramp(z + 130, 30) * ramp(y + 135, 30)
-    beard *= ramp(rng.choice([35, 100, 100]) - np.abs(x), 15) * (1 - ramp(bump(points, head.mouth, (30, 14, 50)), 0.6))
+    top = head.mouth[1] + rng.uniform(-8, 12) + 0.008 * x**2
+    beard = smoothstep(top - y, 0, 15) * smoothstep(z + 130, 0, 30) * smoothstep(y + 135, 0, 30)
+    lips = smoothstep(bump(points, head.mouth, (30, 14, 50)), 0, 0.6)
+    beard *= smoothstep(rng.choice([35, 100, 100]) - np.abs(x), 0, 15) * (1 - lips)
     moustache = bump(points, head.at("lip_upper_3") + np.array([0, rng.uniform(3, 7), 0]), (26, 5.5, 30))
     length = min(1 + rng.exponential(5), 22) * (rng.random() < 0.8)
     return tufts * (length * beard + rng.uniform(0, 5) * moustache)
@@ -38,8 +41,8 @@ def hair_heights(head: Head, rng: Rng) -> np.ndarray:
     x, y, z = points.T
     line = rng.uniform(45, 110) - (x / rng.uniform(10, 25)) ** 2 + rng.normal(0, 0.15) * x
     line += rng.uniform(0, 7) * noise(points * (1, 0.2, 1), rng, 35)
-    scalp = ramp(y - line, rng.uniform(3, 25))
-    back = ramp(-rng.uniform(70, 140) - z, 15) * ramp(y + rng.uniform(0, 130), 20)
+    scalp = smoothstep(y - line, 0, rng.uniform(3, 25))
+    back = smoothstep(-rng.uniform(70, 140) - z, 0, 15) * smoothstep(y + rng.uniform(0, 130), 0, 20)
     locks = 1 + rng.uniform(0, 0.3) * noise(points, rng, rng.uniform(40, 100))
     locks += rng.uniform(0, 0.2) * noise(points * (1, rng.uniform(0.2, 1), 1), rng, rng.uniform(12, 30))
     return rng.uniform(3, 36) * np.maximum(scalp, back) * locks

@@ -5,8 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from facelab.core.geometry.vectors import smoothstep
 from facelab.core.simulation import outlines
-from facelab.core.simulation.outlines import MOUTH_CORNER, MOUTH_LEVEL, PUPIL, bell, ramp
+from facelab.core.simulation.outlines import MOUTH_CORNER, MOUTH_LEVEL, PUPIL, bell
 
 # The left half of the blank, from the neck up to the crown, each row from the midline to behind the ear (x, y, z).
 # Breadths follow adult norms: 140 mm across the cheekbones, 108 across the jaw's angles, 148 across the skull.
@@ -55,7 +56,7 @@ def average_head(spacing: float) -> Head:
     """The head with points about `spacing` mm apart over the face, and further apart away from it."""
     flat, seam = _blank(spacing)
     x, y, z = np.moveaxis(flat, -1, 0)
-    front = ramp(z, -75, -55)
+    front = smoothstep(z, -75, -55)
     points = flat.copy()
     points[..., 1] += front * outlines.lip_line(x) * bell(y, MOUTH_LEVEL, 9)
     points[..., 2] += front * (_eyes(x, y, z) + _lips(x, y) + _folds(x, y))
@@ -111,16 +112,18 @@ def _eyes(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
     globe = -34.8 - 0.2 * across - across**2 / 27 - (up - 1) ** 2 / 36
     outside = outlines.outside_eye(x, y)
     lids = -_blend(-z, -globe - 0.6, 4.0)
-    opening = ramp(outside, 0.5, -0.7)
+    opening = smoothstep(outside, 0.5, -0.7)
     cornea = 0.7 * bell(np.hypot(across, up), 0, 4.5)
-    crease = 0.9 * bell(outside, 4.2, 1.1) * ramp(up, -1, 3) + 0.3 * bell(outside, 4.5, 1.6) * ramp(up, -2, -5)
+    crease = 0.9 * bell(outside, 4.2, 1.1) * smoothstep(up, -1, 3) + 0.3 * bell(outside, 4.5, 1.6) * smoothstep(
+        up, -2, -5
+    )
     return lids - z + opening * (cornea - 1.6) - crease * bell(across, 0, 16)
 
 
 def _lips(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     upper, lower = outlines.lip_borders(x)
     height = y - MOUTH_LEVEL
-    fullness = ramp(x, MOUTH_CORNER + 2.5, 6)
+    fullness = smoothstep(x, MOUTH_CORNER + 2.5, 6)
 
     def pout(distance: np.ndarray, border: np.ndarray, skin: float, roundness: float) -> np.ndarray:
         rise = np.sqrt(1 - (1 - np.clip(distance / (roundness * border + 0.5), 0, 1)) ** 2)
@@ -128,7 +131,7 @@ def _lips(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
     top = 3.9 * pout(height, upper, 15, 0.85) + 0.5 * bell(x, 0, 4) * bell(height, 3, 2.5)
     bottom = 5.2 * pout(-height, 0.92 * lower, 9, 0.75)
-    between = ramp(height, 8, 11) * ramp(height, 24, 16)
+    between = smoothstep(height, 8, 11) * smoothstep(height, 24, 16)
     philtrum = between * (0.55 * bell(x, 7.4 - 0.17 * height, 2.4) - 0.75 * bell(x, 0, 3))
     corner = 1.3 * bell(x, MOUTH_CORNER, 3.5) * bell(height, 0, 2.6)
     return fullness * np.where(height > 0, top, bottom) + philtrum - corner
@@ -173,7 +176,7 @@ def _add_nose(points: np.ndarray) -> np.ndarray:
         ala = _rod(at, (7.0, -5.0, -14.5), (12.6, -8.0, -23), 6.0)
         body = _blend(_blend(_blend(bridge, tip, 3), walls, 7), columella, 3)
         # The wings melt into the nose, but meet the cheek in a crease.
-        joined = _blend(_blend(body, ala, 4), reach, 2.5 + 10 * ramp(at[:, 1], -8, 10))
+        joined = _blend(_blend(body, ala, 4), reach, 2.5 + 10 * smoothstep(at[:, 1], -8, 10))
         return -_blend(-joined, _nostril(at), 2.5)
 
     inside, outside = np.full(len(skin), -6.0), np.full(len(skin), 32.0)
@@ -183,15 +186,15 @@ def _add_nose(points: np.ndarray) -> np.ndarray:
         inside, outside = np.where(solid, middle, inside), np.where(solid, outside, middle)
     points[near] = skin + ((inside + outside) / 2)[:, None] * rays
     nostrils = np.zeros(near.shape)
-    nostrils[near] = ramp(_nostril(points[near]), 1.0, 0)
+    nostrils[near] = smoothstep(_nostril(points[near]), 1.0, 0)
     return nostrils
 
 
 def _add_ears(points: np.ndarray) -> None:
     back, up, size = outlines.ear_coordinates(points[..., 1], points[..., 2])
-    flap = ramp(size, 1.14, 0.86) * (points[..., 0] > 45)
+    flap = smoothstep(size, 1.14, 0.86) * (points[..., 0] > 45)
     stand = np.clip(8 + 0.5 * back + 0.07 * up, 0, None)
-    groove = 2.6 * bell(size, 0.68, 0.11) * ramp(up, -16, -4)
+    groove = 2.6 * bell(size, 0.68, 0.11) * smoothstep(up, -16, -4)
     bowl = 9 * bell(back, -3, 6.5) * bell(up, -3, 8.5)
     tragus = 3 * bell(back, -11.5, 3) * bell(up, -4, 4.5)
     points[..., 0] += flap * (stand - groove - bowl) + tragus * (points[..., 0] > 45)

@@ -35,12 +35,6 @@ def smooth_field(points: np.ndarray, rng: Rng, wavelength: float) -> np.ndarray:
     return np.cos(phases) @ rng.normal(size=(12, 3)) / np.sqrt(6)
 
 
-def ramp(values: np.ndarray, width: float) -> np.ndarray:
-    """0 below zero, 1 above `width`, and smooth between."""
-    steps = np.clip(values / width, 0, 1)
-    return steps * steps * (3 - 2 * steps)
-
-
 def bump(points: np.ndarray, centre: np.ndarray | tuple, radii: tuple) -> np.ndarray:
     """(n,) 1 at the centre, about a third at the radii and 0 at twice those."""
     return _bump(points, np.asarray(centre, float), 1 / np.asarray(radii, float))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from facelab.core.geometry.transform import rotation
+from facelab.core.geometry.vectors import smoothstep
 from facelab.core.simulation import outlines
-from facelab.core.simulation.outlines import MOUTH_CORNER, bell, ramp
+from facelab.core.simulation.outlines import MOUTH_CORNER, bell
 from facelab.core.simulation.sculpt import Head
 
 Triple = tuple[float, float, float]
@@ -136,14 +137,14 @@ def motion(head: Head, actions: dict[str, float]) -> np.ndarray:
     active = [(push, actions[name]) for name, pushes in MUSCLES.items() if name in actions for push in pushes]
     total = pushed(head.points, [push for push, _ in active], [strength for _, strength in active])
     x, y, z = np.abs(head.flat[..., 0]), head.flat[..., 1], head.flat[..., 2]
-    front = ramp(z, -75, -55)
+    front = smoothstep(z, -75, -55)
     height = y - y[head.seam].mean(0)
     below = (np.arange(len(y)) < head.seam.start + 3)[:, None]
     parting = np.clip(1 - (x / MOUTH_CORNER) ** 2, 0, 1) ** 0.65 * front
 
     # The lips part fully at the midline; past their corners the cheek stretches between the skull and the jaw.
     following = 0.5 + np.where(below, 0.5, -0.5) * (1 - (1 - parting) * np.exp(-np.abs(height) / 13))
-    following *= ramp(z, -125, -70) * ramp(y, -125, -85) * ramp(y, 15, -20)
+    following *= smoothstep(z, -125, -70) * smoothstep(y, -125, -85) * smoothstep(y, 15, -20)
     lever = head.points - _JAW_HINGE
     total += following[..., None] * (lever @ (rotation(0, 12 * actions.get("jaw", 0), 0).T - np.eye(3)))
     lifts = np.where(below, -4 * actions.get("lower lip down", 0), 4.5 * actions.get("upper lip up", 0))

@@ -7,8 +7,9 @@ from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import cdist
 
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.vectors import dots
 from facelab.core.template.model import Template
-from facelab.core.template.target import CLEAN, Pairs, Target, dots
+from facelab.core.template.target import CLEAN, Pairs, Target
 from facelab.core.template.topology import face_normals
 
 # Tuned on simulated scans, clean and covered (seed 1), and on faces given a swelling or a cleft.

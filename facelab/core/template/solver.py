@@ -10,8 +10,9 @@ from scipy.spatial.transform import Rotation
 
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform
+from facelab.core.geometry.vectors import dots
 from facelab.core.template.model import Template
-from facelab.core.template.target import CLEAN, Target, dots
+from facelab.core.template.target import CLEAN, Target
 
 # Tuned on simulated scans of both families, clean, noisy and with hair (seed 1), and checked on facefuns' faces.
 # Each step's number of samples, and the residual in mm at which a pair counts half.

@@ -11,6 +11,7 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import Hits, SurfaceLocator
 from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.transform import Transform
+from facelab.core.geometry.vectors import dots, normalised
 from facelab.core.geometry.walking import SurfaceWalker
 from facelab.core.template.topology import adjacency
 
@@ -77,15 +78,10 @@ class Target:
 
     def _pairs(self, vertices: np.ndarray, hits: Hits) -> Pairs:
         normals = np.einsum("nc,nck->nk", hits.barycentric, self._normals[self.mesh.faces[hits.faces]])
-        normals /= np.sqrt(dots(normals, normals))[:, None] + 1e-12
+        normals = normalised(normals)
         heights = dots(hits.points - vertices, normals)
         aside = np.sqrt(np.maximum(hits.distances**2 - heights**2, 0))
         return Pairs(hits.points, normals, heights, aside < 0.4 + 0.5 * np.abs(heights))
-
-
-def dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(k,) products of the rows of two (k, 3) arrays."""
-    return np.einsum("ij,ij->i", a, b)
 
 
 def _merged(mesh: Mesh, cell: float) -> Mesh:

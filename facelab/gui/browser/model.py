@@ -7,16 +7,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractListModel, Qt, Signal
 from PySide6.QtGui import QPixmap
 
 from facelab.core.progress import Progress
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.workflows.annotation.quality import QualityFigures, measure_qualities, quality_figures
 from facelab.gui.document import Document
-from facelab.gui.widgets import tooltip
+from facelab.gui.widgets import Index, tooltip
 
-Index = QModelIndex | QPersistentModelIndex
 _SurfaceKey = tuple[int, str, object]
 _WORST = QualityFigures(math.inf, math.inf, 0, 1)  # stands for a scan with no face
 _OF_QUALITY = {"Noisy", "Covered", "Partial", "By noise", "By coverage", "By cover"}

@@ -5,7 +5,8 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from facelab.gui import theme
-from facelab.gui.browser.model import Index, ScanList
+from facelab.gui.browser.model import ScanList
+from facelab.gui.widgets import Index
 
 
 class ScanRow(QStyledItemDelegate):

@@ -12,8 +12,8 @@ from facelab.core.evaluation.tables import score_text
 from facelab.gui import theme
 from facelab.gui.document import Document
 from facelab.gui.evaluate.pages import Page, offer
-from facelab.gui.evaluate.table import ROW_HEIGHT, TOP, Index
-from facelab.gui.widgets import label, tooltip
+from facelab.gui.evaluate.table import ROW_HEIGHT
+from facelab.gui.widgets import TOP, Index, label, tooltip
 
 Role = Qt.ItemDataRole
 

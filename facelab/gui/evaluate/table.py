@@ -2,17 +2,15 @@
 
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtWidgets import QTableView
 
 from facelab.core.evaluation.tables import Table
-from facelab.gui.widgets import tooltip
+from facelab.gui.widgets import TOP, Index, tooltip
 
-Index = QModelIndex | QPersistentModelIndex
 ROW_HEIGHT = 24
 _GAP = 8
 _COUNTS = ("Probes", "Failed", "Normalised")
-TOP = QModelIndex()
 
 
 class _Cells(QAbstractTableModel):

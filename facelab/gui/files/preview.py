@@ -6,18 +6,16 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtGui import QColor, QFont
 
 from facelab.core.formats.manifests import Entry
 from facelab.core.project.records import ScanInfo
 from facelab.gui import theme
-from facelab.gui.files.shared import Index
-from facelab.gui.widgets import tooltip
+from facelab.gui.widgets import TOP, Index, tooltip
 
 COLUMNS = ("file", "subject", "expression", "role", "units", "landmarks")
 EDITABLE = COLUMNS[1:5]
-_ROOT = QModelIndex()
 
 
 class PreviewModel(QAbstractTableModel):
@@ -57,10 +55,10 @@ class PreviewModel(QAbstractTableModel):
         known = self.present.get(entry.path)
         return entry.labels.get(name) or str(getattr(known, name, "")) or entry.label(name)
 
-    def rowCount(self, parent: Index = _ROOT) -> int:
+    def rowCount(self, parent: Index = TOP) -> int:
         return 0 if parent.isValid() else len(self.entries)
 
-    def columnCount(self, parent: Index = _ROOT) -> int:
+    def columnCount(self, parent: Index = TOP) -> int:
         return len(COLUMNS)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
@@ -17,8 +17,7 @@ from PySide6.QtWidgets import (
 
 from facelab.core.formats.reading import merged_notes
 from facelab.gui.document import Document
-
-Index = QModelIndex | QPersistentModelIndex
+from facelab.gui.widgets import Index
 
 
 def file_filter(title: str, suffixes: Iterable[str]) -> str:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QCheckBox, QHeaderView, QTableView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
@@ -16,9 +16,8 @@ from facelab.core.workflows.recognition.matching import Answers
 from facelab.gui import theme
 from facelab.gui.document import Document
 from facelab.gui.page import Content, Page
-from facelab.gui.widgets import ask_save_path, button, confirm, label, row, tooltip
+from facelab.gui.widgets import Index, ask_save_path, button, confirm, label, row, tooltip
 
-Index = QModelIndex | QPersistentModelIndex
 _RUN = Qt.ItemDataRole.UserRole
 _LEADING = ("Probe", "Subject", "Expression")
 

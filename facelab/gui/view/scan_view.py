@@ -188,10 +188,6 @@ class ScanView(QWidget):
             camera = replace(camera, target=(low + high) / 2, radius=max(0.6 * float((high - low).max()), 1e-6))
         return camera.facing(viewpoint)
 
-    def look_at(self, point: np.ndarray) -> None:
-        """Brings a point to the middle of the view."""
-        self.set_camera(replace(self._camera, target=(self._frame or Transform())(point)))
-
     def set_orthographic(self, orthographic: bool) -> None:
         self.set_camera(replace(self._camera, orthographic=orthographic))
 

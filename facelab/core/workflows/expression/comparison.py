@@ -50,7 +50,7 @@ class RealComparison:
 
     def distances(self, alignment: Alignment, vertices: np.ndarray) -> np.ndarray:
         """(n,) mm to the real scan: positive where that lies further out, NaN where it has no surface."""
-        return self._real.ruler(alignment.pose(vertices))
+        return self._real.distance_to(alignment.pose(vertices))
 
     def describe(self, alignment: Alignment) -> str:
         return (

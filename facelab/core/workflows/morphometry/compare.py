@@ -11,7 +11,7 @@ import numpy as np
 from facelab.core.errors import FaceLabError
 from facelab.core.formats.scans import write_scan
 from facelab.core.formats.tables import write_table
-from facelab.core.geometry.deviation import Deviation, Ruler, on_face, vertex_areas
+from facelab.core.geometry.deviation import Deviation, SurfaceDistance, on_face, vertex_areas
 from facelab.core.geometry.mesh import Mesh, triangle_areas
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.thinning import thin
@@ -90,12 +90,12 @@ class ScanComparison:
     change: SurfaceChange
     over: np.ndarray
     _remarks: tuple[str, ...]
-    _ruler: Ruler = field(repr=False)
+    _distance_to: SurfaceDistance = field(repr=False)
 
     @cached_property
     def distances(self) -> np.ndarray:
         """(n,) from each vertex of the reference to the other surface: positive further out, NaN where it has none."""
-        return _measure(self._ruler, self.overlay.fitted.pose.inverse()(self.overlay.fitted.model.vertices))
+        return _measure(self._distance_to, self.overlay.fitted.pose.inverse()(self.overlay.fitted.model.vertices))
 
     @cached_property
     def measured(self) -> RegionChange:
@@ -180,7 +180,7 @@ def compare(
         aligned_on = region.holds(reference, reference.frame(fit.vertices))
         return columns.change(_heights(other, motion.inverse()), aligned_on)
 
-    jobs: list[Callable[[], Any]] = [measure_volumes, lambda: Ruler(SurfaceLocator(whole), other.frame)]
+    jobs: list[Callable[[], Any]] = [measure_volumes, lambda: SurfaceDistance(SurfaceLocator(whole), other.frame)]
     (change, correction), to_other = parallel_map(call, jobs, progress, "Measuring volumes")
     motion = correction @ motion
     pose = reference.frame @ motion
@@ -270,15 +270,15 @@ def _summed_places(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
     return mesh.vertices[faces[:, 0]], triangle_areas(mesh.vertices, faces)
 
 
-def _measure(ruler: Ruler, points: np.ndarray, progress: Progress = silent) -> np.ndarray:
+def _measure(distance_to: SurfaceDistance, points: np.ndarray, progress: Progress = silent) -> np.ndarray:
     blocks = np.array_split(points, 1 + len(points) // _BLOCK)
-    return np.concatenate(list(parallel_map(ruler, blocks, progress, "Measuring distances")))
+    return np.concatenate(list(parallel_map(distance_to, blocks, progress, "Measuring distances")))
 
 
 def _heights(face: Face, motion: Transform) -> Heights:
-    """`Ruler.along` for rays that `motion` takes to the face."""
-    ruler = Ruler(SurfaceLocator(face.mesh), face.frame)
-    return lambda starts, directions: ruler.along(motion(starts), directions @ motion.rotation.T)
+    """`SurfaceDistance.along` for rays that `motion` takes to the face."""
+    distance_to = SurfaceDistance(SurfaceLocator(face.mesh), face.frame)
+    return lambda starts, directions: distance_to.along(motion(starts), directions @ motion.rotation.T)
 
 
 def _common_scale(reference: ScanInfo, other: ScanInfo) -> float | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facelab.core.geometry.deviation import Deviation, Ruler, on_face, section, vertex_areas
+from facelab.core.geometry.deviation import Deviation, SurfaceDistance, on_face, section, vertex_areas
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.thinning import cluster
@@ -47,7 +47,7 @@ class MeasuredOverlay:
         self.stages = tuple(dict.fromkeys((overlay.neutral, *overlay.iterations)))
         self._fitted_distances = fitted_distances
         self._measured: dict[Stage, MeasuredStage] = {}
-        self._ruler: Ruler | None = None
+        self._distance_to: SurfaceDistance | None = None
         # Thinned in the face frame, so that the net runs along the face however the file is turned.
         self._face = own_surface(overlay.probe, overlay.fitted.pose)
         self._wire = cluster(self._face, _WIRE_SPACING).mesh
@@ -69,5 +69,5 @@ class MeasuredOverlay:
     def _distances(self, stage: Stage) -> np.ndarray:
         if stage is self.overlay.fitted and self._fitted_distances is not None:
             return self._fitted_distances
-        self._ruler = self._ruler or Ruler(SurfaceLocator(self.overlay.probe), stage.pose)
-        return self._ruler(stage.pose.inverse()(stage.model.vertices))
+        self._distance_to = self._distance_to or SurfaceDistance(SurfaceLocator(self.overlay.probe), stage.pose)
+        return self._distance_to(stage.pose.inverse()(stage.model.vertices))
