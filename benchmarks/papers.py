@@ -58,7 +58,7 @@ TABLE_3 = (89.05, 86.86, 81.75, 72.02, 84.43, 77.13, 61.56, 88.57, 88.08, 87.11)
 
 
 @dataclass
-class Lab:
+class Replication:
     """The projects, made when first needed, and the claims that the experiments have tested."""
 
     options: argparse.Namespace
@@ -132,25 +132,27 @@ def show(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], of
     print(f"### {title}{size}\n", *(f"| {' | '.join(map(str, line))} |" for line in lines), "", sep="\n", flush=True)
 
 
-def compare_methods(lab: Lab, protocol: str, margin: float) -> dict[str, Evaluation]:
-    results = {method: evaluate(lab.study(protocol), method) for method in COMPARED}
+def compare_methods(replication: Replication, protocol: str, margin: float) -> dict[str, Evaluation]:
+    results = {method: evaluate(replication.study(protocol), method) for method in COMPARED}
     rows = [[f"`{method}`", *rates(each.figures), each.figures.failed] for method, each in results.items()]
     show(f"Lu & Jain, {protocol}", ["Method", *RATES, "Failed"], rows, results["rigid"])
     specific, generic, rigid = (results[method] for method in COMPARED[:3])
-    lab.claim_gain(f"Deformable models gain {margin} points on rigid ICP, {protocol}", specific, rigid, margin / 100)
-    lab.claim_better(f"Expression-specific models beat the generic one, {protocol}", specific.against(generic))
+    replication.claim_gain(
+        f"Deformable models gain {margin} points on rigid ICP, {protocol}", specific, rigid, margin / 100
+    )
+    replication.claim_better(f"Expression-specific models beat the generic one, {protocol}", specific.against(generic))
     return results
 
 
-def frontal(lab: Lab) -> None:
-    results = compare_methods(lab, "frontal", margin=7)
+def frontal(replication: Replication) -> None:
+    results = compare_methods(replication, "frontal", margin=7)
     for baseline in "nose", "pca":
-        lab.claim_better(f"Deformable models beat `{baseline}`", results["lu-jain"].against(results[baseline]))
+        replication.claim_better(f"Deformable models beat `{baseline}`", results["lu-jain"].against(results[baseline]))
 
 
-def multiview(lab: Lab) -> None:
-    compared = list(compare_methods(lab, "multiview", margin=10).values())
-    results = with_measured(lab.study("multiview"), compared, [breakdowns.YAW])
+def multiview(replication: Replication) -> None:
+    compared = list(compare_methods(replication, "multiview", margin=10).values())
+    results = with_measured(replication.study("multiview"), compared, [breakdowns.YAW])
     probes = results[0].pairs.probes
     turned = np.array([probe.attributes.get(breakdowns.YAW) != breakdowns.band(breakdowns.YAW, 0) for probe in probes])
     neutral = np.array([probe.expression == NEUTRAL for probe in probes])
@@ -160,13 +162,15 @@ def multiview(lab: Lab) -> None:
     rows = [[f"`{method}`", *(percent(case.rank1) for case in both)] for method, both in cases.items()]
     show("Lu & Jain, rank-1 of probes turned by 45 degrees", ["Method", "Neutral", "Smiling"], rows)
     hard = np.flatnonzero(turned & ~neutral)
-    lab.claim_better("Deformable models help on turned, smiling probes", on_probes(results[0], hard, results[2], hard))
+    replication.claim_better(
+        "Deformable models help on turned, smiling probes", on_probes(results[0], hard, results[2], hard)
+    )
 
 
-def solvers(lab: Lab) -> None:
+def solvers(replication: Replication) -> None:
     """BFGS is slow, so both solvers get the probes of one expression, the one that rigid ICP finds hard."""
-    study = lab.study("frontal")
-    protocol, pairs = protocol_pairs(study, lab.probes("happy"))
+    study = replication.study("frontal")
+    protocol, pairs = protocol_pairs(study, replication.probes("happy"))
     probes, found = [probe.id for probe in pairs.probes], {}
     for solver in "linear", "bfgs":
         moments: list[float] = []
@@ -186,30 +190,34 @@ def solvers(lab: Lab) -> None:
     show("Lu & Jain, solving for the weights", ["Solver", *RATES, "CPU ms a pair"], rows, found["bfgs"][0])
     (linear, quick), (bfgs, slow) = found.values()
     change, speed = linear.against(bfgs)["rank1"], f"; {slow / quick:.1f} times as fast"
-    lab.claim_loss("The linear solve loses little against BFGS", [change], little=True, also=speed)
+    replication.claim_loss("The linear solve loses little against BFGS", [change], little=True, also=speed)
 
 
-def controls(lab: Lab) -> None:
+def controls(replication: Replication) -> None:
     sizes = {1: {"controls": 1}, 3: {"controls": 3}, 10: {}}
-    results = {size: evaluate(lab.study("frontal"), "lu-jain", settings=chosen) for size, chosen in sizes.items()}
+    results = {
+        size: evaluate(replication.study("frontal"), "lu-jain", settings=chosen) for size, chosen in sizes.items()
+    }
     rows = [[size, *rates(each.figures)] for size, each in results.items()]
     show("Lu & Jain, size of the control group", ["Subjects", *RATES], rows, results[10])
-    lab.claim_better("A larger control group helps (10 subjects against 3)", results[10].against(results[3]))
+    replication.claim_better("A larger control group helps (10 subjects against 3)", results[10].against(results[3]))
 
 
-def warp_on_neutral(lab: Lab, settings: Mapping[str, Any]) -> Evaluation:
-    return evaluate(lab.study("frontal"), "warp", settings=settings, protocol=lab.probes(NEUTRAL))
+def warp_on_neutral(replication: Replication, settings: Mapping[str, Any]) -> Evaluation:
+    return evaluate(replication.study("frontal"), "warp", settings=settings, protocol=replication.probes(NEUTRAL))
 
 
-def table_1(lab: Lab) -> None:
-    results = [warp_on_neutral(lab, settings) for settings, _ in TABLE_1.values()]
+def table_1(replication: Replication) -> None:
+    results = [warp_on_neutral(replication, settings) for settings, _ in TABLE_1.values()]
     rows = [[name, *rates(each.figures), TABLE_1[name][1]] for name, each in zip(TABLE_1, results, strict=True)]
     show("Erdogmus & Dugelay, Table 1: neutral probes", ["Variant", *RATES, "Published"], rows, results[0])
-    lab.claim_better("Weights and normalisation help (m2)", results[3].against(results[1]))
+    replication.claim_better("Weights and normalisation help (m2)", results[3].against(results[1]))
 
 
-def table_2(lab: Lab) -> None:
-    results = [evaluate(lab.study("frontal"), "warp", settings=each) for each in (M1 | PUBLISHED, M2 | PUBLISHED)]
+def table_2(replication: Replication) -> None:
+    results = [
+        evaluate(replication.study("frontal"), "warp", settings=each) for each in (M1 | PUBLISHED, M2 | PUBLISHED)
+    ]
     parts = [each.breakdown(breakdowns.SIZE) | {"all": each.figures} for each in results]
     rows = [
         [size, variant, *rates(part[size]), printed]
@@ -217,18 +225,27 @@ def table_2(lab: Lab) -> None:
         for variant, part, printed in zip(("m1", "m2"), parts, published, strict=True)
     ]
     rows.append(
-        ["all", "m2 as a single claim (the default)", *rates(evaluate(lab.study("frontal"), "warp").figures), ""]
+        [
+            "all",
+            "m2 as a single claim (the default)",
+            *rates(evaluate(replication.study("frontal"), "warp").figures),
+            "",
+        ]
     )
     show("Erdogmus & Dugelay, Table 2: expressions", ["Probes", "Variant", *RATES, "Published"], rows, results[0])
     m1, sizes = results[0], breakdowns.groups(results[0].pairs.probes, breakdowns.SIZE)
-    lab.claim_better("Small expressions cost `warp` accuracy (m1)", on_probes(m1, sizes["neutral"], m1, sizes["small"]))
-    lab.claim_better("Large expressions cost it more", on_probes(m1, sizes["small"], m1, sizes["large"]))
-    lab.claim_better("Over all probes, m1 beats m2", m1.against(results[1]))
+    replication.claim_better(
+        "Small expressions cost `warp` accuracy (m1)", on_probes(m1, sizes["neutral"], m1, sizes["small"])
+    )
+    replication.claim_better("Large expressions cost it more", on_probes(m1, sizes["small"], m1, sizes["large"]))
+    replication.claim_better("Over all probes, m1 beats m2", m1.against(results[1]))
 
 
-def table_3(lab: Lab) -> None:
+def table_3(replication: Replication) -> None:
     methods = make_method("warp", M1 | PUBLISHED), "robust"
-    warp, robust = map(dict, degradation_study(lab.study("frontal"), methods, probes_per_subject=lab.options.degraded))
+    warp, robust = map(
+        dict, degradation_study(replication.study("frontal"), methods, probes_per_subject=replication.options.degraded)
+    )
     rows = [
         [name, f"{published}%", percent(warp[name].figures.rank1), percent(robust[name].figures.rank1)]
         for name, published in zip(warp, TABLE_3, strict=True)
@@ -245,13 +262,13 @@ def table_3(lab: Lab) -> None:
         (("decimation-8",), "Strong decimation costs it much", True),
         (("noise-0.8",), "Strong noise costs it much", True),
     ):
-        lab.claim_loss(text, (warp[name].against(warp[INTACT])["rank1"] for name in names), little=not large)
+        replication.claim_loss(text, (warp[name].against(warp[INTACT])["rank1"] for name in names), little=not large)
 
 
-def landmark_count(lab: Lab) -> None:
+def landmark_count(replication: Replication) -> None:
     counts = 3, 6, 9, 12, 15
     results = {
-        (count, icp): warp_on_neutral(lab, {"landmarks": count, "icp": icp})
+        (count, icp): warp_on_neutral(replication, {"landmarks": count, "icp": icp})
         for count in counts
         for icp in (False, True)
     }
@@ -260,12 +277,14 @@ def landmark_count(lab: Lab) -> None:
     ]
     header = ["Landmarks", *RATES[:2], "Rank-1 with ICP", "VR with ICP"]
     show("Erdogmus & Dugelay, landmarks used for alignment: neutral probes", header, rows, results[3, True])
-    lab.claim_better("Without ICP, more landmarks help (15 against 3)", results[15, False].against(results[3, False]))
+    replication.claim_better(
+        "Without ICP, more landmarks help (15 against 3)", results[15, False].against(results[3, False])
+    )
     change = results[3, True].against(results[15, True])["rank1"]
-    lab.claim_loss("With ICP, 3 landmarks lose little against 15", [change], little=True)
+    replication.claim_loss("With ICP, 3 landmarks lose little against 15", [change], little=True)
 
 
-EXPERIMENTS: dict[str, Callable[[Lab], None]] = {
+EXPERIMENTS: dict[str, Callable[[Replication], None]] = {
     run.__name__.replace("_", "-"): run
     for run in (frontal, multiview, solvers, controls, table_1, table_2, table_3, landmark_count)
 }
@@ -284,15 +303,15 @@ def main() -> None:
     with ExitStack() as closing:
         folder = options.work or Path(closing.enter_context(tempfile.TemporaryDirectory()))
         folder.mkdir(parents=True, exist_ok=True)
-        lab = Lab(options, folder, closing)
+        replication = Replication(options, folder, closing)
         for name in options.only:
             start, start_cpu = time.perf_counter(), sum(os.times()[:4])
-            EXPERIMENTS[name](lab)
+            EXPERIMENTS[name](replication)
             print(
                 f"{name}: {time.perf_counter() - start:.0f} s, CPU {sum(os.times()[:4]) - start_cpu:.0f} s",
                 file=sys.stderr,
             )
-        show("The papers' claims", ["Claim", "Here", "Verdict"], lab.claims)
+        show("The papers' claims", ["Claim", "Here", "Verdict"], replication.claims)
 
 
 if __name__ == "__main__":

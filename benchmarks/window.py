@@ -44,7 +44,7 @@ def memory_gb(field: str) -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 2**20
 
 
-class Watch:
+class Stopwatch:
     """Times an action until all the work that it started has ended."""
 
     def __init__(self, window: MainWindow) -> None:
@@ -101,7 +101,7 @@ def time_window(path: Path, switches: int) -> None:
     window.activateWindow()
     warming.import_libraries(silent)
     warming.warm_up(silent)
-    watch = Watch(window)
+    watch = Stopwatch(window)
     watch.time("open the project and show a scan", lambda: window.open_project(path), "2")
     document, browser, annotate = window.document, window.desk.browser, window.desk.workspace("Annotate")
 

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QMenu
 from facelab.gui import help, theme
 from facelab.gui.commands import Command
 from facelab.gui.start import recent_projects
+from facelab.gui.widgets import menu_text
 
 if TYPE_CHECKING:
     from facelab.gui.desk import Desk
@@ -44,7 +45,7 @@ class Menus:
             (self._redo, "Redo", history.undone if history else []),
         ):
             action.setEnabled(bool(steps))
-            action.setText(f"{verb} {steps[-1].text.replace('&', '&&')}" if steps else verb)
+            action.setText(f"{verb} {menu_text(steps[-1].text)}" if steps else verb)
         workspace = desk.built.get(desk.current_name) if desk else None
         wanted = workspace.menu.menuAction() if workspace and not workspace.menu.isEmpty() else None
         if wanted is not self._workspace_menu:

@@ -44,6 +44,11 @@ def tooltip(text: str) -> str:
     return f'<p style="white-space:{wrapping}">{html.escape(text)}</p>' if text else ""
 
 
+def menu_text(text: str) -> str:
+    """Qt reads & in a menu as the mark of a shortcut; this keeps it text."""
+    return text.replace("&", "&&")
+
+
 def button(text: str, run: Callable[[], object], tip: str = "", *, primary: bool = False) -> QPushButton:
     widget = QPushButton(text)
     widget.setToolTip(tooltip(tip))

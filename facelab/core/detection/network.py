@@ -38,7 +38,7 @@ class Layers(Protocol):
     def enlarge(self, images: Any) -> Any: ...
 
 
-class Outputs(NamedTuple):
+class Predictions(NamedTuple):
     """What the landmark network makes of n views."""
 
     odds: Any  # (n,) log odds of a face
@@ -67,7 +67,7 @@ def pose_network(layers: Layers, images: Any) -> tuple[Any, Any]:
     return out[:, 0], points + layers.arrays.asarray(POSE_POINTS.astype(np.float32))
 
 
-def landmark_network(layers: Layers, images: Any) -> Outputs:
+def landmark_network(layers: Layers, images: Any) -> Predictions:
     """Each patch of the view votes for each landmark and its error; the result is their weighted mean."""
     count, arrays = len(images), layers.arrays
     fine = _stage(layers, "fine", layers.conv("stem", images, 16, 4, 2), 32)
@@ -88,7 +88,7 @@ def landmark_network(layers: Layers, images: Any) -> Outputs:
     # Each place of the fine stage gives the cover of its own two by two.
     detail = layers.conv("cover_mix", fine + layers.enlarge(layers.conv("cover_context", cells, 32, 1)), 16, 1)
     cover = layers.conv("cover", detail, 4, 1, linear=True).reshape(count, FINE[0] // 4, FINE[1] // 4, 2, 2)
-    return Outputs(
+    return Predictions(
         odds=layers.conv("face", whole, 1, 1, linear=True).reshape(count),
         points=points,
         errors=arrays.exp(means[..., 3]),

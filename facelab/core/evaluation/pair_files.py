@@ -10,9 +10,10 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from facelab.core.errors import BadFileError, FaceLabError
-from facelab.core.evaluation.scores import NameKey, Pairs, Sample, codes, listed, natural_order
+from facelab.core.evaluation.scores import NameKey, Pairs, Sample, codes, natural_order
 from facelab.core.formats.reading import MEGABYTE, read_text, reading, within_limit
 from facelab.core.formats.tables import Row, Table, find_table, name_key, parse_number, split_rows
+from facelab.core.wording import first_few
 
 MAX_PAIRS = 100_000_000
 MAX_MATRIX_BYTES = 2048 * MEGABYTE
@@ -42,7 +43,7 @@ class ScanNames:
         found = next(filter(None, (self._loose.get(natural_order(text)) for text in (name, path.name, path.stem))), [])
         if len(found) > 1:
             raise BadFileError(
-                f"In {source}, '{name}' could be {listed([each.name for each in found])}. Use scan names."
+                f"In {source}, '{name}' could be {first_few([each.name for each in found])}. Use scan names."
             )
         return found[0] if found else None
 
@@ -54,7 +55,7 @@ class ScanNames:
         """Each scan once."""
         found = {name: self.find(name, source) for name in names}
         if unknown := [name for name, sample in found.items() if sample is None]:
-            raise BadFileError(f"The project lacks scans named in {source}: {listed(unknown)}. Import them first.")
+            raise BadFileError(f"The project lacks scans named in {source}: {first_few(unknown)}. Import them first.")
         return list({sample.name: sample for sample in found.values() if sample}.values())
 
 
@@ -130,7 +131,7 @@ class PairTable:
     def _places(self, written: Sequence[str], wanted: Sequence[Sample], names: ScanNames) -> np.ndarray:
         found = [(sample.name, place) for place, name in enumerate(written) if (sample := names.find(name, self.name))]
         if twice := [name for name, count in Counter(name for name, _ in found).items() if count > 1]:
-            raise BadFileError(f"{self.name} has two rows or columns for {listed(twice)}. Keep one.")
+            raise BadFileError(f"{self.name} has two rows or columns for {first_few(twice)}. Keep one.")
         places = dict(found)
         return np.array([places.get(sample.name, -1) for sample in wanted])
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from facelab.core.errors import FaceLabError
 from facelab.core.evaluation.pair_files import PairTable, ScanNames, read_pair_table, read_scan_list
-from facelab.core.evaluation.scores import NameKey, Pairs, Sample, listed, natural_order, same
+from facelab.core.evaluation.scores import NameKey, Pairs, Sample, natural_order, same
 from facelab.core.formats.dates import date_heading, read_dates
 from facelab.core.formats.naming import capture_of
+from facelab.core.wording import first_few
 
 PROTOCOLS = {
     "roles": "Gallery and probes as their roles give them",
@@ -133,7 +134,7 @@ def _first_neutral(samples: Sequence[Sample], warnings: list[str]) -> list[Sampl
             doubtful.append(subject)
     if doubtful:
         warnings.append(
-            f"The dates of {listed(doubtful)} are missing, unreadable, or could have the day or the month first, so "
+            f"The dates of {first_few(doubtful)} are missing, unreadable, or could have the day or the month first, so "
             "their gallery scans are the first by name. Write each date as 2024-06-03."
         )
     return gallery
@@ -157,8 +158,8 @@ def _without(pairs: Pairs, dropped: Sequence[bool] | np.ndarray, reason: str) ->
     if not names:
         return pairs
     if dropped.all():
-        raise FaceLabError(f"None of the probes can be evaluated: {reason} ({listed(names)}).")
-    warning = f"{len(names):,} of the probes are left out because {reason}: {listed(names)}."
+        raise FaceLabError(f"None of the probes can be evaluated: {reason} ({first_few(names)}).")
+    warning = f"{len(names):,} of the probes are left out because {reason}: {first_few(names)}."
     probes = tuple(probe for probe, drop in zip(pairs.probes, dropped, strict=True) if not drop)
     return Pairs(probes, pairs.gallery, pairs.counted[~dropped], (*pairs.warnings, warning))
 
@@ -170,7 +171,7 @@ def _without_controls(pairs: Pairs, controls: Sequence[Sample]) -> Pairs:
     subjects |= {sample.subject for sample in (*pairs.probes, *pairs.gallery) if sample.surface in surfaces}
     subjects.discard("")
     if enrolled := sorted(subjects & {sample.subject for sample in pairs.gallery}):
-        pairs = _warned(pairs, f"These control subjects are also in the gallery: {listed(enrolled)}.")
+        pairs = _warned(pairs, f"These control subjects are also in the gallery: {first_few(enrolled)}.")
     reason = "their subjects are in the control group, whose expressions the models learn; use other people as controls"
     return _without(pairs, [probe.subject in subjects for probe in pairs.probes], reason)
 
@@ -187,10 +188,10 @@ def _without_copies(pairs: Pairs, expect_self_pairs: bool) -> Pairs:
     pairs = replace(pairs, counted=pairs.counted & ~(copies & genuine))
     if twins := [f"{probe.name} and {scan.name}" for probe, scan in found if probe.subject == scan.subject]:
         pairs = _warned(
-            pairs, f"The same file is both probe and gallery, so these pairs are left out: {listed(twins)}."
+            pairs, f"The same file is both probe and gallery, so these pairs are left out: {first_few(twins)}."
         )
     if mixed := [f"{probe.name} and {scan.name}" for probe, scan in found if probe.subject != scan.subject]:
-        pairs = _warned(pairs, f"The same file stands under two subjects; check their labels: {listed(mixed)}.")
+        pairs = _warned(pairs, f"The same file stands under two subjects; check their labels: {first_few(mixed)}.")
     if expect_self_pairs:
         return pairs
     reason = "their subjects' only gallery scan is the same file as the probe; use a second scan of each person"
@@ -204,7 +205,7 @@ def _without_one_capture(pairs: Pairs) -> Pairs:
         return pairs
     names = [f"{pairs.probes[row].name} and {pairs.gallery[column].name}" for row, column in np.argwhere(twins)]
     pairs = replace(pairs, counted=pairs.counted & ~twins)
-    pairs = _warned(pairs, f"These are the same capture, so they are not counted as a pair: {listed(names)}.")
+    pairs = _warned(pairs, f"These are the same capture, so they are not counted as a pair: {first_few(names)}.")
     reason = "their subjects' only gallery scan is of the same capture"
     return _without(pairs, twins.any(1) & ~pairs.genuine.any(1), reason)
 
@@ -217,13 +218,13 @@ def _checked(pairs: Pairs) -> Pairs:
     if not (pairs.counted & ~genuine).any():
         raise FaceLabError("Every pair shows the same person, so no error can be measured. Add other people's scans.")
     if unnamed := [scan.name for scan in pairs.gallery if not scan.subject]:
-        pairs = _warned(pairs, f"These gallery scans have no subject and count as other people: {listed(unnamed)}.")
+        pairs = _warned(pairs, f"These gallery scans have no subject and count as other people: {first_few(unnamed)}.")
     if not mated.all():
         strangers = sorted({pairs.probes[row].subject for row in np.flatnonzero(~mated)})
         pairs = _warned(
             pairs,
             f"{(~mated).sum():,} of the probes are strangers', with no scan of their subject in the gallery "
-            f"({listed(strangers)}). They count as impostors and in the open-set figure, not in rank-1.",
+            f"({first_few(strangers)}). They count as impostors and in the open-set figure, not in rank-1.",
         )
     return pairs
 

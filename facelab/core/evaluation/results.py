@@ -13,8 +13,9 @@ from facelab.core.errors import FaceLabError
 from facelab.core.evaluation.breakdowns import groups
 from facelab.core.evaluation.metrics import STANDARD_FAR, Figures, Rate, measure
 from facelab.core.evaluation.paired import Difference, paired_test
-from facelab.core.evaluation.scores import Pairs, Sample, codes, listed
+from facelab.core.evaluation.scores import Pairs, Sample, codes
 from facelab.core.evaluation.trials import Trials
+from facelab.core.wording import first_few
 
 _FEW_SUBJECTS = 10
 _MOST_CAUSES = 5
@@ -181,7 +182,9 @@ class Evaluation:
     def _gallery_warnings(self) -> list[str]:
         enrolled = (scan for scan in self.pairs.gallery if scan.role == "gallery")
         names = [scan.name for scan in enrolled if scan.expression not in ("", "neutral")]
-        text = f"{len(names):,} of the gallery's scans are not neutral, as the papers' methods assume: {listed(names)}."
+        text = (
+            f"{len(names):,} of the gallery's scans are not neutral, as the papers' methods assume: {first_few(names)}."
+        )
         return [text] if names else []
 
     def _size_warnings(self) -> list[str]:
@@ -205,7 +208,7 @@ class Evaluation:
     def _own_warnings(self) -> list[str]:
         found = list(self.origin.notes)
         if failed := [self.pairs.probes[row].name for row in np.flatnonzero(self.trials.failed)]:
-            found.append(f"{len(failed):,} of the probes have no scores and count as misses: {listed(failed)}.")
+            found.append(f"{len(failed):,} of the probes have no scores and count as misses: {first_few(failed)}.")
         if self.figures.roc and (tied := self.figures.roc.tied_at(self.far)) > 0.01:
             found.append(
                 f"{tied:.0%} of the genuine scores equal impostor scores at the threshold for {100 * self.far:g}% "
@@ -215,14 +218,14 @@ class Evaluation:
         if count := np.count_nonzero(lacking):
             scans = [self.pairs.gallery[column].name for column in np.flatnonzero(lacking.any(0))]
             found.append(
-                f"{count:,} pairs of probes that did not fail have no score, at the gallery scans {listed(scans)}. "
+                f"{count:,} pairs of probes that did not fail have no score, at the gallery scans {first_few(scans)}. "
                 "Genuine ones count as misses; impostor ones are left out, which makes ranking easier."
             )
         causes = defaultdict(list)
         for name in dict.fromkeys(scan.name for scan in (*self.pairs.probes, *self.pairs.gallery)):
             if name in self.origin.failures:
                 causes[self.origin.failures[name]].append(name)
-        return found + [f"{listed(names)}: {cause}" for cause, names in islice(causes.items(), _MOST_CAUSES)]
+        return found + [f"{first_few(names)}: {cause}" for cause, names in islice(causes.items(), _MOST_CAUSES)]
 
 
 Degraded = Sequence[tuple[str, Evaluation]]

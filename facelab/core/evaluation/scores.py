@@ -50,11 +50,6 @@ def same(rows: Sequence[str], columns: Sequence[str]) -> np.ndarray:
     return numbers[: len(rows), None] == numbers[len(rows) :]
 
 
-def listed(names: Sequence[str], most: int = 5) -> str:
-    """The first few names, for a message."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 def natural_order(text: str) -> NameKey:
     """A sort key that puts 9 before 10, and sees no difference in case or leading zeros."""
     parts = re.split(r"(\d{1,30})", text.casefold())

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from facelab.core.errors import BadFileError
 from facelab.core.formats.numberings import Detected, names_by_order
 from facelab.core.formats.points.specimen import Specimen
-from facelab.core.formats.reading import some
 from facelab.core.formats.tables import name_key
 from facelab.core.landmarks.synonyms import label_for
+from facelab.core.wording import first_few
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Vocabulary:
         mapping |= chosen
         if unknown := [name for name in found.labels if name not in mapping]:
             remarks.append(
-                f"Kept as extra landmarks under their own names or numbers: {some(unknown)}. "
+                f"Kept as extra landmarks under their own names or numbers: {first_few(unknown)}. "
                 "To name them, map them in the import dialog or with --map."
             )
         taken = set(mapping.values())

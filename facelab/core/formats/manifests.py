@@ -7,9 +7,10 @@ from pathlib import Path
 from facelab.core.errors import BadFileError
 from facelab.core.formats.cameras import Calibration
 from facelab.core.formats.dates import date_heading, iso_text, read_dates
-from facelab.core.formats.reading import composed, file_key, reading, some
+from facelab.core.formats.reading import composed, file_key, reading
 from facelab.core.formats.tables import Table, is_missing, read_table
 from facelab.core.formats.units import parse_units
+from facelab.core.wording import first_few
 
 MANIFEST_SUFFIXES = (".csv", ".tsv")
 _FILE = ("file", "filename", "file_name", "path", "file_path", "filepath", "scan_file", "files")
@@ -114,7 +115,9 @@ def _rewrite_dates(table: Table) -> list[str]:
             cells[column] = text if text[:4].isdigit() and text[4:5] in ("", "-") else iso_text(by_day)
         elif not is_missing(text):
             (ambiguous if by_day else unreadable)[text[:40]] = None
-    return [f"These dates {why}: {some(texts)}. Write them as 2024-06-03." for why, texts in doubtful.items() if texts]
+    return [
+        f"These dates {why}: {first_few(texts)}. Write them as 2024-06-03." for why, texts in doubtful.items() if texts
+    ]
 
 
 def _locate(cell: str, folder: Path) -> Path:

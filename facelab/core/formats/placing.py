@@ -8,13 +8,13 @@ import numpy as np
 
 from facelab.core.errors import LandmarkError
 from facelab.core.formats.points.specimen import Specimen
-from facelab.core.formats.reading import some
 from facelab.core.formats.units import MM_PER_UNIT
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import MANUAL, STABLE, mirrored, side_of
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
+from facelab.core.wording import first_few
 
 ON_SURFACE_MM = 3.0
 _NEAR_SURFACE_MM = 15.0  # for the median point; beyond it they belong to some other scan
@@ -77,7 +77,7 @@ def in_scan_coordinates(found: Specimen, surface: Surface) -> Specimen:
         elif distance > _NEAR_SURFACE_MM and moved[label].source == Source.IMPORTED:
             astray.append(label)
     if astray:
-        notes.append(f"These points lie over {_NEAR_SURFACE_MM:.0f} mm from the surface: {some(astray)}.")
+        notes.append(f"These points lie over {_NEAR_SURFACE_MM:.0f} mm from the surface: {first_few(astray)}.")
     return _without_codes(replace(found, points=moved).noting(*notes), codes)
 
 
@@ -119,7 +119,7 @@ def _without_codes(found: Specimen, codes: list[str]) -> Specimen:
     if not codes:
         return found
     kept = replace(found, points=found.landmarks.updated(dict.fromkeys(codes)).points, coded=found.coded - set(codes))
-    return kept.noting(f"Taken as missing, since their coordinates are a code such as 9999 or -1: {some(codes)}.")
+    return kept.noting(f"Taken as missing, since their coordinates are a code such as 9999 or -1: {first_few(codes)}.")
 
 
 def _best_reading(found: Specimen, points: np.ndarray, surface: Surface) -> tuple[np.ndarray, list[str]]:

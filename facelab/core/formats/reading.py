@@ -7,14 +7,14 @@ import struct
 import unicodedata
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
 from facelab.core.errors import BadFileError, FaceLabError
+from facelab.core.wording import first_few
 
 MEGABYTE = 1 << 20
 MAX_SCAN_BYTES = 2048 * MEGABYTE
@@ -135,11 +135,6 @@ def within_limit(count: int, limit: int, things: str) -> int:
     return count
 
 
-def some(names: Collection[str]) -> str:
-    """A few of many names, for a message."""
-    return ", ".join(islice(names, 5)) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-
-
 def composed(name: str) -> str:
     """With each accent part of its letter. macOS keeps them apart, which would make two names of one."""
     return unicodedata.normalize("NFC", name)
@@ -155,7 +150,7 @@ def merged_notes(notes: Iterable[str]) -> list[str]:
     scans = defaultdict(list)
     for name, _, remark in (note.partition(": ") for note in notes):
         scans[remark].append(name)
-    return [f"{some(names)}: {remark}" for remark, names in scans.items()]
+    return [f"{first_few(names)}: {remark}" for remark, names in scans.items()]
 
 
 def cut_short(sign: str = "it ends before all its data") -> BadFileError:

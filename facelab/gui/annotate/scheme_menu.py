@@ -10,6 +10,7 @@ from facelab.core.workflows.annotation.scheme_additions import unlisted_points
 from facelab.core.workflows.annotation.schemes import other_schemes
 from facelab.gui.annotate.scheme_editor import SchemeEditor
 from facelab.gui.annotate.session import Session
+from facelab.gui.widgets import menu_text
 
 
 def list_schemes(menu: QMenu, session: Session, editor: SchemeEditor) -> None:
@@ -25,7 +26,7 @@ def list_schemes(menu: QMenu, session: Session, editor: SchemeEditor) -> None:
         own = {} if any(each.text == in_use.text for each in built_in.values()) else {"": in_use}
         for source, scheme in (built_in | own | other_schemes(session.document.study)).items():
             name = source if source and source not in built_in else scheme.name
-            text = f"{_literal(name)} ({len(scheme.labels)} points)"
+            text = f"{menu_text(name)} ({len(scheme.labels)} points)"
             listed.append(action := QAction(text, menu, checkable=True, checked=scheme.text == in_use.text))
             if scheme.text != in_use.text:
                 action.triggered.connect(partial(lambda source, _=False: editor.use(source), source))
@@ -40,12 +41,8 @@ def list_unlisted_points(menu: QMenu, session: Session, editor: SchemeEditor) ->
     def refill() -> None:
         menu.clear()
         for label, name in unlisted_points(session.document.study).items():
-            menu.addAction(_literal(name), partial(editor.adopt, label))
+            menu.addAction(menu_text(name), partial(editor.adopt, label))
         if menu.isEmpty():
             menu.addAction("The scheme has them all").setEnabled(False)
 
     menu.aboutToShow.connect(refill)
-
-
-def _literal(text: str) -> str:
-    return text.replace("&", "&&")

@@ -9,7 +9,7 @@ from facelab.core.expression.group import Origin
 from facelab.core.progress import Progress
 from facelab.core.project.records import NEUTRAL
 from facelab.core.workflows.expression.controls import export_control_group, import_control_group
-from facelab.core.workflows.expression.standing import Standing, Verdict, judge
+from facelab.core.workflows.expression.standing import Assessment, Standing, judge
 from facelab.gui import theme
 from facelab.gui.expressions.session import ExpressionSession
 from facelab.gui.widgets import ask_open_paths, ask_save_path, button, label, tooltip
@@ -33,7 +33,7 @@ class ControlTable(QWidget):
         super().__init__()
         self._session, self._document = session, session.document
         self._stale = False
-        self._cells: dict[tuple[int, int], Verdict] = {}
+        self._cells: dict[tuple[int, int], Assessment] = {}
         self.summary, self.remark = label(kind="heading", wrap=True), label(kind="muted", wrap=True)
         self.table = QTableWidget()
         self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
@@ -92,12 +92,12 @@ class ControlTable(QWidget):
         controls = self._session.controls
         assert controls is not None
         judged = judge(self._document.study, controls)
-        verdicts = sorted(judged, key=lambda verdict: verdict.standing)  # in a cell, the worst comes last
-        subjects = list(dict.fromkeys(verdict.subject for verdict in judged))
-        names = [NEUTRAL] * any(verdict.scan_id is not None for verdict in verdicts)
-        names = list(dict.fromkeys(names + [verdict.expression.casefold() for verdict in judged]))
+        assessments = sorted(judged, key=lambda assessment: assessment.standing)  # in a cell, the worst comes last
+        subjects = list(dict.fromkeys(assessment.subject for assessment in judged))
+        names = [NEUTRAL] * any(assessment.scan_id is not None for assessment in assessments)
+        names = list(dict.fromkeys(names + [assessment.expression.casefold() for assessment in judged]))
         self._cells = {
-            (subjects.index(each.subject), names.index(each.expression.casefold())): each for each in verdicts
+            (subjects.index(each.subject), names.index(each.expression.casefold())): each for each in assessments
         }
         self.table.clear()
         self.table.setRowCount(len(subjects))
@@ -109,21 +109,23 @@ class ControlTable(QWidget):
         for row in range(len(subjects)):
             for column in range(len(names)):
                 item = QTableWidgetItem(absent, "Missing")
-                if verdict := self._cells.get((row, column)):
-                    item = QTableWidgetItem(icons[verdict.standing], _LOOKS[verdict.standing][0])
-                    item.setToolTip(tooltip(verdict.remark))
+                if assessment := self._cells.get((row, column)):
+                    item = QTableWidgetItem(icons[assessment.standing], _LOOKS[assessment.standing][0])
+                    item.setToolTip(tooltip(assessment.remark))
                 self.table.setItem(row, column, item)
         missing = len(subjects) * len(names) - len(self._cells)
-        flagged = sum(verdict.standing >= Standing.OUTLIER for verdict in self._cells.values())
+        flagged = sum(assessment.standing >= Standing.OUTLIER for assessment in self._cells.values())
         self.summary.setText(f"Using {controls.group.description}: {missing} missing, {flagged} to check")
         self._forget.setVisible(Origin.IMPORTED in controls.origins)
         own = Origin.OWN in controls.origins
         self.remark.setText("Choose a cell to read more; double-click it to open its scan." if own else _ADVICE)
 
     def _explain(self, row: int, column: int) -> None:
-        verdict = self._cells.get((row, column))
-        self.remark.setText(verdict.remark if verdict else "This subject has no control scan with this expression.")
+        assessment = self._cells.get((row, column))
+        self.remark.setText(
+            assessment.remark if assessment else "This subject has no control scan with this expression."
+        )
 
     def _open(self, row: int, column: int) -> None:
-        if (verdict := self._cells.get((row, column))) and verdict.scan_id is not None:
-            self._document.show_point(verdict.scan_id, verdict.label)
+        if (assessment := self._cells.get((row, column))) and assessment.scan_id is not None:
+            self._document.show_point(assessment.scan_id, assessment.label)

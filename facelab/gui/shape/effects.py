@@ -23,7 +23,7 @@ from facelab.gui.shape.page import MESH, REPORT, ResultPage, Writer, column
 from facelab.gui.view.display import DisplayScan
 from facelab.gui.view.overlays import Arrows, Lines, Markers
 from facelab.gui.view.scan_view import ScanView
-from facelab.gui.widgets import label, row, tooltip
+from facelab.gui.widgets import label, menu_text, row, tooltip
 
 _BEYOND = 2  # how many times the change the slider goes past each of its ends
 _DESIGNS = [("Unpaired", (False, False)), ("Paired", (True, False)), ("Scans independent", (False, True))]
@@ -90,7 +90,7 @@ class EffectsPage(ResultPage):
         if values != [action.data() for action in menu.actions()]:
             menu.clear()
             for value in values:
-                action = menu.addAction(value.replace("&", "&&"))
+                action = menu.addAction(menu_text(value))
                 action.setCheckable(True)
                 action.setData(value)
         self.groups.setEnabled(len(values) > 2)

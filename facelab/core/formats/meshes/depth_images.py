@@ -17,7 +17,8 @@ from facelab.core.errors import BadFileError
 from facelab.core.formats.cameras import Calibration, Camera, read_calibration
 from facelab.core.formats.meshes.companions import IMAGE_SUFFIXES, Companions
 from facelab.core.formats.meshes.raw import RawScan, from_grid, grid_faces, grid_uv, take
-from facelab.core.formats.reading import MAX_VERTICES, cut_short, some, within_limit
+from facelab.core.formats.reading import MAX_VERTICES, cut_short, within_limit
+from facelab.core.wording import first_few
 
 SUFFIXES = (".png", ".tif", ".tiff", ".npy")
 _DEPTH_MODES = ("I;16", "I;16L", "I;16B", "I", "F")
@@ -195,7 +196,7 @@ def _camera(known: Calibration, width: int, height: int, companions: Companions)
     cameras = [each for each in known.cameras if each.size in (None, (width, height))]
     cameras = cameras or [each for each in known.cameras if each.size and _same_shape(each.size, (width, height))]
     if not cameras:
-        sizes = some([f"{each.size[0]} × {each.size[1]}" for each in known.cameras if each.size])
+        sizes = first_few([f"{each.size[0]} × {each.size[1]}" for each in known.cameras if each.size])
         raise BadFileError(
             f"it has {width} × {height} pixels, but its intrinsics are for {sizes}. Give the right ones."
         )
@@ -203,7 +204,7 @@ def _camera(known: Calibration, width: int, height: int, companions: Companions)
     fitting = [each for each in cameras if each.is_colour == aligned] or cameras
     fitting = [each for each in fitting if "depth" in each.name and not aligned] or fitting
     if len({(each.fx, each.cx) for each in fitting}) > 1:
-        raise BadFileError(f"several intrinsics could be its own ({some([c.name for c in fitting])}). Give one.")
+        raise BadFileError(f"several intrinsics could be its own ({first_few([c.name for c in fitting])}). Give one.")
     camera = fitting[0]
     if len({each.is_colour for each in cameras}) > 1:
         companions.notes.append(f"Of two cameras' intrinsics, the {'colour' if aligned else 'depth'} one's were used.")

@@ -9,7 +9,8 @@ from facelab.core.errors import BadFileError
 from facelab.core.formats.meshes.companions import Companions
 from facelab.core.formats.meshes.gltf_data import DRACO, GltfData, Json, extension
 from facelab.core.formats.meshes.raw import MAX_NODES, RawScan, indices, joined, triangles
-from facelab.core.formats.reading import some, within_limit
+from facelab.core.formats.reading import within_limit
+from facelab.core.wording import first_few
 
 _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
 _TRANSFORM, _GLOSSINESS, _WEBP = "KHR_texture_transform", "KHR_materials_pbrSpecularGlossiness", "EXT_texture_webp"
@@ -23,7 +24,7 @@ def read(data: bytes, companions: Companions) -> RawScan:
     file = GltfData(data, companions)
     if lacking := [name[:60] for name in file.document.get("extensionsRequired", ()) if name not in _SUPPORTED]:
         raise BadFileError(
-            f"it needs the glTF extension {some(lacking)}, which FaceLab does not read. Export it without that "
+            f"it needs the glTF extension {first_few(lacking)}, which FaceLab does not read. Export it without that "
             "(uncompressed or with Draco, and with PNG, JPEG or WebP textures), or as OBJ."
         )
     if file.document.get("animations"):
@@ -107,7 +108,9 @@ class _Scene:
             return scan
         texture = self._document["textures"][reference["index"]]
         if (source := texture.get("source", extension(texture, _WEBP).get("source"))) is None:
-            self._notes.append(f"Its texture needs {some(texture.get('extensions', ['an image']))}, and was left out.")
+            self._notes.append(
+                f"Its texture needs {first_few(texture.get('extensions', ['an image']))}, and was left out."
+            )
             return scan
         cos, sin = np.cos(angle := transform.get("rotation", 0)), np.sin(angle)
         uv = uv * transform.get("scale", 1.0) @ np.array([[cos, -sin], [sin, cos]]) + transform.get("offset", 0)

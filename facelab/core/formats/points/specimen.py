@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from facelab.core.errors import BadFileError
-from facelab.core.formats.reading import MAX_LANDMARKS, composed, some, within_limit
+from facelab.core.formats.reading import MAX_LANDMARKS, composed, within_limit
 from facelab.core.formats.tables import parse_number
 from facelab.core.landmarks.schemes import Scheme
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
+from facelab.core.wording import first_few
 
 _Point = TypeVar("_Point", Landmark, Landmark | None)
 SKIPPED = Landmark(None, Source.IMPORTED)
@@ -144,7 +145,7 @@ def specimen(slots: Iterable[tuple[str, Landmark | None]], semi: Iterable[bool] 
     found = Specimen(tuple(named), points, semi=marked, coded=coded, **fields)
     bad = [label for label, point in named.items() if point is _NOT_A_POINT]
     return (
-        found.noting(f"Points taken as missing because a coordinate is not a number: {len(bad)} ({some(bad)}).")
+        found.noting(f"Points taken as missing because a coordinate is not a number: {len(bad)} ({first_few(bad)}).")
         if bad
         else found
     )

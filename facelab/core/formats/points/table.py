@@ -17,11 +17,12 @@ from facelab.core.formats.points.specimen import (
     specimen,
     two_dimensional,
 )
-from facelab.core.formats.reading import NOT_A_NUMBER, some
+from facelab.core.formats.reading import NOT_A_NUMBER
 from facelab.core.formats.tables import Row, Table, find_table, is_missing, name_key, split_rows, table_text
 from facelab.core.formats.units import unit_name
 from facelab.core.landmarks.sets import Landmark
 from facelab.core.landmarks.synonyms import label_for
+from facelab.core.wording import first_few
 
 _LABEL = ("label", "landmark", "landmark_name", "landmark_label", "point", "point_name", "lm", "name", "id", "")
 _SCAN = ("scan", "scan_name", "scan_id", "specimen", "file", "filename", "file_name")
@@ -78,7 +79,7 @@ def _points_only(table: Table, coordinates: list[int], *naming: int | None) -> t
         else:
             rows.append(row)
     _require_one_decimal_mark([cells[column] for _, cells in rows for column in coordinates])
-    notes = [f"Rows that sum up the table were left out: {some(dict.fromkeys(summaries))}."] if summaries else []
+    notes = [f"Rows that sum up the table were left out: {first_few(dict.fromkeys(summaries))}."] if summaries else []
     return Table(table.header, rows, notes), units
 
 
@@ -160,7 +161,7 @@ def _read_wide(table: Table) -> list[Specimen]:
     if partial := [
         each for n, each in enumerate(table.header) if n not in coordinates and _WIDE[0].fullmatch(each[:200])
     ]:
-        table.notes.append(f"These columns were left out, as their points lack an x, a y or a z: {some(partial)}.")
+        table.notes.append(f"These columns were left out, as their points lack an x, a y or a z: {first_few(partial)}.")
     fields: dict[str, Any] = {"units": units, "notes": tuple(table.notes)}
     names = ["" if name is None else cells[name] for _, cells in table.rows]
     grid = [

@@ -11,6 +11,7 @@ from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
+from facelab.core.wording import first_few
 
 _MOST_NAMED = 10
 
@@ -81,9 +82,8 @@ def cover_notes(study: Study, covered: Mapping[int, float]) -> list[str]:
     worst = sorted((each for each in covered if covered[each] > COVERED_SHARE), key=covered.__getitem__, reverse=True)
     if not worst:
         return []
-    named = ", ".join(f"{study.project.info(each).name} ({covered[each]:.0%})" for each in worst[:_MOST_NAMED])
-    more = f" and {len(worst) - _MOST_NAMED} more" * (len(worst) > _MOST_NAMED)
-    return [f"Partly covered in the gallery: {named}{more}. Only skin is compared; a clear scan is better."]
+    named = first_few([f"{study.project.info(each).name} ({covered[each]:.0%})" for each in worst], _MOST_NAMED)
+    return [f"Partly covered in the gallery: {named}. Only skin is compared; a clear scan is better."]
 
 
 def enrolment_notes(study: Study, scan_ids: Iterable[int]) -> list[str]:

@@ -12,7 +12,6 @@ from facelab.core.formats.landmark_files import WRITERS, landmark_stem, output_f
 from facelab.core.formats.placing import without_plain_codes
 from facelab.core.formats.points import geomorph
 from facelab.core.formats.points.specimen import Specimen
-from facelab.core.formats.reading import some
 from facelab.core.formats.units import ARBITRARY, MM_PER_UNIT, parse_units
 from facelab.core.landmarks.derived import ALL_LABELS
 from facelab.core.landmarks.labels import BOUNDARY, FIDUCIALS, LOWER_LIP, MANUAL, SPLIT, UPPER_LIP
@@ -23,6 +22,7 @@ from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.study.outputs import AnyPath, Outputs, expanded
 from facelab.core.study.study import Study
+from facelab.core.wording import first_few
 from facelab.core.workflows.annotation.semilandmarks import with_semilandmarks
 from facelab.core.workflows.exchange.landmarks import project_vocabulary
 from facelab.core.workflows.exchange.placements import DERIVED
@@ -117,10 +117,10 @@ def export(
     written = write_landmarks(specimens, out, kind, study.outputs)
     if kind == "tps" and scheme.pairs(labels) and (alone := geomorph.unpaired(labels, scheme)):
         written.notes.append(
-            f"Off the midline but in no pair, so leave them out of an analysis of symmetry: {some(alone)}."
+            f"Off the midline but in no pair, so leave them out of an analysis of symmetry: {first_few(alone)}."
         )
     if guessed := [info.name for info in scans if info.units == ARBITRARY and units]:
-        written.notes.append(f"Scaled to an average face, for want of real units: {some(guessed)}.")
+        written.notes.append(f"Scaled to an average face, for want of real units: {first_few(guessed)}.")
     return replace(written, failures=failures)
 
 

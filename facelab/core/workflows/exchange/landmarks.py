@@ -10,7 +10,7 @@ from facelab.core.formats.label_mapping import Vocabulary
 from facelab.core.formats.landmark_files import landmark_stem, landmark_suffix, read_landmarks
 from facelab.core.formats.points import geomorph
 from facelab.core.formats.points.specimen import Specimen
-from facelab.core.formats.reading import file_key, reading, some
+from facelab.core.formats.reading import file_key, reading
 from facelab.core.formats.scans import LANDMARKS_AS_VTK, scan_stem
 from facelab.core.landmarks.derived import ALL_LABELS
 from facelab.core.landmarks.labels import MANUAL
@@ -18,6 +18,7 @@ from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.study.outputs import AnyPath, expanded, fingerprints
 from facelab.core.study.study import Study
+from facelab.core.wording import first_few
 from facelab.core.workflows.batch import Batch
 from facelab.core.workflows.exchange.placements import Placement, placements_on, store_placements
 
@@ -102,7 +103,7 @@ def find_landmarks(
         found += [Found(path, owner, theirs) for owner, theirs in sets.items()]
         if strangers:
             failures.append(
-                f"{path.name}: no one scan is named {some(strangers)}. Rename it, or choose the scan yourself."
+                f"{path.name}: no one scan is named {first_few(strangers)}. Rename it, or choose the scan yourself."
             )
     return found, failures
 

@@ -14,11 +14,11 @@ from facelab.core.formats.manifests import MANIFEST_SUFFIXES, Entry, Listing, pa
 from facelab.core.formats.meshes.depth_images import SUFFIXES as DEPTH_SUFFIXES
 from facelab.core.formats.meshes.depth_images import lacks_intrinsics
 from facelab.core.formats.naming import infer_labels
-from facelab.core.formats.reading import some
 from facelab.core.formats.scans import CLOSED_FORMATS, READERS, is_scan, scan_stem, scan_suffix
 from facelab.core.formats.tables import WORKBOOKS
 from facelab.core.formats.units import parse_units
 from facelab.core.study.outputs import AnyPath, expanded, origin
+from facelab.core.wording import first_few
 
 
 @dataclass
@@ -89,9 +89,8 @@ class _Search:
                 self.failures.append(f"{path}: it cannot be read ({error.strerror}).")
         self.inputs += self._frgc.files
         if unlabelled := dict.fromkeys(self._frgc.without_expression):
-            self.notes.append(
-                f"{some(unlabelled)}: No expression was found in FRGC's metadata (BEE_DIST). Give it in a manifest."
-            )
+            names = first_few(unlabelled)
+            self.notes.append(f"{names}: No expression was found in FRGC's metadata (BEE_DIST). Give it in a manifest.")
 
     @cached_property
     def _named_files(self) -> dict[Path, Entry]:

@@ -27,7 +27,7 @@ class Standing(IntEnum):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Assessment:
     """On one control scan, or on one motion of a group that has no scans. `label` is the point to look at first."""
 
     subject: str
@@ -38,30 +38,30 @@ class Verdict:
     label: str = MANUAL[0]
 
 
-def judge(study: Study, controls: Controls) -> list[Verdict]:
-    """A verdict on each of the project's control scans if they were looked at, else on each motion of the group."""
+def judge(study: Study, controls: Controls) -> list[Assessment]:
+    """A assessment on each of the project's control scans if they were looked at, else on each motion of the group."""
     if controls.group.origin == Origin.OWN or controls.problems:
         return judge_scans(study, controls.group, controls.problems)
     return judge_motions(controls.group)
 
 
-def judge_motions(group: ControlGroup) -> list[Verdict]:
+def judge_motions(group: ControlGroup) -> list[Assessment]:
     """What the motions alone tell."""
     outliers = group.outliers()
     return [_judge_motion(motion, outliers.get(motion)) for motion in group.motions]
 
 
-def judge_scans(study: Study, group: ControlGroup, problems: dict[int, str]) -> list[Verdict]:
+def judge_scans(study: Study, group: ControlGroup, problems: dict[int, str]) -> list[Assessment]:
     """The worst that is known of each control scan. `group` and `problems` are from the project's `survey`."""
-    by_motion = {verdict.scan_id: verdict for verdict in judge_motions(group)}
-    verdicts = []
+    by_motion = {assessment.scan_id: assessment for assessment in judge_motions(group)}
+    assessments = []
     for scan in control_scans(study):
         own = _judge_scan(study, scan, problems.get(scan.id))
-        verdicts.append(max(by_motion.get(scan.id, own), own, key=lambda verdict: verdict.standing))
-    return verdicts
+        assessments.append(max(by_motion.get(scan.id, own), own, key=lambda assessment: assessment.standing))
+    return assessments
 
 
-def _judge_motion(motion: Motion, apart: float | None) -> Verdict:
+def _judge_motion(motion: Motion, apart: float | None) -> Assessment:
     shifts = np.linalg.norm(motion.moved - motion.neutral, axis=1)[: len(MANUAL)]
     loosest = int(shifts[: len(STABLE)].argmax())
     standing, label = Standing.GOOD, MANUAL[shifts.argmax()]
@@ -72,10 +72,10 @@ def _judge_motion(motion: Motion, apart: float | None) -> Verdict:
     elif apart is not None:
         standing = Standing.OUTLIER
         remark = f"This motion lies {apart:.1f} mm (RMS) from the group's usual one. Check its landmarks and its label."
-    return Verdict(motion.subject, motion.expression, standing, remark, motion.scans and motion.scans[1], label)
+    return Assessment(motion.subject, motion.expression, standing, remark, motion.scans and motion.scans[1], label)
 
 
-def _judge_scan(study: Study, scan: ScanInfo, problem: str | None) -> Verdict:
+def _judge_scan(study: Study, scan: ScanInfo, problem: str | None) -> Assessment:
     reference = dict(zip(MANUAL, average_landmarks().positions(MANUAL), strict=True))
     standing, remark, label = Standing.GOOD, "All its landmarks are placed.", MANUAL[0]
     if problem:
@@ -85,4 +85,4 @@ def _judge_scan(study: Study, scan: ScanInfo, problem: str | None) -> Verdict:
     elif unreviewed := [each for each in MANUAL if each not in scan.settled]:
         standing, label = Standing.UNREVIEWED, unreviewed[0]
         remark = f"Nobody has reviewed {len(unreviewed)} of its landmarks."
-    return Verdict(scan.subject, scan.expression, standing, remark, scan.id, label)
+    return Assessment(scan.subject, scan.expression, standing, remark, scan.id, label)
