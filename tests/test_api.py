@@ -22,6 +22,11 @@ def test_a_tilde_is_the_home_folder_and_a_subject_may_be_a_number(study):
     assert facelab.info(study)["scans"][0]["subject"] == "7"
 
 
+def test_a_tilde_is_the_home_folder_in_a_protocols_files_too(study):
+    (study.parent / "gallery.txt").write_text("anna\n")
+    assert list(facelab.Protocol.from_files(gallery="~/gallery.txt").gallery) == ["anna"]
+
+
 def test_one_name_stands_for_a_list_of_one(study):
     assert facelab.export(study, "~/points.csv", groups="fiducial,chin").points == 10
     assert facelab.compare(study, "anna", "anna", around="nasion", radius=30).face.rms < 0.01

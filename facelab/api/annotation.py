@@ -4,8 +4,8 @@ from facelab.api.arguments import AnyProject, Names, opened, scan_ids, several, 
 from facelab.core.landmarks.checks import Finding
 from facelab.core.landmarks.measurements import Measurement
 from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
-from facelab.core.study.outputs import AnyPath
 from facelab.core.workflows.annotation import checks, detection, measurements
 from facelab.core.workflows.annotation.semilandmarks import with_semilandmarks
 from facelab.core.workflows.batch import Batch

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
+from facelab.core.paths import AnyPath
 from facelab.core.project.store import Project
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 
 AnyProject = Project | AnyPath

@@ -8,8 +8,8 @@ from facelab.core.evaluation.metrics import STANDARD_FAR
 from facelab.core.evaluation.protocols import Protocol
 from facelab.core.evaluation.results import Evaluation, Experiment
 from facelab.core.matching.methods import DEFAULT_METHOD, MethodSpec, make_method
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
-from facelab.core.study.outputs import AnyPath
 from facelab.core.workflows.recognition import experiments, thresholds
 from facelab.core.workflows.recognition.thresholds import MeasuredThreshold
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from facelab.api.arguments import AnyProject, Names, Paths, opened, scan_ids, several, warn
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
-from facelab.core.study.outputs import AnyPath
 from facelab.core.workflows.batch import Batch
 from facelab.core.workflows.exchange import exporting
 from facelab.core.workflows.exchange import landmarks as landmark_import

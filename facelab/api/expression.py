@@ -3,8 +3,8 @@
 from facelab.api.arguments import AnyProject, opened, warn
 from facelab.core.expression.group import ControlGroup, Origin
 from facelab.core.expression.synthesis import Synthesis
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.expression import comparison, synthesis
 from facelab.core.workflows.expression.controls import load_controls

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from facelab.api.arguments import AnyProject, Names, opened, scan_ids, several, warn
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
-from facelab.core.study.outputs import AnyPath
 from facelab.core.workflows.morphometry import analysis, norms, regions, reports, series
 from facelab.core.workflows.morphometry import asymmetry as mirroring
 from facelab.core.workflows.morphometry import compare as comparing

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from facelab.api.arguments import AnyProject, Names, opened, several
+from facelab.core.paths import AnyPath, expanded
 from facelab.core.progress import Progress, silent
-from facelab.core.study.outputs import AnyPath, expanded
 from facelab.core.workflows import projects
 from facelab.core.workflows.demo import ready_demo
 

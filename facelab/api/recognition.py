@@ -9,9 +9,9 @@ from typing import Any
 
 from facelab.api.arguments import AnyProject, Names, Paths, opened, scan_ids, warn
 from facelab.core.matching.methods import DEFAULT_METHOD, MethodSpec
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
 from facelab.core.project.records import Run, ScanInfo
-from facelab.core.study.outputs import AnyPath
 from facelab.core.workflows.recognition import frames, identification, matching
 from facelab.core.workflows.recognition.identification import Identification
 

@@ -1,8 +1,8 @@
 """Fitting one template to every scan."""
 
 from facelab.api.arguments import AnyProject, Names, opened, scan_ids, warn
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
-from facelab.core.study.outputs import AnyPath
 from facelab.core.template.fit import TemplateFit
 from facelab.core.workflows.exchange import registration
 from facelab.core.workflows.exchange.registration import Registration

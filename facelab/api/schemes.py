@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from facelab.api.arguments import AnyProject, Names, opened, scan_ids
 from facelab.core.landmarks.schemes import Scheme
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation import scheme_additions, scheme_editing, schemes, semilandmarks
 from facelab.core.workflows.annotation.scheme_additions import DEFAULT_COUNT, DEFAULT_GRID, Through

@@ -13,6 +13,7 @@ from facelab.core.errors import BadFileError, FaceLabError
 from facelab.core.evaluation.scores import NameKey, Pairs, Sample, codes, natural_order
 from facelab.core.formats.reading import MEGABYTE, read_text, reading, within_limit
 from facelab.core.formats.tables import Row, Table, find_table, name_key, parse_number, split_rows
+from facelab.core.paths import AnyPath, expanded
 from facelab.core.wording import first_few
 
 MAX_PAIRS = 100_000_000
@@ -136,9 +137,9 @@ class PairTable:
         return np.array([places.get(sample.name, -1) for sample in wanted])
 
 
-def read_pair_table(path: Path | str) -> PairTable:
+def read_pair_table(path: AnyPath) -> PairTable:
     """A CSV matrix with a row a probe and a column a gallery scan, or a list with the columns probe and gallery."""
-    path = Path(path)
+    path = expanded(path)
     with reading(path):
         notes: list[str] = []
         if large := _from_large_matrix(path):
@@ -154,9 +155,9 @@ def read_pair_table(path: Path | str) -> PairTable:
         return PairTable(path.name, probes, gallery, values, _polarity(table.header[0]), table.header[0], tuple(notes))
 
 
-def read_scan_list(path: Path | str) -> list[str]:
+def read_scan_list(path: AnyPath) -> list[str]:
     """One name a line, or a CSV file with a column of them."""
-    path = Path(path)
+    path = expanded(path)
     with reading(path):
         text = read_text(path)
         if table := find_table(text, lambda keys: not set(_SCAN).isdisjoint(keys)):

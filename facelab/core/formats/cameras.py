@@ -12,6 +12,7 @@ import numpy as np
 from facelab.core.errors import BadFileError
 from facelab.core.formats.reading import parse_json, read_text, reading
 from facelab.core.formats.tables import parse_number
+from facelab.core.paths import expanded
 
 Intrinsics = str | os.PathLike[str] | Sequence[float]
 """A JSON file, or fx, fy, cx and cy in pixels."""
@@ -86,7 +87,7 @@ def calibration(intrinsics: Intrinsics | None = None, depth_scale: float | None 
     if intrinsics is None:
         return Calibration(depth_scale=depth_scale)
     if isinstance(intrinsics, str | os.PathLike):
-        if not (found := read_calibration(path := Path(intrinsics).expanduser())).cameras:
+        if not (found := read_calibration(path := expanded(intrinsics))).cameras:
             raise BadFileError(f"{path.name}: it has no intrinsic_matrix, nor fx, fy and cx, cy or ppx, ppy.")
         return replace(found, depth_scale=depth_scale or found.depth_scale)
     if len(intrinsics) != 4:

@@ -4,22 +4,16 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from facelab.core.digest import digest
 from facelab.core.errors import FaceLabError
+from facelab.core.paths import AnyPath, expanded
 from facelab.core.project.file import is_hdf5
 from facelab.core.project.store import Project
 
-AnyPath = str | PathLike[str]
 _INPUTS_SETTING = "inputs"  # fingerprints of imported files that belong to no one scan, such as manifests
-
-
-def expanded(path: AnyPath) -> Path:
-    """Scripts write ~ for the home folder, with no shell to expand it; taken as it stands, it would make a folder ~."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111  (pathlib's raises on a name like ~old.csv)
 
 
 def origin(path: Path) -> str:

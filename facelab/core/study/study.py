@@ -5,11 +5,12 @@ from functools import lru_cache
 
 from facelab.core.errors import ProjectError
 from facelab.core.landmarks.schemes import Scheme, built_in_scheme, parse_scheme
+from facelab.core.paths import AnyPath, expanded
 from facelab.core.project.records import Role
 from facelab.core.project.store import Project
 from facelab.core.study.cache import Cache
 from facelab.core.study.history import History
-from facelab.core.study.outputs import AnyPath, Outputs, expanded
+from facelab.core.study.outputs import Outputs
 from facelab.core.study.scan import Scan
 
 SCHEME_SETTING = "scheme"

@@ -10,8 +10,8 @@ from facelab.core.landmarks.derived import ALL_LABELS
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.measurements import Kind, Measurement, Reading, take_reading
 from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, parallel_map, silent
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 

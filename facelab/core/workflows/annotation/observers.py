@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +11,10 @@ from facelab.core.errors import LandmarkError, NoFaceError, ProjectError
 from facelab.core.formats.tables import write_table
 from facelab.core.landmarks.agreement import Agreement, Spread, gaps
 from facelab.core.landmarks.sets import DEFAULT_OBSERVER, DEFAULT_SITTING, Landmark, LandmarkSet
+from facelab.core.paths import AnyPath, expanded
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ANNOTATOR_SETTING, ScanInfo
 from facelab.core.project.store import Project
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import BLIND_SETTING, Study
 from facelab.core.workflows.batch import Batch
 
@@ -78,7 +77,7 @@ def merge_landmarks(study: Study, path: AnyPath, *, observer: str | None = None,
     With `observer`, their sets in use are filed under that name. Without, each set joins ours of the same name;
     one that contradicts ours is kept beside it, named after the file. Scans are recognised by their surfaces.
     """
-    path = Path(path)
+    path = expanded(path)
     if observer is not None:
         observer = observer.strip()
         _require_usable(Rater(observer))

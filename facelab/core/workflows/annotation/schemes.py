@@ -7,7 +7,8 @@ from itertools import count
 from facelab.core.errors import BadFileError
 from facelab.core.formats.reading import read_text, reading
 from facelab.core.landmarks.schemes import BUILT_IN, Scheme, built_in_scheme, parse_scheme
-from facelab.core.study.outputs import AnyPath, expanded, fingerprints
+from facelab.core.paths import AnyPath, expanded
+from facelab.core.study.outputs import fingerprints
 from facelab.core.study.study import SCHEME_SETTING, Study
 
 LARGEST_SCHEME_FILE = 1_000_000  # bytes

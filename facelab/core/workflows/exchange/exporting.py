@@ -18,9 +18,10 @@ from facelab.core.landmarks.labels import BOUNDARY, FIDUCIALS, LOWER_LIP, MANUAL
 from facelab.core.landmarks.resampling import GEODESIC
 from facelab.core.landmarks.schemes import Scheme
 from facelab.core.landmarks.sets import LandmarkSet, Source
+from facelab.core.paths import AnyPath, expanded
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
-from facelab.core.study.outputs import AnyPath, Outputs, expanded
+from facelab.core.study.outputs import Outputs
 from facelab.core.study.study import Study
 from facelab.core.wording import first_few
 from facelab.core.workflows.annotation.semilandmarks import with_semilandmarks

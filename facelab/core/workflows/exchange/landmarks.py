@@ -14,9 +14,10 @@ from facelab.core.formats.reading import file_key, reading
 from facelab.core.formats.scans import LANDMARKS_AS_VTK, scan_stem
 from facelab.core.landmarks.derived import ALL_LABELS
 from facelab.core.landmarks.labels import MANUAL
+from facelab.core.paths import AnyPath, expanded
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
-from facelab.core.study.outputs import AnyPath, expanded, fingerprints
+from facelab.core.study.outputs import fingerprints
 from facelab.core.study.study import Study
 from facelab.core.wording import first_few
 from facelab.core.workflows.batch import Batch

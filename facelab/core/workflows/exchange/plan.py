@@ -17,7 +17,8 @@ from facelab.core.formats.naming import infer_labels
 from facelab.core.formats.scans import CLOSED_FORMATS, READERS, is_scan, scan_stem, scan_suffix
 from facelab.core.formats.tables import WORKBOOKS
 from facelab.core.formats.units import parse_units
-from facelab.core.study.outputs import AnyPath, expanded, origin
+from facelab.core.paths import AnyPath, expanded
+from facelab.core.study.outputs import origin
 from facelab.core.wording import first_few
 
 

@@ -10,8 +10,8 @@ from facelab.core.errors import BadFileError, FaceLabError, NoFaceError
 from facelab.core.formats.scans import read_scan, write_scan
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.sets import Source
+from facelab.core.paths import AnyPath, expanded
 from facelab.core.progress import Progress, parallel_map, silent
-from facelab.core.study.outputs import AnyPath, expanded
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 from facelab.core.template.fit import TemplateFit

@@ -26,9 +26,10 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import ANCHORS
 from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role, ScanInfo
-from facelab.core.study.outputs import AnyPath, content, fingerprints, origin
+from facelab.core.study.outputs import content, fingerprints, origin
 from facelab.core.study.scan import UnstoredScan
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.quality import enrolment_notes

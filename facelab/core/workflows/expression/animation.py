@@ -11,8 +11,8 @@ from facelab.core.formats.morph_gltf import MorphMesh, encode_animation
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.rendering import encoded, render
 from facelab.core.geometry.transform import Transform
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.expression.model import DeformableModel, Frame, drawable
 

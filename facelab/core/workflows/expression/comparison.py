@@ -12,9 +12,9 @@ from facelab.core.expression.detail import Detail
 from facelab.core.expression.fitting import Alignment, ModelFitter, RealScan
 from facelab.core.expression.group import ControlGroup, Motion
 from facelab.core.formats.tables import write_table
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import NEUTRAL, ScanInfo
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.expression.details import motion_details
 from facelab.core.workflows.expression.model import DeformableModel, prepare_synthesis

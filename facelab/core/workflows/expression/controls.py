@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -15,9 +14,10 @@ from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.landmarks.derived import complete
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
+from facelab.core.paths import AnyPath, expanded
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import NEUTRAL, Role, ScanInfo
-from facelab.core.study.outputs import AnyPath, fingerprints
+from facelab.core.study.outputs import fingerprints
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.detection import detect_missing
@@ -131,10 +131,10 @@ def export_control_group(study: Study, group: ControlGroup, path: AnyPath) -> No
 
 def import_control_group(study: Study, path: AnyPath | None) -> ControlGroup | None:
     """Keeps an exported group in the project, in place of any imported before; None only removes that one."""
-    group = None if path is None else read_group(Path(path))
+    group = None if path is None else read_group(expanded(path))
     with study.project.transaction():
         study.project.save_setting(IMPORTED_GROUP, group and encode_group(group))
-        study.outputs.protect(fingerprints(Path(path)) if path else ())
+        study.outputs.protect(fingerprints(expanded(path)) if path else ())
     return group
 
 

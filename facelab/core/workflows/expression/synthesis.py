@@ -11,9 +11,9 @@ from facelab.core.expression.synthesis import Synthesis
 from facelab.core.formats.scans import write_scan
 from facelab.core.formats.tables import write_table
 from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
 from facelab.core.project.records import NEUTRAL, ScanInfo
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.expression.animation import is_animation, write_animation
 from facelab.core.workflows.expression.comparison import fit_to_real

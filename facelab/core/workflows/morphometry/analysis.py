@@ -14,11 +14,11 @@ from facelab.core.formats.scans import write_scan
 from facelab.core.formats.tables import write_table
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.labels import MANUAL
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.shape.effects import LEVEL, PERMUTATIONS, Design, Effect, permutation_test
 from facelab.core.shape.procrustes import realigned_within
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.morphometry.columns import (
     MOST_GROUPS,

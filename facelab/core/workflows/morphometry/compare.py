@@ -19,12 +19,12 @@ from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.labels import STABLE
 from facelab.core.matching.overlay import Overlay, Stage
 from facelab.core.matching.protocol import Face
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.shape.fields import widened
 from facelab.core.shape.superimposition import DEFAULT_REGION, PATCH_RADIUS, REGIONS, Region, superimpose
 from facelab.core.shape.volumes import Columns, Heights, RegionChange, SurfaceChange
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 from facelab.core.template.fit import TemplateFit

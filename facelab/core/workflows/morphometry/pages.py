@@ -15,7 +15,7 @@ from facelab.core.errors import FaceLabError
 from facelab.core.evaluation.canvas import Canvas
 from facelab.core.evaluation.tables import Table
 from facelab.core.evaluation.web_pages import web_page
-from facelab.core.study.outputs import AnyPath
+from facelab.core.paths import AnyPath
 from facelab.core.study.study import Study
 
 if TYPE_CHECKING:  # matplotlib takes long to import, and most jobs write no report

@@ -11,8 +11,8 @@ from facelab.core.evaluation.tables import Table
 from facelab.core.geometry.deviation import section
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.frame import face_frame
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.measurements import project_measurements, take_readings

@@ -9,9 +9,9 @@ import numpy as np
 from facelab.core.digest import digest
 from facelab.core.errors import FaceLabError
 from facelab.core.formats.tables import write_table
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import NEUTRAL
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.morphometry.columns import column_name, in_known_order, key, read_variable
 from facelab.core.workflows.morphometry.compare import Settings, compare

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from facelab.core.evaluation.results import Basis, Evaluation, Origin
 from facelab.core.evaluation.scores import Pairs, Sample
 from facelab.core.evaluation.yaw import estimate_yaw
 from facelab.core.matching.methods import DEFAULT_METHOD, METHODS, MethodSpec, make_method
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Run, RunInfo
 from facelab.core.study.scan import Scan
@@ -60,7 +60,7 @@ def stored_run(
 
 def evaluate_scores(
     study: Study,
-    scores: PairTable | str | PathLike[str],
+    scores: PairTable | AnyPath,
     *,
     polarity: str = "",
     protocol: Protocol | str = "roles",
@@ -72,7 +72,7 @@ def evaluate_scores(
     """
     check_far(far)
     study.outputs.spare(None if isinstance(scores, PairTable) else scores)
-    table = scores if isinstance(scores, PairTable) else read_pair_table(str(scores))
+    table = scores if isinstance(scores, PairTable) else read_pair_table(scores)
     table = table.stated(polarity) if polarity else table
     protocol, pairs = protocol_pairs(study, protocol)
     distances, notes = table.distances(pairs, ScanNames(_samples(study)))

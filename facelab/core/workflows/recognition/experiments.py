@@ -12,8 +12,8 @@ from facelab.core.evaluation.protocols import Protocol
 from facelab.core.evaluation.results import Degraded, Evaluation, Experiment
 from facelab.core.matching.methods import MethodSpec, make_method, method_name
 from facelab.core.matching.protocol import Method
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.recognition.evaluation import (
     evaluate,

@@ -14,9 +14,10 @@ import numpy as np
 
 from facelab.core.errors import FaceLabError
 from facelab.core.matching.protocol import Face
+from facelab.core.paths import AnyPath, expanded
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role, ScanInfo
-from facelab.core.study.outputs import AnyPath, expanded, fingerprints
+from facelab.core.study.outputs import fingerprints
 from facelab.core.study.scan import Scan, UnstoredScan
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.quality import enrolment_notes

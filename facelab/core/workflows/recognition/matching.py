@@ -13,10 +13,10 @@ from facelab.core.matching.methods import DEFAULT_METHOD, METHODS, MethodSpec, m
 from facelab.core.matching.overlay import Overlay
 from facelab.core.matching.protocol import Comparison, Method
 from facelab.core.matching.rigid import Rigid
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role, Run, RunInfo, ScanInfo
 from facelab.core.study.cache import code_version
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 from facelab.core.workflows.annotation.detection import detect_missing
 from facelab.core.workflows.annotation.quality import cover_notes

@@ -10,8 +10,8 @@ from facelab.core.evaluation import tables
 from facelab.core.evaluation.canvas import PLOT_FORMATS, Canvas, Drawing
 from facelab.core.evaluation.results import Experiment
 from facelab.core.formats.tables import write_table
+from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
-from facelab.core.study.outputs import AnyPath
 from facelab.core.study.study import Study
 
 
