@@ -5,6 +5,7 @@ import numpy as np
 from facelab.core.compiled import compiled
 from facelab.core.detection.face import FoundFace, read_face
 from facelab.core.detection.prior import combine
+from facelab.core.detection.quality import measure_quality
 from facelab.core.detection.search import find_face
 from facelab.core.detection.uncertainty import stated_uncertainty
 from facelab.core.detection.views import AVERAGE, pixel_values, standard_frame
@@ -19,6 +20,8 @@ _SAME_FACE = 25.0  # placed points further than this from where the found face h
 _TOUCHING = 1.5  # a point this near to the surface is on it, even at an edge of the scan
 _REACH = 8.0  # no point is moved further than this to the surface
 _LAYER = 12.0  # a surface further than this before or behind a point is another one, seen through a hole
+_CLEAN = 1.0  # of mean expected error, below which a scan's noise need not be measured
+_NOISY, _MOST_SLACK = 0.6, 1.0  # of noise from which a point may stay off the surface, and how far at most
 
 
 def propose_landmarks(mesh: Mesh, found: FoundFace | Transform | None, known: LandmarkSet) -> dict[str, Landmark]:
@@ -75,7 +78,11 @@ def _onto_skin(mesh: Mesh, face: FoundFace, points: np.ndarray) -> tuple[np.ndar
     touching, covered = distances < _TOUCHING, pixel_values(face.cover, seen) > 127
     behind_cover = touching & (in_front > 5)  # as an eye's corner is, when seen from beside a pair of glasses
     shown = np.where(covered, behind_cover, touching | ((np.abs(in_front) < _LAYER) & (distances < _REACH)))
-    return np.where(shown[:, None], hits.points, points), shown
+    # A noisy surface is rougher than the skin, and a point within its roughness is nearer the truth where it is.
+    noise = measure_quality(mesh, face).noise_mm if face.errors.mean() > _CLEAN else 0.0
+    slack = min(noise, _MOST_SLACK) if noise > _NOISY else 0.0
+    share = shown * np.maximum(1 - slack / np.maximum(hits.distances, 1e-9), 0)
+    return points + share[:, None] * (hits.points - points), shown
 
 
 @compiled
