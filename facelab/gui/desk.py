@@ -9,15 +9,7 @@ from facelab.gui import theme
 from facelab.gui.browser.panel import Browser
 from facelab.gui.document import Document
 from facelab.gui.widgets import tooltip
-from facelab.gui.workspace import Workspace
-
-WORKSPACES = {
-    "Annotate": ("mdi6.target", "Place, check and measure landmarks"),
-    "Expressions": ("mdi6.emoticon-happy-outline", "Put expressions on a face, and see each step of the transfer"),
-    "Match": ("mdi6.face-recognition", "Match probes against the gallery, or compare two scans"),
-    "Evaluate": ("mdi6.chart-line", "CMC and ROC curves, break-downs and the report"),
-    "Shape": ("mdi6.chart-scatter-plot", "Mean faces, group differences, asymmetry, and volumes before and after"),
-}
+from facelab.gui.workspace import WORKSPACES, Workspace
 
 
 class Desk(QSplitter):

@@ -14,6 +14,7 @@ from facelab.gui import help, theme
 from facelab.gui.commands import Command
 from facelab.gui.start import recent_projects
 from facelab.gui.widgets import menu_text
+from facelab.gui.workspace import WORKSPACES
 
 if TYPE_CHECKING:
     from facelab.gui.desk import Desk
@@ -114,7 +115,7 @@ class Menus:
 
     def _fill_view(self, menu: QMenu) -> None:
         window = self._window
-        for number, name in enumerate(("Annotate", "Expressions", "Match", "Evaluate"), 1):
+        for number, name in enumerate(WORKSPACES, 1):
             show = self._on_desk(methodcaller("show_workspace", name))
             self._add(menu, Command(name, show, f"Ctrl+{number}"), needs_project=True)
         menu.addSeparator()

@@ -1,12 +1,24 @@
-"""What the window asks of each workspace."""
+"""The workspaces, and what the window asks of each."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QWidget
 
 from facelab.gui.commands import Command
-from facelab.gui.document import Document
+
+if TYPE_CHECKING:  # the menus list the workspaces before the core is imported
+    from facelab.gui.document import Document
+
+WORKSPACES = {
+    "Annotate": ("mdi6.target", "Place, check and measure landmarks"),
+    "Expressions": ("mdi6.emoticon-happy-outline", "Put expressions on a face, and see each step of the transfer"),
+    "Match": ("mdi6.face-recognition", "Match probes against the gallery, or compare two scans"),
+    "Evaluate": ("mdi6.chart-line", "CMC and ROC curves, break-downs and the report"),
+    "Shape": ("mdi6.chart-scatter-plot", "Mean faces, group differences, asymmetry, and volumes before and after"),
+}
+"""Each one's icon and tooltip, in the order of the tabs."""
 
 
 class Workspace(QWidget):
@@ -14,7 +26,7 @@ class Workspace(QWidget):
 
     gestures: tuple[tuple[str, str], ...] = ()  # for the shortcut sheet: what to do with the mouse, and its effect
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: "Document") -> None:
         super().__init__()
         self.document = document
         self.menu = QMenu(self)  # in the menu bar while the workspace is on show

@@ -2,7 +2,7 @@ import shutil
 import threading
 
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QMessageBox, QTreeWidget
 
@@ -226,6 +226,15 @@ def test_the_shortcut_sheet_lists_the_workspace_and_no_key_twice(window, browser
     keys = [key for each in sections for at in range(each.childCount()) for key in each.child(at).text(0).split(" or ")]
     assert [section.text(0) for section in sections] == ["Annotate", "Everywhere"]
     assert "Ctrl+Z" in keys and len(keys) == len(set(keys))
+
+
+def test_every_workspace_has_its_key_and_fits_a_small_screen(window, browser):
+    tabs = window.desk.tabs
+    for index in reversed(range(tabs.count())):
+        QTest.keyClick(window, str(index + 1), CTRL)
+        settle(window)
+        assert tabs.currentIndex() == index
+    assert window.minimumSizeHint().boundedTo(QSize(1358, 700)) == window.minimumSizeHint()
 
 
 def test_an_edit_to_many_scans_is_one_undo_step(window, study):
