@@ -31,17 +31,18 @@ class Colours:
     warning: str
     bad: str
     notice: str  # behind a banner
+    knob: str  # of a slider
 
 
 LIGHT = Colours(
     dark=False, window="#f3f4f6", base="#ffffff", stripe="#f7f8fa", view="#dfe3e9", border="#d0d5dc", hover="#e4e8ed",
     text="#1c2128", muted="#5d6673", accent=BLUE, on_accent="#ffffff", selected="#d3e7f5", good="#007a59",
-    warning="#9a6700", bad="#b84a00", notice="#fdf1d6",
+    warning="#9a6700", bad="#b84a00", notice="#fdf1d6", knob="#ffffff",
 )  # fmt: skip
 DARK = Colours(
     dark=True, window="#23272e", base="#1a1d23", stripe="#1f232a", view="#14171c", border="#3b414b", hover="#313741",
     text="#e4e7eb", muted="#9aa3af", accent=SKY, on_accent="#0d1b26", selected="#1f4660", good="#35c79d",
-    warning=ORANGE, bad="#ff8c4a", notice="#453a1d",
+    warning=ORANGE, bad="#ff8c4a", notice="#453a1d", knob="#c9ced6",
 )  # fmt: skip
 
 

@@ -38,7 +38,6 @@ class Results(QWidget):
         self.overlays = Content(document, self.panel)
         self.steps = QSlider(Qt.Orientation.Horizontal)
         self.steps.setPageStep(1)
-        self.steps.setTickPosition(QSlider.TickPosition.TicksBelow)
         self.steps.setToolTip("The fit, one iteration at a time, in the right view")
         self.steps.valueChanged.connect(self._go_to_step)
         self._step_text = label("", "muted")
