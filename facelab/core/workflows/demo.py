@@ -32,6 +32,7 @@ PATIENTS = 12
 _VISITS = ("before", "after")
 _SWOLLEN = 2  # the patient whose left cheek is still swollen afterwards
 _LIKENESS = 0.55  # the share of a look-alike's shape that is the relative's
+_EDITION = "2"  # its folder: raise it when the tutorial needs scans that an earlier demo lacks
 _MARK = "demo"  # the setting that tells a demo project from anybody's own
 
 
@@ -53,7 +54,7 @@ def ready_demo(progress: Progress = silent, path: Path | None = None) -> Path:
 
     An earlier demo is left as its user left it, and any other project is refused.
     """
-    path = path or user_data_path("FaceLab", appauthor=False) / "demo.h5"
+    path = path or user_data_path("FaceLab", appauthor=False, version=_EDITION) / "demo.h5"
     if path.exists() and path.stat().st_size:
         with Project.open(path, read_only=True) as existing:
             if not existing.setting(_MARK):
