@@ -97,7 +97,7 @@ def test_groups_z_scores_and_asymmetry_answer_or_say_what_they_need(window, shap
 def test_a_painted_region_a_typed_range_and_a_comparison_are_kept(window, shape):
     page, study = open_page(window, shape, shape.compare), window.document.study
     choose(window, page.other, "patient01_after")
-    chin = study.scan("patient01_before").completed_landmarks.positions(["chin"])
+    chin = page.comparison.frame(study.scan("patient01_before").completed_landmarks.positions(["chin"]))
 
     def paint(dialog):
         QTest.qWaitForWindowExposed(dialog, 60_000)
@@ -149,3 +149,4 @@ def test_an_empty_project_says_what_each_page_needs(window, tmp_path):
     for index in range(shape.tabs.count()):
         page = open_page(window, shape, shape.tabs.widget(index))
         assert not page.content.has_result and page.content.message.advice.text()
+    assert "at least 3 scans" in shape.effects.content.message.advice.text()

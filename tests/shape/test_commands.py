@@ -118,7 +118,7 @@ def test_what_cannot_be_tested_says_what_is_needed(cli, clinic, options, message
 
 
 def test_regressions_on_a_number_and_on_size(cli, clinic):
-    assert "22 to 66" in cli("shape", clinic, "--by", "age", "--on", "landmarks").out
+    assert "age 22 to age 66" in cli("shape", clinic, "--by", "age", "--on", "landmarks").out
     with_size = facelab.shape(clinic, by="size", keep_size=True, on="landmarks")
     assert with_size.effect.r_squared > facelab.shape(clinic, by="size", on="landmarks").effect.r_squared
 

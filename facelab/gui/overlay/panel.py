@@ -211,6 +211,7 @@ def _figures(measured: MeasuredStage) -> str:
         return "The surfaces do not overlap."
     covered = measured.areas @ measured.covered / measured.areas.sum()
     return (
+        "Between brow, chin and ears:\n"
         f"Mean {deviation.mean:+z.2f}, RMS {deviation.rms:.2f} mm\n95% within {deviation.percentile_95:.2f} mm\n"
         f"{deviation.covered:.0%} of the face compared" + (f"\n{covered:.0%} left out as covered" if covered else "")
     )

@@ -28,7 +28,7 @@ from facelab.gui.rows import Rows
 from facelab.gui.shape.choices import Choice, ColourRange
 from facelab.gui.shape.maps import PointerValue
 from facelab.gui.shape.page import CSV, MESH, REPORT, ResultPage, Writer, column
-from facelab.gui.shape.regions import paint_region
+from facelab.gui.shape.regions import RegionDialog
 from facelab.gui.view.display import DisplayScan
 from facelab.gui.view.loading import load_display
 from facelab.gui.view.overlays import Arrows, Cloud, Lines, Markers
@@ -180,7 +180,7 @@ class ComparePage(ResultPage):
         result = job.compare(self.study, reference_id, other_id, settings, progress)
         measured = MeasuredOverlay(result.overlay, result.distances).stage(-1)
         arrows = _arrows([each for each in result.displacements if each.reviewed], theme.GREEN)
-        side = Side("Reference", measured, f"{result.face.rms:.2f} mm RMS", arrows)
+        side = Side("Reference", measured, "distance to the other", arrows)
         _ = side.model.locator  # for the value under the pointer
         return _Outcome(result, replace(load_display(self.document, reference_id), frame=result.frame), side)
 
@@ -231,7 +231,12 @@ class ComparePage(ResultPage):
         self._follow_kept()
 
     def _paint(self) -> None:
-        if name := paint_region(self, self.document, self.reference.scan_id, self.over.value):
+        """On the map of distances, which shows where the change is."""
+        side = self.panel.sides[1]
+        assert side is not None and self.comparison is not None
+        dialog = RegionDialog(self, self.document, side.model, self.comparison.fitted, self.over.value)
+        dialog.view.set_scalars(side.colours(self.panel.limit.value(), distances=True))
+        if name := dialog.ask():
             self._offer()
             self.over.choose(name)
         self.refresh()

@@ -114,10 +114,11 @@ class EffectsPage(ResultPage):
         self.change.setVisible(len(analysis.changes) > 1)
         self.figures.fill(analysis.effect_rows())
         marked = "The green line encloses" if analysis.sample.on == SURFACE else "Green marks"
+        marked = f"{marked} where" if analysis.significant.any() else "Nowhere is"
         differing = ", among all the groups" * (len(analysis.changes) > 1)
         drawn = " Between the landmarks, the face is only drawn along." * (analysis.sample.on != SURFACE)
         self.overview.setText(
-            f"{len(analysis.sample.scans)} scans of {analysis.subjects} subjects. Red moves outwards. {marked} where "
+            f"{len(analysis.sample.scans)} scans of {analysis.subjects} subjects. Red moves outwards. {marked} "
             f"p < {job.LEVEL}, corrected for all points{differing}.{drawn} {analysis.review}"
         )
         self.show_notes(analysis.notes)

@@ -21,27 +21,23 @@ from facelab.gui.widgets import button, label, row
 _LIFT = 0.6  # mm: keeps the paint in front of the skin
 
 
-def paint_region(parent: QWidget, document: Document, scan_id: int | None, name: str = "") -> str | None:
-    """Lets the user paint a region on a scan, or change the one called `name`. Returns its name if it was saved."""
+def paint_region(parent: QWidget, document: Document, scan_id: int | None) -> None:
+    """Lets the user paint a region on a scan."""
     if scan_id is None:
         document.tell("Choose a scan to paint on first.")
-        return None
+        return
     with document.reporting():
         scan, fitted = document.tasks.wait_for(
             lambda _: (load_display(document, scan_id), document.study.scan(scan_id).template.mesh),
             "Fitting the template",
         )
-        dialog = RegionDialog(parent, document, scan, fitted, name)
-        dialog.exec()
-        dialog.deleteLater()
-        return dialog.saved
-    return None
+        RegionDialog(parent, document, scan, fitted).ask()
 
 
 class RegionDialog(QDialog):
-    """`painted` marks vertices of the template, which is `fitted` to the scan."""
+    """`painted` marks vertices of the template, which is `fitted` to the scan. `name` is a region to change."""
 
-    def __init__(self, parent: QWidget, document: Document, scan: DisplayScan, fitted: Mesh, name: str) -> None:
+    def __init__(self, parent: QWidget, document: Document, scan: DisplayScan, fitted: Mesh, name: str = "") -> None:
         super().__init__(parent)
         self.setWindowTitle("Paint a region")
         self._document, self._fitted, self._own = document, fitted, job.painted_regions(document.study)
@@ -86,6 +82,12 @@ class RegionDialog(QDialog):
         bottom.insertWidget(0, self.problem, 1)
         self.resize(760, 660)
         self._load(name)
+
+    def ask(self) -> str | None:
+        """Shows the dialog, and returns the region's name if it was saved."""
+        self.exec()
+        self.deleteLater()
+        return self.saved
 
     def accept(self) -> None:
         study = self._document.study

@@ -30,7 +30,7 @@ from facelab.core.workflows.morphometry.columns import (
     read_variable,
     subject_numbers,
 )
-from facelab.core.workflows.morphometry.sample import SURFACE, Sample, superimposed
+from facelab.core.workflows.morphometry.sample import SURFACE, Sample, require_enough, superimposed
 
 __all__ = ["LEVEL", "PERMUTATIONS", "SURFACE"]
 MOST_PERMUTATIONS = 100_000
@@ -93,7 +93,8 @@ class ShapeAnalysis:
         if self.effect is None or self.variable is None:
             return []
         groups, values = self.variable.groups, self.variable.values
-        names = [(groups[0], each) for each in groups[1:]] or [(f"{values.min():.4g}", f"{values.max():.4g}")]
+        lowest, highest = (f"{self.variable.name} {value:.4g}" for value in (values.min(), values.max()))
+        names = [(groups[0], each) for each in groups[1:]] or [(lowest, highest)]
         changes = self.effect.changes * (1 if groups else np.ptp(values))
         shares = (
             np.bincount(values.astype(int))[1:] / len(values)
@@ -197,6 +198,7 @@ def analyse(
         raise FaceLabError(f"The number of permutations must be from 20 to {MOST_PERMUTATIONS:,}.")
     if question.paired and question.independent:
         raise FaceLabError("A paired test compares scans of one subject, so they cannot also be independent.")
+    require_enough(len(scans))
     question = replace(question, by=column_name(study, question.by, also=[SIZE]))
     by_size = question.by == SIZE and SIZE not in attribute_names(study.project.scans)
     # Sizes are not known yet, but each scan will have its own.

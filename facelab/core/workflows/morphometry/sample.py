@@ -152,7 +152,7 @@ def superimposed(
     """
     if on not in (SURFACE, LANDMARKS):
         raise FaceLabError(f"Shape is analysed on '{SURFACE}' or on '{LANDMARKS}', not on '{on}'.")
-    _require_enough(len(scans), [])
+    require_enough(len(scans))
     points = np.flatnonzero(built_in_regions()[FACE]) if on == SURFACE else np.array(study.scheme.configuration)
     precision = np.float32 if on == SURFACE else np.float64  # as they are stored
     shapes, problems, failures = np.full((len(scans), len(points), 3), np.nan, precision), {}, {}
@@ -177,7 +177,7 @@ def superimposed(
         scans[index].id: f"{scans[index].name} was left out: {failures.get(index, 'it shows too little of the face.')}"
         for index in np.flatnonzero(~kept).tolist()
     }
-    _require_enough(kept.sum(), list(left_out.values()))
+    require_enough(kept.sum(), list(left_out.values()))
     notes = []
     used &= seen[kept].any(0)
     if on == LANDMARKS and not used.all():
@@ -209,7 +209,8 @@ def _landmarks(study: Study, scan: Scan, labels: np.ndarray) -> np.ndarray:
     return np.where(np.isin(labels, shown_labels(landmarks))[:, None], places, np.nan)
 
 
-def _require_enough(count: int, reasons: list[str]) -> None:
+def require_enough(count: int, reasons: Sequence[str] = ()) -> None:
+    """Raises if that many scans are too few to analyse. `reasons` say why others were left out."""
     if count < FEWEST_SCANS:
         needed = f"A shape analysis needs at least {FEWEST_SCANS} scans that show a face, and has {count}."
         raise FaceLabError(" ".join([needed, *reasons[:3], "Import or choose more scans."]))
