@@ -36,7 +36,7 @@ class StartScreen(QWidget):
         words = QVBoxLayout()
         words.setSpacing(0)
         words.addWidget(name)
-        words.addWidget(label("Landmark, animate, match and evaluate 3D face scans", "muted"))
+        words.addWidget(label("Landmark, measure, animate and match 3D face scans", "muted"))
         heading = QHBoxLayout()
         heading.setSpacing(16)
         heading.addWidget(logo)

@@ -18,7 +18,7 @@ from facelab.core.project.store import Project
 from facelab.core.study.study import Study
 from facelab.core.workflows.expression import synthesis
 from facelab.core.workflows.expression.controls import control_group, survey
-from facelab.core.workflows.expression.standing import Standing, judge_scans
+from facelab.core.workflows.expression.standing import Standing, judge_motions, judge_scans
 from tests.expression.people import add_controls, add_face, face, posed
 
 
@@ -173,3 +173,7 @@ def test_a_scan_that_ends_above_the_mouth_cannot_smile(project, study):
     upper, _ = mesh.select((mesh.vertices[:, 1] > landmarks.positions(["subnasale"])[0, 1])[mesh.faces].all(1))
     with pytest.raises(LandmarkError, match="no surface where its mouth should be"):
         synthesize(study, project.add_scan(ScanInfo("upper"), upper).id, "smile")
+
+
+def test_nobody_is_asked_to_check_the_built_in_library():
+    assert {verdict.standing for verdict in judge_motions(built_in_library())} == {Standing.GOOD}

@@ -112,7 +112,8 @@ def test_stated_units_that_make_no_face_are_kept_and_questioned(study, project, 
 def test_a_scan_with_no_face_is_imported_with_a_remark(study, project, tmp_path):
     write_scan(tmp_path / "a.ply", Mesh(VERTICES * 0.02, FACES))
     batch = import_scans(study, [tmp_path / "a.ply"])
-    assert batch.notes[0].startswith("a: No face was found in it. From its size, its units are m. The scan has only")
+    assert batch.notes[0].startswith("a: No face was found in it. The scan has only")
+    assert batch.notes[0].endswith("From its size, its units are m.")
     assert project.scans[0].frame is None
 
 

@@ -74,7 +74,9 @@ class HintBar(QWidget):
         if point and point.locked:
             return f"{name}: locked. L unlocks it."
         if point is None or point.position is None:
-            detecting = "" if session.blind or session.landmarks.points else " D detects all points."
+            detecting = (
+                "" if session.blind else f" D detects {'the rest' if session.landmarks.points else 'all points'}."
+            )
             return f"{name}: click it, or S skips it.{detecting} Drag to turn, scroll to zoom."
         if not point.settled:
             return f"{name}: Enter confirms it, C the whole scan. To correct it, drag it or click its place."

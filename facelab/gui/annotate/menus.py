@@ -157,7 +157,7 @@ class Menus:
                 "T",
             )
         )
-        add(Command("Save a picture…", partial(save_picture, space.document, view)))
+        add(Command("Save picture…", partial(save_picture, space.document, view)))
 
     def _showing(self, menu: QMenu) -> None:
         view = self._workspace.view

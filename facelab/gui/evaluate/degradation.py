@@ -22,6 +22,7 @@ class DegradationPage(PlotPage):
         super().__init__(document)
         self._studies: dict[str, Degraded] = {}
         self.degradations = QListWidget()
+        self.degradations.setSpacing(2)
         self.degradations.setSelectionMode(QListWidget.SelectionMode.NoSelection)
         for name in DEGRADATIONS:
             self._list(name, ticked=name in TABLE_3)

@@ -118,7 +118,8 @@ class MissesPage(Page):
         self.column.addWidget(self._content, 1)
 
     def fill(self) -> None:
-        listed = self.evaluations[offer(self.wrong_with, (each.name for each in self.evaluations))]
+        erring = next((each.name for each in self.evaluations if each.misses()), "")
+        listed = self.evaluations[offer(self.wrong_with, (each.name for each in self.evaluations), erring)]
         others = [None, *(each for each in self.evaluations if each is not listed)]
         other = others[offer(self.right_with, (each.name if each else "(no filter)" for each in others))]
         self._outcomes = listed.misses(but_right_with=other)

@@ -75,9 +75,9 @@ class Page(QWidget):
             self.fill()
 
 
-def offer(box: QComboBox, names: Iterable[str]) -> int:
-    """Replaces the choices, keeping the chosen one if it is still there, and returns its place."""
-    chosen = box.currentText()
+def offer(box: QComboBox, names: Iterable[str], first: str = "") -> int:
+    """Replaces the choices, keeping the chosen one (at the start, `first`) if it is there, and returns its place."""
+    chosen = box.currentText() or first
     box.clear()
     box.addItems(list(names))
     box.setCurrentIndex(max(0, box.findText(chosen)))

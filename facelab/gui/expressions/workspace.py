@@ -143,7 +143,7 @@ class ExpressionsWorkspace(Workspace):
         self.menu.addSeparator()
         self.add_command(Command("Export the mesh…", self._export_mesh))
         self.add_command(Command("Export the animation…", self._export_animation))
-        self.add_command(Command("Save a picture…", self._save_picture))
+        self.add_command(Command("Save picture…", self._save_picture))
         self.add_command(Command("Import a control group…", self.controls.import_group))
         self.add_command(Command("Export the control group…", self.controls.export_group))
 

@@ -247,8 +247,8 @@ def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> 
     ):
         notes.append(f"In {units} its face is of no human size. Its units seem to be {unaided.units}: correct them.")
     elif info.frame is None:
-        guess = "" if units or scan.units else f" From its size, its units are {info.units}."
-        notes.append(f"No face was found in it.{guess} {found.cause}".rstrip())
+        guess = "" if units or scan.units else f"From its size, its units are {info.units}."
+        notes.append(" ".join(filter(None, ["No face was found in it.", found.cause, guess])))
     elif info.units == ARBITRARY:
         notes.append(
             "Its size fits no unit, so it is scaled to an average face and its distances are estimates."

@@ -47,8 +47,9 @@ def judge(study: Study, controls: Controls) -> list[Assessment]:
 
 def judge_motions(group: ControlGroup) -> list[Assessment]:
     """What the motions alone tell."""
-    outliers = group.outliers()
-    return [_judge_motion(motion, outliers.get(motion)) for motion in group.motions]
+    # The built-in library's landmarks are exact, so an unusual motion there is no mistake.
+    outliers, checked = group.outliers(), group.origin != Origin.BUILT_IN
+    return [_judge_motion(motion, outliers.get(motion), checked) for motion in group.motions]
 
 
 def judge_scans(study: Study, group: ControlGroup, problems: dict[int, str]) -> list[Assessment]:
@@ -61,15 +62,15 @@ def judge_scans(study: Study, group: ControlGroup, problems: dict[int, str]) -> 
     return assessments
 
 
-def _judge_motion(motion: Motion, apart: float | None) -> Assessment:
+def _judge_motion(motion: Motion, apart: float | None, checked: bool) -> Assessment:
     shifts = np.linalg.norm(motion.moved - motion.neutral, axis=1)[: len(MANUAL)]
     loosest = int(shifts[: len(STABLE)].argmax())
     standing, label = Standing.GOOD, MANUAL[shifts.argmax()]
     remark = f"Moves {label} most, by {shifts.max():.1f} mm."
-    if shifts[loosest] > _LOOSEST_STABLE_POINT:
+    if checked and shifts[loosest] > _LOOSEST_STABLE_POINT:
         standing, label = Standing.DOUBTFUL, MANUAL[loosest]
         remark = f"{label} should stay still, but lies {shifts[loosest]:.0f} mm from its place on the neutral scan."
-    elif apart is not None:
+    elif checked and apart is not None:
         standing = Standing.OUTLIER
         remark = f"This motion lies {apart:.1f} mm (RMS) from the group's usual one. Check its landmarks and its label."
     return Assessment(motion.subject, motion.expression, standing, remark, motion.scans and motion.scans[1], label)
