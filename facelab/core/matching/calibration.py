@@ -11,6 +11,7 @@ TERMS = ("baseline", "shape", "detail", "surface")
 """A pair that stopped early lacks the last."""
 
 _TRAINED_RANGE = (np.e, 0.25, 0.14, 0.4, 0.05), (np.e, 3.0, 1.1, 1.8, 1.0)  # of the conditions
+_MARGIN = 0.5  # on every threshold: without it, other simulated scanners met the promised rate with nothing to spare
 _CALIBRATED_OTHERS = 99
 _FEWEST_OTHERS, _ASSUMED_LIKENESS = 25, 4.0  # with fewer others it nears that of the demo's people, who are alike
 _LEAST_LIKENESS = -3.0  # below this, a few dozen others say nothing of the rare close stranger
@@ -43,7 +44,8 @@ class Calibration:
         Beyond the measured rates it grows as Markov's inequality asks of a true likelihood ratio.
         """
         wanted, measured = np.log(false_accept_rate), np.log(self.rates)
-        return float(np.interp(wanted, measured, self.thresholds) + max(measured[0] - wanted, 0) + likeness(others))
+        calibrated = np.interp(wanted, measured, self.thresholds) + max(measured[0] - wanted, 0)
+        return float(calibrated + likeness(others) + _MARGIN)
 
 
 def likeness(others: np.ndarray) -> np.ndarray:
