@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from facelab.core.errors import LandmarkError
-from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.mesh import Mesh, triangle_areas
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, rotation
 from facelab.core.geometry.walking import SurfaceWalker
@@ -10,7 +10,7 @@ from facelab.core.landmarks.labels import MANUAL, mirrored
 from facelab.core.landmarks.schemes import built_in_scheme
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.simulation.face import make_face
-from facelab.core.template.detail import folds
+from facelab.core.template.detail import folds, unfold
 from facelab.core.template.fit import TemplateFit, fit_template
 from facelab.core.template.model import face_template
 from facelab.core.template.topology import border_edges, edges_of
@@ -63,6 +63,13 @@ def test_the_fit_lies_on_the_skin_without_folds(expression):
     assert fit.seen[FACE].mean() > 0.9
     assert gaps(mesh, fit.vertices[fit.seen]).mean() < 0.05
     assert not len(folds(face_template(), fit.pose.inverse()(fit.vertices)))
+
+
+def test_a_collapsed_triangle_is_opened_again():
+    template = face_template()
+    vertices, corners = template.mean.copy(), template.faces[template.places(["glabella"]).triangles[0]]
+    vertices[corners] = vertices[corners].mean(0)
+    assert triangle_areas(unfold(template, vertices, np.empty(0, int)), template.faces).min() > 1e-4
 
 
 def test_pose_size_and_winding_do_not_matter(face):

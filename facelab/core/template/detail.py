@@ -93,7 +93,7 @@ def _spread(template: Template, moves: np.ndarray, known: np.ndarray, stiffness:
 
 
 def folds(template: Template, vertices: np.ndarray, near: np.ndarray | None = None) -> np.ndarray:
-    """The triangles that are turned against a neighbour, further than the mean face has them.
+    """The triangles that have collapsed, or are turned against a neighbour further than the mean face has them.
 
     With the (n,) mask `near`, only those that touch these vertices are looked at.
     """
@@ -105,7 +105,7 @@ def folds(template: Template, vertices: np.ndarray, near: np.ndarray | None = No
         some = np.flatnonzero(touched[pairs[:, 0]] | touched[pairs[:, 1]])
         pairs, on_mean = pairs[some], on_mean[some]
         first, second = (face_normals(vertices, faces[side]) for side in pairs.T)
-    return np.unique(pairs[dots(first, second) < np.minimum(_FOLDED, on_mean - 0.3)])
+    return np.unique(pairs[~(dots(first, second) >= np.minimum(_FOLDED, on_mean - 0.3))])
 
 
 def unfold(template: Template, vertices: np.ndarray, pinned: np.ndarray) -> np.ndarray:

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+_COLLAPSED = 1e-3  # twice the area in mm², as when a triangle's corners have all come on to one edge of a scan
+
 
 def edges_of(faces: np.ndarray) -> np.ndarray:
     """(3m, 2): each triangle's three edges in turn, directed as it is wound."""
@@ -32,12 +34,13 @@ def adjacent_faces(faces: np.ndarray) -> np.ndarray:
 
 
 def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """(m, 3) unit normals; zero for a triangle with no area."""
+    """(m, 3) unit normals; NaN for a triangle that has collapsed."""
     # Axis by axis, which is twice as fast as `area_vectors`; unfolding spends most of its time here.
     a, b, c = np.ascontiguousarray(vertices.T).take(faces.T, axis=1).swapaxes(0, 1)
     (ux, uy, uz), (vx, vy, vz) = b - a, c - a
     normals = np.array([uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx])
-    return (normals / (np.sqrt((normals**2).sum(0)) + 1e-12)).T
+    lengths = np.sqrt((normals**2).sum(0))
+    return (normals / np.where(lengths > _COLLAPSED, lengths, np.nan)).T
 
 
 def _keys(edges: np.ndarray) -> np.ndarray:
