@@ -160,7 +160,7 @@ class Robust(Method):
         before = stage(replace(rigid, scale=size), 0.0, 0.0)
         evidence = self.calibration.evidence(scored.terms, scored.conditions)[0]
         terms = {name: float(evidence[at]) for at, name in enumerate(TERMS) if np.isfinite(scored.terms[0, at])}
-        note = f"Evidence for one person, as natural logs. A sum of {evidence.sum():z.1f} gives the distance."
+        note = f"Natural logs; above 0 speaks for one person. Their sum, {evidence.sum():z.1f}, gives the distance."
         expression = str(self.model.expressions[self.model.nearest_expressions(scored.weights)[0]])
         covered = covered_vertices(stages[-1], probe.quality, gallery.quality, frame.inverse()(surface.vertices))
         return Overlay(probe.mesh, before, (before, *stages), expression, terms, covered=covered, note=note)
