@@ -17,6 +17,7 @@ from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 from facelab.core.template.definitions import Meaning, learn
 from facelab.core.template.model import face_template
+from facelab.core.workflows.annotation import examples
 from facelab.core.workflows.annotation.detection import detect, proposals
 from facelab.core.workflows.annotation.schemes import set_scheme
 from facelab.core.workflows.exchange.registration import register
@@ -214,3 +215,11 @@ def test_a_scan_or_a_template_without_a_face_is_named(study, tmp_path):
     assert result.failures[0].startswith("flat: No face")
     with pytest.raises(facelab.BadFileError, match="cannot be the template"):
         register(study, tmp_path / "out", template=tmp_path / "flat.ply")
+
+
+def test_examples_come_from_as_many_subjects_as_possible(study, monkeypatch):
+    monkeypatch.setattr(examples, "MOST_EXAMPLES", 2)
+    for name, subject in zip(FACES, "aaab", strict=True):
+        study.project.update_scan(study.scan(name).id, subject=subject)
+        place(study, name, "dimple_left", FACES[name].vertices[CHEEK])
+    assert list(examples.find_examples(study, ["dimple_left"], "default", "1")) == study.select(["f1", "f4"])

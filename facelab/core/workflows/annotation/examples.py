@@ -3,8 +3,9 @@
 They come only from sets of the same observer and sitting, so that no other set shows through a proposal.
 """
 
+import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -14,6 +15,7 @@ from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.schemes import built_in_scheme
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.progress import parallel_map
+from facelab.core.project.records import ScanInfo
 from facelab.core.study.study import Study
 
 Examples = dict[int, dict[str, Landmark]]
@@ -28,12 +30,12 @@ _SIGNIFICANT = 2.5  # standard errors
 
 
 def find_examples(study: Study, labels: Iterable[str], observer: str, sitting: str) -> Examples:
-    """Up to `MOST_EXAMPLES` of each label, placed ones before confirmed ones, on as few scans as can be.
+    """Up to `MOST_EXAMPLES` of each label, placed ones before confirmed ones, from as many subjects as can be.
 
     Confirming a built-in point teaches nothing until somebody has also placed it.
     """
     wanted, found, placed = set(labels), defaultdict(list), Counter[str]()
-    for info in study.project.scans:
+    for info in _subjects_in_turn(study.project.scans):
         if not wanted or ((info.observer, info.sitting) == (observer, sitting) and wanted.isdisjoint(info.settled)):
             continue
         for label, point in study.project.landmarks(info.id, observer, sitting).points.items():
@@ -48,6 +50,12 @@ def find_examples(study: Study, labels: Iterable[str], observer: str, sitting: s
             for scan_id, point in each[:MOST_EXAMPLES]:
                 examples[scan_id][label] = point
     return dict(examples)
+
+
+def _subjects_in_turn(scans: Iterable[ScanInfo]) -> list[ScanInfo]:
+    """Each subject's first scan, then each one's second, and so on: the scans of one face all err alike."""
+    turns: dict[object, Iterator[int]] = defaultdict(itertools.count)
+    return sorted(scans, key=lambda info: next(turns[info.subject or info.id]))
 
 
 def differ_from_detector(study: Study, examples: Examples) -> bool:
