@@ -67,8 +67,8 @@ def report(what: str, seconds: list[float], target_ms: int | None = None) -> Non
 
 
 def measure(window: MainWindow, landmarks: np.ndarray) -> None:
-    assert window.desk is not None
-    space, idle = window.desk.workspace("Annotate"), window.desk.document.tasks.wait
+    assert window.project_view is not None
+    space, idle = window.project_view.workspace("Annotate"), window.project_view.document.tasks.wait
     assert isinstance(space, AnnotateWorkspace)
     view, session = space.view, space.session
     idle()
@@ -123,8 +123,8 @@ def measure(window: MainWindow, landmarks: np.ndarray) -> None:
 
 def count_actions(window: MainWindow) -> None:
     """Takes the clinical points, a pair of one's own and a jaw line through every scan, and corrects nothing."""
-    assert window.desk is not None
-    space, document = window.desk.workspace("Annotate"), window.desk.document
+    assert window.project_view is not None
+    space, document = window.project_view.workspace("Annotate"), window.project_view.document
     assert isinstance(space, AnnotateWorkspace)
     view, session, actions = space.view, space.session, []
 

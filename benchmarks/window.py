@@ -103,7 +103,11 @@ def time_window(path: Path, switches: int) -> None:
     warming.warm_up(silent)
     watch = Stopwatch(window)
     watch.time("open the project and show a scan", lambda: window.open_project(path), "2")
-    document, browser, annotate = window.document, window.desk.browser, window.desk.workspace("Annotate")
+    document, browser, annotate = (
+        window.document,
+        window.project_view.browser,
+        window.project_view.workspace("Annotate"),
+    )
 
     def scroll() -> None:
         bar = browser.list.verticalScrollBar()

@@ -31,9 +31,9 @@ def log_path() -> Path:
 def show_shortcuts(window: "MainWindow") -> None:
     """Read from the live actions, so it cannot disagree with them."""
     sections = {"Everywhere": _keyed(window.actions())}
-    if desk := window.desk:
-        workspace = desk.workspace(desk.current_name)
-        sections = {desk.current_name: [*workspace.gestures, *_keyed(workspace.findChildren(QAction))]} | sections
+    if view := window.project_view:
+        workspace = view.workspace(view.current_name)
+        sections = {view.current_name: [*workspace.gestures, *_keyed(workspace.findChildren(QAction))]} | sections
     sheet = QTreeWidget(columnCount=2)
     sheet.setHeaderHidden(True)
     sheet.setRootIsDecorated(False)

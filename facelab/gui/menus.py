@@ -17,7 +17,7 @@ from facelab.gui.widgets import menu_text
 from facelab.gui.workspace import WORKSPACES
 
 if TYPE_CHECKING:
-    from facelab.gui.desk import Desk
+    from facelab.gui.project_view import ProjectView
     from facelab.gui.window import MainWindow
 
 
@@ -37,17 +37,17 @@ class Menus:
 
     def refresh(self) -> None:
         """Follows the open project and the workspace on show."""
-        desk, bar = self._window.desk, self._window.menuBar()
+        project_view, bar = self._window.project_view, self._window.menuBar()
         for action in self._need_project:
-            action.setEnabled(desk is not None)
-        history = desk and desk.document.study.history
+            action.setEnabled(project_view is not None)
+        history = project_view and project_view.document.study.history
         for action, verb, steps in (
             (self._undo, "Undo", history.done if history else []),
             (self._redo, "Redo", history.undone if history else []),
         ):
             action.setEnabled(bool(steps))
             action.setText(f"{verb} {menu_text(steps[-1].text)}" if steps else verb)
-        workspace = desk.built.get(desk.current_name) if desk else None
+        workspace = project_view.built.get(project_view.current_name) if project_view else None
         wanted = workspace.menu.menuAction() if workspace and not workspace.menu.isEmpty() else None
         if wanted is not self._workspace_menu:
             if self._workspace_menu:
@@ -101,22 +101,22 @@ class Menus:
 
     def _fill_edit(self) -> None:
         undo, redo = (
-            self._on_desk(lambda desk: desk.document.undo()),
-            self._on_desk(lambda desk: desk.document.redo()),
+            self._if_open(lambda view: view.document.undo()),
+            self._if_open(lambda view: view.document.redo()),
         )
         self._undo = self._add(self._edit, Command("Undo", undo, "Ctrl+Z", "mdi6.undo"))
         self._redo = self._add(self._edit, Command("Redo", redo, "Ctrl+Shift+Z, Ctrl+Y", "mdi6.redo"))
         self._edit.addSeparator()
         add = partial(self._add, self._edit, needs_project=True)
-        add(Command("Find a scan", self._on_desk(lambda desk: desk.browser.search.setFocus()), "Ctrl+F"))
-        add(Command("Edit selected scans…", self._on_desk(lambda desk: desk.browser.edit_selected()), "F2"))
-        add(Command("Trim the scan…", self._on_desk(lambda desk: desk.browser.trim_current()), "Ctrl+T"))
-        add(Command("Erase selected scans…", self._on_desk(lambda desk: desk.browser.erase_selected())))
+        add(Command("Find a scan", self._if_open(lambda view: view.browser.search.setFocus()), "Ctrl+F"))
+        add(Command("Edit selected scans…", self._if_open(lambda view: view.browser.edit_selected()), "F2"))
+        add(Command("Trim the scan…", self._if_open(lambda view: view.browser.trim_current()), "Ctrl+T"))
+        add(Command("Erase selected scans…", self._if_open(lambda view: view.browser.erase_selected())))
 
     def _fill_view(self, menu: QMenu) -> None:
         window = self._window
         for number, name in enumerate(WORKSPACES, 1):
-            show = self._on_desk(methodcaller("show_workspace", name))
+            show = self._if_open(methodcaller("show_workspace", name))
             self._add(menu, Command(name, show, f"Ctrl+{number}"), needs_project=True)
         menu.addSeparator()
         themes, group = menu.addMenu("Theme"), QActionGroup(window)
@@ -124,8 +124,8 @@ class Menus:
             chosen = QSettings().value("theme", "system") == choice
             group.addAction(self._add(themes, Command(text, partial(_choose_theme, choice), checked=chosen)))
 
-    def _on_desk(self, run: Callable[["Desk"], object]) -> Callable[[], object]:
-        return lambda: self._window.desk and run(self._window.desk)
+    def _if_open(self, run: Callable[["ProjectView"], object]) -> Callable[[], object]:
+        return lambda: self._window.project_view and run(self._window.project_view)
 
     def _dialog(self, module: str, name: str) -> Callable[[], object]:
         """Imported when asked for, since the file formats and 3D views are slow to load."""

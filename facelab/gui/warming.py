@@ -9,7 +9,12 @@ from importlib import import_module
 from facelab.core import compiled
 from facelab.core.progress import Progress
 
-_FIRST_NEEDED = ("facelab.core.study.study", "pyvista.plotting", "facelab.gui.desk", "facelab.gui.annotate.workspace")
+_FIRST_NEEDED = (
+    "facelab.core.study.study",
+    "pyvista.plotting",
+    "facelab.gui.project_view",
+    "facelab.gui.annotate.workspace",
+)
 _LATER_NEEDED = (
     "expressions.workspace",
     "match.workspace",

@@ -18,8 +18,8 @@ from facelab.gui.tasks import Tasks
 from facelab.gui.widgets import ask_open_paths, ask_save_path, button, confirm, label
 
 if TYPE_CHECKING:  # the start screen is on show before the core is imported
-    from facelab.gui.desk import Desk
     from facelab.gui.document import Document
+    from facelab.gui.project_view import ProjectView
 
 PROJECT_FILES = "FaceLab project (*.h5)"
 _FIRST_SIZE = QSize(1440, 900)
@@ -32,7 +32,7 @@ class MainWindow(QMainWindow):
 
     def __init__(self) -> None:
         super().__init__()
-        self.desk: Desk | None = None
+        self.project_view: ProjectView | None = None
         self.tasks = Tasks(self)  # for work that belongs to no project
         self.menus = Menus(self)
         self.banner = Banner()
@@ -68,7 +68,7 @@ class MainWindow(QMainWindow):
 
     @property
     def document(self) -> "Document | None":
-        return self.desk.document if self.desk else None
+        return self.project_view.document if self.project_view else None
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         """A project, scans or landmark files to import, or both."""
@@ -89,8 +89,8 @@ class MainWindow(QMainWindow):
 
     def open_project(self, path: Path, *, create: bool = False) -> bool:
         from facelab.core.study.study import Study
-        from facelab.gui.desk import Desk
         from facelab.gui.document import Document
+        from facelab.gui.project_view import ProjectView
 
         if self.document and self.document.project.path == path.resolve():
             return True
@@ -117,10 +117,10 @@ class MainWindow(QMainWindow):
         document.told.connect(self._tell)
         document.saved.connect(self._refresh)
         document.history_changed.connect(self.menus.refresh)
-        self.desk = Desk(document)
-        document.setParent(self.desk)
-        self.desk.workspace_changed.connect(self.menus.refresh)
-        self.desk.browser.import_requested.connect(self.import_scans)
+        self.project_view = ProjectView(document)
+        document.setParent(self.project_view)
+        self.project_view.workspace_changed.connect(self.menus.refresh)
+        self.project_view.browser.import_requested.connect(self.import_scans)
         self._job_bar = JobBar(document.tasks)
         self.statusBar().insertPermanentWidget(0, self._job_bar)
         self._job_bar.hide()
@@ -128,30 +128,30 @@ class MainWindow(QMainWindow):
         if why_read_only:
             self.read_only_banner.say(f"Read-only. {why_read_only}")
         remember_project(study.project.path)
-        self._pages.addWidget(self.desk)
-        self._pages.setCurrentWidget(self.desk)
+        self._pages.addWidget(self.project_view)
+        self._pages.setCurrentWidget(self.project_view)
         self._refresh()
-        self.desk.resume()
+        self.project_view.resume()
         return True
 
     def close_project(self) -> bool:
         """False if the user would rather keep it open."""
-        if self.desk is None:
+        if self.project_view is None:
             return True
-        desk, document = self.desk, self.desk.document
+        project_view, document = self.project_view, self.project_view.document
         if document.project.unsaved and not confirm(
             self, "Some changes could not be saved.", "Closing loses them. To keep them, save elsewhere first.", "Close"
         ):
             return False
-        self.desk = None
+        self.project_view = None
         document.tasks.close()
-        desk.release()
+        project_view.release()
         document.close()
-        for widget in (desk, self._job_bar):
+        for widget in (project_view, self._job_bar):
             assert widget is not None
             widget.hide()
             widget.deleteLater()
-        self._pages.removeWidget(desk)
+        self._pages.removeWidget(project_view)
         self._refresh()
         return True
 
@@ -225,7 +225,7 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         event.acceptProposedAction()
-        workspace = self.desk.workspace(self.desk.current_name) if self.desk else None
+        workspace = self.project_view.workspace(self.project_view.current_name) if self.project_view else None
         on_workspace = workspace and workspace.rect().contains(workspace.mapFrom(self, event.position().toPoint()))
         if not (workspace and on_workspace and paths[0].suffix.lower() != ".h5" and workspace.take_dropped(paths)):
             # Later, or the file manager that dropped them would hang while a dialog is open.

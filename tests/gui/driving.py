@@ -26,11 +26,11 @@ def click(widget, text=None):
 
 
 def show_workspace(window, name):
-    tabs = window.desk.tabs
+    tabs = window.project_view.tabs
     index = [tabs.tabText(index) for index in range(tabs.count())].index(name)
     QTest.mouseClick(tabs, Qt.MouseButton.LeftButton, pos=tabs.tabRect(index).center())
     settle(window)
-    return window.desk.workspace(name)
+    return window.project_view.workspace(name)
 
 
 def on_dialog(kind, act):

@@ -46,7 +46,7 @@ def sample(tmp_path_factory):
 class User:
     def __init__(self, window, truth):
         self.window, self.truth, self.document = window, truth, window.document
-        self.project, self.space = window.document.project, window.desk.workspace("Annotate")
+        self.project, self.space = window.document.project, window.project_view.workspace("Annotate")
         self.view, self.session = self.space.view, self.space.session
 
     @property

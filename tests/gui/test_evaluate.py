@@ -113,7 +113,7 @@ def test_a_miss_is_shown_beside_the_right_person_and_opens_in_match(window, work
         click(misses.mate.open)
     assert asked.args == [project.runs[0].id, project.find("mislabelled").id, project.find("ann_0").id]
     settle(window)
-    assert window.desk.current_name == "Match"
+    assert window.project_view.current_name == "Match"
 
 
 def test_a_score_opens_its_pair(window, workspace, qtbot):
@@ -227,6 +227,6 @@ def test_given_landmarks_are_a_choice_and_a_kept_threshold_decides_in_match(wind
     project = window.document.project
     window.document.show_pair(project.runs[0].id, project.find("cy_1").id, project.find("cy_0").id)
     settle(window)
-    results = window.desk.workspace("Match").identify.results
+    results = window.project_view.workspace("Match").identify.results
     assert results.ranking.threshold is not None
     assert "measured on this project's scans" in results.reason.text()

@@ -137,7 +137,7 @@ def test_a_projects_own_group_is_judged_compared_and_exchanged(window, open_work
     corner = table.visualItemRect(table.item(2, 1)).center()
     QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=corner)
     QTest.mouseDClick(table.viewport(), Qt.MouseButton.LeftButton, pos=corner)
-    assert (window.desk.current_name, window.document.current.name) == ("Annotate", "p12_happy")
+    assert (window.project_view.current_name, window.document.current.name) == ("Annotate", "p12_happy")
 
 
 def test_the_workspace_and_the_preview_follow_a_landmark_edit(window, open_workspace, qtbot):

@@ -50,7 +50,7 @@ def test_the_lasso_cuts_through_the_brush_only_what_is_seen_and_each_is_undone(w
     settle(window)
     lowest, brushed, restored = seen
     assert lowest > whole.vertices[:, 1].min() + 10 and brushed > 5 and restored < 0.01
-    view = window.desk.workspace("Annotate").view
+    view = window.project_view.workspace("Annotate").view
     assert len(view.scan.mesh.faces) == len(scan.mesh.faces) < len(whole.faces)
     QTest.keyClick(window, Qt.Key.Key_Z, CTRL)
     settle(window)
@@ -76,14 +76,14 @@ def test_poor_scans_are_named_filtered_and_sorted_and_a_cover_is_shown(window, t
     assert clean["covered"] < 0.03 and 0.15 < masked["covered"] < 0.6 and masked["coverage"] < 0.85 < clean["coverage"]
 
     window.open_project(tmp_path / "study.h5")
-    browser = window.desk.browser
+    browser = window.project_view.browser
     choose(window, browser.sorting, "By noise")
     assert browser.scans.ids[0] == 1
     choose(window, browser.shown, "Covered")
     assert browser.scans.ids == [2]
     window.document.set_current(2)
     settle(window)
-    view = window.desk.workspace("Annotate").view
+    view = window.project_view.workspace("Annotate").view
     QTest.keyClick(view, Qt.Key.Key_H, Qt.KeyboardModifier.ShiftModifier)
     settle(window)
     assert -70 < np.median(view.overlay("Not skin").mesh.vertices[:, 1]) < -20

@@ -50,7 +50,7 @@ def test_james_is_annotated_animated_matched_saved_and_exported(window, shared, 
 
     answer_file_dialog(path)
     import_dropped(james)
-    project, annotate = window.document.project, window.desk.workspace("Annotate")
+    project, annotate = window.document.project, window.project_view.workspace("Annotate")
     assert len(project.appearance(0).textures) == 1 and project.info(0).units == "mm"
     step("1-opened")
 

@@ -69,7 +69,7 @@ def test_the_plot_morphs_the_mean_shows_scans_and_leads_to_a_slip(window, shape,
     QTest.mouseClick(page.outliers.viewport(), LEFT, pos=place)
     QTest.mouseDClick(page.outliers.viewport(), LEFT, pos=place)
     settle(window)
-    assert (window.desk.current_name, document.current_id) == ("Annotate", scan.id)
+    assert (window.project_view.current_name, document.current_id) == ("Annotate", scan.id)
 
 
 def test_groups_z_scores_and_asymmetry_answer_or_say_what_they_need(window, shape, qtbot, tmp_path):

@@ -23,7 +23,7 @@ def space(window, tmp_path):
     facelab.import_scans(tmp_path / "study.h5", sorted(tmp_path.glob("*.ply")))
     window.open_project(tmp_path / "study.h5")
     settle(window)
-    return window.desk.workspace("Annotate")
+    return window.project_view.workspace("Annotate")
 
 
 def test_the_template_layer_follows_a_placed_point_and_hides_in_blind_mode(window, space):

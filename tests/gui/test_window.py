@@ -32,7 +32,7 @@ def browser(window, study):
     click(window.start.cards[2])
     reactivate(window)
     settle(window)
-    return window.desk.browser
+    return window.project_view.browser
 
 
 def listed(browser):
@@ -59,7 +59,7 @@ def test_a_closed_project_is_offered_on_the_start_screen(window, browser, study)
 
 def test_a_project_opens_again_as_it_was_left(window, browser, study):
     click_row(browser, 1)
-    handle = window.desk.workspace("Annotate").tabs.parent().parent().handle(1)
+    handle = window.project_view.workspace("Annotate").tabs.parent().parent().handle(1)
     QTest.mousePress(handle, LEFT)
     QTest.mouseMove(handle, handle.rect().center() - QPoint(50, 0))
     QTest.mouseRelease(handle, LEFT)
@@ -67,7 +67,7 @@ def test_a_project_opens_again_as_it_was_left(window, browser, study):
     show_workspace(window, "Evaluate")
     QTest.keyClick(window, Qt.Key.Key_W, CTRL)
     window.open_project(study)
-    assert (window.desk.current_name, window.document.current.name) == ("Evaluate", "scan2")
+    assert (window.project_view.current_name, window.document.current.name) == ("Evaluate", "scan2")
     assert show_workspace(window, "Annotate").tabs.parent().parent().sizes() == dragged
     assert dragged[1] > 360
 
@@ -162,14 +162,14 @@ def test_a_colleagues_copy_is_never_written_over_and_can_be_reloaded(window, bro
     click(window.save_banner, "Reload…")
     settle(window)
     assert study.read_bytes() == theirs.path.read_bytes()
-    assert window.save_banner.isHidden() and "renamed" in listed(window.desk.browser)
+    assert window.save_banner.isHidden() and "renamed" in listed(window.project_view.browser)
 
 
 def test_a_second_writer_gets_a_read_only_view_until_the_first_has_gone(window, study):
     with Project.open(study):
         window.open_project(study)
         assert "another FaceLab window" in window.read_only_banner.text.text()
-        assert listed(window.desk.browser) == list(NAMES)
+        assert listed(window.project_view.browser) == list(NAMES)
         window.document.edit(
             "Place chin", lambda: window.document.study.scan(0).change_points({"chin": Landmark.at([1, 2, 3])})
         )
@@ -229,7 +229,7 @@ def test_the_shortcut_sheet_lists_the_workspace_and_no_key_twice(window, browser
 
 
 def test_every_workspace_has_its_key_and_fits_a_small_screen(window, browser):
-    tabs = window.desk.tabs
+    tabs = window.project_view.tabs
     for index in reversed(range(tabs.count())):
         QTest.keyClick(window, str(index + 1), CTRL)
         settle(window)

@@ -1,4 +1,4 @@
-"""The statistical face that `robust` fits to every scan. `training/matcher.py` learns it."""
+"""The statistical face that `robust` fits to every scan. `training/matcher` learns it."""
 
 from dataclasses import dataclass, fields
 from functools import cache, cached_property

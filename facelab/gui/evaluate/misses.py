@@ -13,7 +13,7 @@ from facelab.core.progress import Progress
 from facelab.core.workflows.recognition.matching import overlay
 from facelab.core.workflows.recognition.overlays import MeasuredOverlay
 from facelab.gui.document import Document
-from facelab.gui.evaluate.pages import Page, offer
+from facelab.gui.evaluate.pages import EvaluationPage, offer
 from facelab.gui.evaluate.table import TextTable
 from facelab.gui.overlay.panel import Side
 from facelab.gui.view.scan_view import ScanView
@@ -88,7 +88,7 @@ class PairView(QWidget):
             self._document.show_pair(*self._pair)
 
 
-class MissesPage(Page):
+class MissesPage(EvaluationPage):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._outcomes: list[Outcome] = []

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from facelab.core.evaluation.plots import Plot
 
 
-class Page(QWidget):
+class EvaluationPage(QWidget):
     """A row of controls over some content. It is filled only while it is on show."""
 
     def __init__(self, document: Document) -> None:
@@ -84,7 +84,7 @@ def offer(box: QComboBox, names: Iterable[str], first: str = "") -> int:
     return box.currentIndex()
 
 
-class PlotPage(Page):
+class PlotPage(EvaluationPage):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.view = PlotView(document.tasks)

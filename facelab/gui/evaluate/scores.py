@@ -11,7 +11,7 @@ from facelab.core.evaluation.results import Evaluation
 from facelab.core.evaluation.tables import score_text
 from facelab.gui import theme
 from facelab.gui.document import Document
-from facelab.gui.evaluate.pages import Page, offer
+from facelab.gui.evaluate.pages import EvaluationPage, offer
 from facelab.gui.evaluate.table import ROW_HEIGHT
 from facelab.gui.widgets import TOP, Index, label, tooltip
 
@@ -59,7 +59,7 @@ class _Matrix(QAbstractTableModel):
         return None
 
 
-class ScoresPage(Page):
+class ScoresPage(EvaluationPage):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.method = self.add_box("Method", "The method whose scores are shown")

@@ -4,7 +4,7 @@ from facelab.core.progress import Progress
 from facelab.core.workflows.recognition import thresholds
 from facelab.core.workflows.recognition.selection import Entry
 from facelab.gui.document import Document
-from facelab.gui.evaluate.pages import Page, offer
+from facelab.gui.evaluate.pages import EvaluationPage, offer
 from facelab.gui.widgets import EmptyState, button
 
 _ABOUT = (
@@ -13,7 +13,7 @@ _ABOUT = (
 )
 
 
-class ThresholdPage(Page):
+class ThresholdPage(EvaluationPage):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.method = self.add_box("Method", "The threshold holds for this method with these very settings")

@@ -12,7 +12,7 @@ from facelab.gui.widgets import tooltip
 from facelab.gui.workspace import WORKSPACES, Workspace
 
 
-class Desk(QSplitter):
+class ProjectView(QSplitter):
     workspace_changed = Signal()
 
     def __init__(self, document: Document) -> None:
