@@ -93,3 +93,12 @@ def test_a_moved_scan_of_a_project_without_fingerprints_is_known_by_its_surface(
             project.update_scan(scan.id, inputs=())
         facelab.import_scans(project, "scans")
         assert len(project.scans) == 4
+
+
+def test_the_lists_of_a_scripts_protocol_are_spared(folder):
+    (folder / "probes.txt").write_text("person01_smile\n")
+    with pytest.raises(facelab.FaceLabError, match="one of the inputs"):
+        facelab.evaluate(
+            "study.h5", "rigid", protocol=facelab.Protocol.from_files(probes="probes.txt"), report="probes.txt"
+        )
+    assert (folder / "probes.txt").read_text() == "person01_smile\n"

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +31,7 @@ class Protocol:
     gallery: Sequence[str] | None = None
     probes: Sequence[str] | None = None
     mask: PairTable | None = None
+    files: tuple[_File, ...] = field(default=(), compare=False)  # that it was read from, which no output may replace
 
     def __post_init__(self) -> None:
         if self.name not in PROTOCOLS:
@@ -44,7 +45,7 @@ class Protocol:
     ) -> "Protocol":
         """From files that list the gallery and the probes, and a CSV file of the pairs that count."""
         lists = [read_scan_list(path) if path else None for path in (gallery, probes)]
-        return cls(name, lists[0], lists[1], read_pair_table(mask) if mask else None)
+        return cls(name, lists[0], lists[1], read_pair_table(mask) if mask else None, (gallery, probes, mask))
 
     @property
     def by_roles(self) -> bool:

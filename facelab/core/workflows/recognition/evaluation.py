@@ -89,6 +89,7 @@ def lacks_polarity(study: Study, table: PairTable, protocol: Protocol) -> bool:
 
 def protocol_pairs(study: Study, protocol: Protocol | str) -> tuple[Protocol, Pairs]:
     protocol = Protocol(protocol) if isinstance(protocol, str) else protocol
+    study.outputs.spare(*protocol.files)
     return protocol, choose_pairs(protocol, _samples(study))
 
 
