@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import facelab
@@ -38,6 +39,10 @@ def sample(tmp_path_factory):
         "new.ply": "happy",
     }.items():
         write_scan(folder / name, read_scan(folder / "scans" / f"person01_{source}.ply").mesh)
+    (folder / "capture").mkdir()
+    mesh, rng = read_scan(folder / "after.ply").mesh, np.random.default_rng(0)
+    for frame in range(3):
+        write_scan(folder / "capture" / f"ann_f{frame}.ply", mesh.with_vertices(rng.normal(mesh.vertices, [0, 0, 0.7])))
     facelab.import_scans(folder / "study.h5", [manifest, folder / "before.ply", folder / "after.ply"])
     for name in ("other.h5", "copy.h5"):
         shutil.copy(folder / "study.h5", folder / name)

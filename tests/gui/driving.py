@@ -80,8 +80,8 @@ def choose(window, box, text):
 def drop(window, target, path):
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(str(path))])
-    place = QPointF(target.mapTo(window, target.rect().center()))
-    for event in (QDragEnterEvent, QDropEvent):
+    centre = target.mapTo(window, target.rect().center())
+    for event, place in ((QDragEnterEvent, centre), (QDropEvent, QPointF(centre))):
         held = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
         QApplication.sendEvent(window, event(place, Qt.DropAction.CopyAction, data, *held))
     settle(window)
