@@ -32,8 +32,11 @@ def jobs(project: Path, scans: Path, out: Path) -> dict[str, tuple[list[object],
     mesh, report = out / "smile.ply", out / "report.html"
     listed = {
         "import": (["import", project, manifest], lambda: facelab.import_scans(project, manifest)),
-        "info": (["info", project], lambda: facelab.info(project)),
+        "info --json": (["info", project, "--json"], lambda: facelab.info(project)),
         "detect": (["detect", project], lambda: facelab.detect(project)),
+        "register": (["register", project], lambda: facelab.register(project)),
+        "shape": (["shape", project], lambda: facelab.shape(project)),
+        "asymmetry": (["asymmetry", project, SCAN], lambda: facelab.asymmetry(project, SCAN)),
         "check": (["check", project], lambda: facelab.check(project)),
         "measure": (["measure", project, out / "measures.csv"], lambda: facelab.measure(project)),
         "export": (["export", project, table], lambda: facelab.export(project, table)),

@@ -15,7 +15,7 @@ PATTERNS += [
     "%d/%m/%Y 00:00",
     "%m/%d/%Y 12:00:00 AM",
     "%Y-%m-%dT00:00:00Z",
-    "%Y年%m月%d日",
+    "%Y{0}%m{1}%d{2}",  # filled in afterwards: strftime on Windows takes only the locale's letters
 ]
 
 
@@ -23,7 +23,7 @@ PATTERNS += [
 @given(st.lists(st.dates(date(2000, 1, 1), date(2030, 1, 1)), max_size=4), st.sampled_from(PATTERNS))
 def test_one_date_past_the_twelfth_settles_a_column(dates, pattern):
     dates = [datetime(each.year, each.month, each.day) for each in [*dates, date(2023, 1, 25)]]
-    texts = [each.strftime(pattern) for each in dates]
+    texts = [each.strftime(pattern).format(*"年月日") for each in dates]
     assert [read_dates(texts)[text] for text in texts] == [(each, each) for each in dates]
 
 

@@ -36,7 +36,8 @@ def test_a_manifest_as_a_spreadsheet_on_windows_saves_it(study, project, face, t
         "C:\\study\\scans\\b_smile.ply;;;probe;;centimeters;\r\n".encode("cp1252")
     )
     assert not import_scans(study, [tmp_path / "list.csv"]).failures
-    assert labels(project) == {"a": ("Müller", "neutral", "gallery"), "b_smile": ("", "", "probe")}
+    found = {name.lower(): each for name, each in labels(project).items()}  # Windows takes the manifest's spelling
+    assert found == {"a": ("Müller", "neutral", "gallery"), "b_smile": ("", "", "probe")}
     assert [(scan.attributes, scan.units) for scan in project.scans] == [({"Time point": "T1"}, "mm"), ({}, "cm")]
     np.testing.assert_allclose(stored(project, face), face.points)
     assert {point.source for point in project.landmarks(project.scans[0].id).points.values()} == {Source.IMPORTED}
