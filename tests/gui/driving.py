@@ -21,7 +21,9 @@ def click(widget, text=None):
     """The widget, or the visible button inside it that has that text."""
     if text is not None:
         buttons = [each for each in widget.findChildren(QAbstractButton) if each.isVisible()]
-        (widget,) = [each for each in buttons if each.text().replace("&", "") == text]
+        # Only newer versions of Qt take the ellipsis off a tool button.
+        exact = [each for each in buttons if each.text().replace("&", "") == text]
+        (widget,) = exact or [each for each in buttons if each.text() == f"{text}…"]
     QTest.mouseClick(widget, Qt.MouseButton.LeftButton)
 
 
