@@ -10,7 +10,9 @@ import facelab
 from facelab.core.expression.blend import Blend
 from facelab.core.expression.library import built_in_library
 from facelab.core.formats.scans import read_scan
+from facelab.core.geometry.mesh import Appearance
 from facelab.core.geometry.nearest import SurfaceLocator
+from facelab.core.geometry.rendering import encoded
 from facelab.core.geometry.transform import Transform, rotation
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import LandmarkSet, Source
@@ -114,3 +116,12 @@ def test_a_dense_scan_is_thinned_for_drawing_only(study, monkeypatch):
     thin, full = (deformable_model(study, scan.id, built_in_library(), "smile", thinned=each) for each in (True, False))
     assert len(thin.mesh.faces) < 8000 < len(scan.mesh.faces) <= len(full.mesh.faces)
     assert len(thin.synthesizer.appearance.vertex_colours) == len(thin.mesh.vertices)
+
+
+def test_a_texture_stays_as_it_came_where_the_eyes_look_no_different(project):
+    mesh = face(0)[0]
+    uv = np.full((len(mesh.faces), 3, 2), 0.75, np.float32)
+    flat = Appearance(None, uv, np.zeros(len(uv), np.int16), (encoded(np.full((4, 4, 3), 180, np.uint8)),))
+    project.add_scan(ScanInfo("flat"), mesh, flat)
+    result = facelab.synthesize(project, "flat", expression="smile").appearance
+    assert result.textures == flat.textures and (result.corner_uv == 0.75).all()

@@ -19,6 +19,7 @@ from facelab.core.template.fit import TemplateFit
 _STEP = 0.16  # mm a pixel
 _BORDER = 2.0  # mm around the opening within which a triangle's corner makes it one of the eye's
 _EDGE = 1.0  # mm inside the lids' edges from which the eyeball's colour is continued under them
+_UNSEEN = 4  # a change of colour, out of 255, that is not worth a further material
 
 
 class Eyeballs:
@@ -88,8 +89,10 @@ class Eyeballs:
         return texture.reshape(self.at_rest.shape)
 
     def moved(self, vertices: np.ndarray) -> Appearance:
-        """The appearance for these vertices. A scan with only vertex colours keeps to those."""
+        """The appearance for these vertices: the scan's own if the eyes look the same, and never a first texture."""
         texture, scan = self.texture(vertices), self._scan_appearance
+        if np.abs(texture.astype(np.int16) - self.at_rest).max() <= _UNSEEN:
+            return scan
         if scan.textures or scan.vertex_colours is None:
             return replace(self.appearance, textures=(*scan.textures, encoded(texture)))
         columns, rows = (self._uv * texture.shape[1::-1]).astype(int).clip(0, np.array(texture.shape[1::-1]) - 1).T
