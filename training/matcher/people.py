@@ -90,12 +90,7 @@ def unusual_person(family: Family, rng: Rng, age: float | None = None) -> Person
     head = Head(person.neutral, family.faces, family.landmarks)
     standard = standard_frame(head.landmarks)
     head = head.with_vertices(standard(head.vertices))
-    if rng.random() < 0.5:
-        head = anatomy.with_unusual_features(head, rng)
-    if rng.random() < 0.4:
-        head = anatomy.with_weight(head, rng, rng.uniform(-4, 12))
-    if rng.random() < 0.7:
-        head = anatomy.with_wrinkles(head, rng)
+    head = anatomy.varied(head, rng, feature_chance=0.5, weight_chance=0.4, weight_range=(-4, 12))
     grain = rng.uniform(0, 0.6) * noise(head.vertices, rng, 50) + rng.uniform(0, 0.3) * noise(head.vertices, rng, 22)
     person.neutral = standard.inverse()(anatomy.thickened(head.vertices, grain))
     return person

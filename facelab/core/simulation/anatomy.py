@@ -102,3 +102,16 @@ def skull(head: Head, rng: Rng) -> Head:
         z -= hollow * patch(mouth + np.array([50, 0, 0]) * side, 20, 30, 0.6)
     has_jaw = rng.random() < 0.6
     return Head(points, head.faces if has_jaw else head.faces[y[head.faces[:, 0]] > mouth[1]], head.landmark_vertices)
+
+
+def varied(
+    head: Head, rng: Rng, *, feature_chance: float, weight_chance: float, weight_range: tuple[float, float]
+) -> Head:
+    """The head with unusual features, another build and wrinkles, each by chance."""
+    if rng.random() < feature_chance:
+        head = with_unusual_features(head, rng)
+    if rng.random() < weight_chance:
+        head = with_weight(head, rng, rng.uniform(*weight_range))
+    if rng.random() < 0.7:
+        head = with_wrinkles(head, rng)
+    return head

@@ -81,12 +81,7 @@ def random_head(family: Family, rng: Rng) -> Head:
     head = Person(family, rng, spread=rng.uniform(0.5, 1.4)).head(wanted)
     standard = standard_frame(head.landmarks)
     head = head.with_vertices(standard(head.vertices))
-    if rng.random() < 0.6:
-        head = anatomy.with_unusual_features(head, rng)
-    if rng.random() < 0.45:
-        head = anatomy.with_weight(head, rng, rng.uniform(-5, 15))
-    if rng.random() < 0.7:
-        head = anatomy.with_wrinkles(head, rng)
+    head = anatomy.varied(head, rng, feature_chance=0.6, weight_chance=0.45, weight_range=(-5, 15))
     return head.with_vertices(standard.inverse()(head.vertices))
 
 
