@@ -7,7 +7,8 @@ from scipy.spatial import ConvexHull
 
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.geodesics import GeodesicSurface
-from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.mesh import Mesh, triangle_areas
+from facelab.core.geometry.repair import repair
 
 
 def sphere(count, radius=50.0):
@@ -29,7 +30,7 @@ def without(mesh, removed):
     return Mesh(mesh.vertices, mesh.faces[~removed(*mesh.vertices[mesh.faces].mean(1).T[:2])])
 
 
-@pytest.mark.parametrize("count", [6000, 30_000])  # the denser one is searched along a guide
+@pytest.mark.parametrize("count", [6000, 30_000, 65_000])  # the densest is searched along a guide
 def test_paths_on_a_sphere_are_great_circles(count):
     surface = GeodesicSurface(sphere(count))
     for ends in np.random.default_rng(1).normal(size=(5, 2, 3)):
@@ -41,7 +42,7 @@ def test_paths_on_a_sphere_are_great_circles(count):
         assert surface.path(*(50 * ends[::-1]), quick=True).length == pytest.approx(path.length, rel=0.02)
 
 
-@pytest.mark.parametrize("side", [60, 165])
+@pytest.mark.parametrize("side", [60, 165, 250])
 def test_lengths_agree_with_an_exact_solver_round_a_noisy_spiked_nose(side):
     rng = np.random.default_rng(side)
 
@@ -107,3 +108,18 @@ def test_any_soup_of_triangles_gives_a_finite_path(seed, count):
     ends = rng.random((2, 3)) * 30
     path = GeodesicSurface(Mesh(vertices, np.vstack([[0, 1, 2], rng.integers(30, size=(count, 3))]))).path(*ends)
     assert np.linalg.norm(ends[1] - ends[0]) - 6 <= path.length < np.inf
+
+
+def test_holes_that_touch_are_each_closed():
+    whole = sheet(20, size=19.0)
+    mesh = without(whole, lambda x, y: (np.abs(x - 8) < 2) & (np.abs(y - 8) < 2) | (np.hypot(x - 11, y - 11) < 0.99))
+    surface = repair(mesh)
+    assert surface.first_patch == len(mesh.faces) < len(whole.faces)
+    assert triangle_areas(surface.mesh.vertices, surface.mesh.faces).sum() == pytest.approx(19**2)
+    assert surface.rim.sum() == 4 * 19
+
+
+def test_a_search_that_outgrows_its_room_starts_again():
+    """Every route between a sphere's poles is as short, so the search covers all of it."""
+    path = GeodesicSurface(sphere(20_000)).path([0, 0, 50], [0, 0, -50])
+    assert path.length == pytest.approx(50 * np.pi, rel=0.002)

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -135,15 +136,17 @@ def read_table(path: Path | str, *required: str | Collection[str]) -> Table:
 def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Numbers are written in full; None and NaN leave the cell empty; text can never be taken for a formula."""
 
-    def cell(value: object) -> object:
-        if isinstance(value, str):
-            return f"'{value}" if _FORMULA.match(value) else value
-        return "" if value is None or value != value else str(value)
+    @cache  # a table of landmarks repeats a few hundred words in a million cells
+    def defused(word: str) -> str:
+        return f"'{word}" if _FORMULA.match(word) else word
+
+    def cells(row: Sequence[object]) -> list[str]:
+        return [defused(v) if isinstance(v, str) else "" if v is None or v != v else str(v) for v in row]
 
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(cell, header))
-    writer.writerows(map(cell, row) for row in rows)
+    writer.writerow(cells(header))
+    writer.writerows(map(cells, rows))
     return text.getvalue()
 
 

@@ -1,10 +1,11 @@
 """Shortest paths on a scan, whatever holes, spikes and non-manifold spots it has."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
+from facelab.core.compiled import compiled
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import Hits, SurfaceLocator
@@ -14,11 +15,12 @@ from facelab.core.geometry.unfolding import shortest_path
 
 OFF_SURFACE = 3.0  # mm; a point farther from the scan than this is not on it
 _EXACT, _QUICK = 0.2, 0.7  # the narrowest windows kept; they lengthen a path by about 0.02% and 0.5%
-_GUIDED, _THINNED = 50_000, 500_000  # triangles, above which the search follows a guide, and the scan is thinned
+# Triangles above which a drag uses a coarse copy, every search follows a guide from that, and the scan is thinned.
+_COARSE, _GUIDED, THINNED = 50_000, 120_000, 500_000
 _COARSE_CELL, _FINE_CELL = 2.5, 0.5  # mm
 _FEWEST_CELLS = 2000  # so that a small object keeps its shape
 _LEEWAY = 2.5  # mm from the guide
-_NO_GUIDE = np.zeros((0, 3))
+_NO_GUIDE, _NO_FRACTIONS = np.zeros((0, 3)), np.zeros(0)
 _CRACK = 0.3  # mm; a patch this near the scan is as good as the scan
 _REMEMBERED = 512
 
@@ -30,17 +32,32 @@ class GeodesicPath:
     points: np.ndarray
     crosses_hole: bool
 
-    @cached_property
-    def _travelled(self) -> np.ndarray:
-        return np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(self.points, axis=0), axis=1))])
-
     @property
     def length(self) -> float:
-        return float(self._travelled[-1])
+        return _along(np.ascontiguousarray(self.points, float), _NO_FRACTIONS)[0]
 
     def at(self, fractions: np.ndarray) -> np.ndarray:
         """(n, 3): the points at these fractions of its length."""
-        return np.column_stack([np.interp(fractions * self.length, self._travelled, axis) for axis in self.points.T])
+        return _along(np.ascontiguousarray(self.points, float), np.array(fractions, float, ndmin=1))[1]
+
+
+@compiled
+def _along(line: np.ndarray, fractions: np.ndarray) -> tuple[float, np.ndarray]:
+    """The length of a line through (k, 3) points, and the points at some fractions of it."""
+    travelled, points = np.zeros(len(line)), np.empty((len(fractions), 3))
+    for k in range(1, len(line)):
+        x, y, z = line[k, 0] - line[k - 1, 0], line[k, 1] - line[k - 1, 1], line[k, 2] - line[k - 1, 2]
+        travelled[k] = travelled[k - 1] + np.sqrt(x * x + y * y + z * z)
+    k = 0
+    for row in range(len(fractions)):
+        wanted = min(max(fractions[row], 0.0), 1.0) * travelled[-1]
+        k = k if travelled[k] < wanted else 0
+        while travelled[k] < wanted:
+            k += 1
+        back = (travelled[k] - wanted) / (travelled[k] - travelled[k - 1]) if k else 0.0
+        for axis in range(3):
+            points[row, axis] = line[k, axis] + back * (line[k - 1, axis] - line[k, axis])
+    return travelled[-1], points
 
 
 class GeodesicSurface:
@@ -52,10 +69,10 @@ class GeodesicSurface:
     def __init__(self, mesh: Mesh, locator: SurfaceLocator | None = None) -> None:
         self.mesh = mesh
         self._given_locator = locator
-        self._thinned = len(mesh.faces) > _THINNED
+        self._thinned = len(mesh.faces) > THINNED
         fine = _thinned(mesh, _FINE_CELL, 200_000) if self._thinned else mesh
         self._fine = _Ground(fine)
-        self._coarse = _Ground(_thinned(fine, _COARSE_CELL, 40_000)) if len(fine.faces) > _GUIDED else None
+        self._triangles, self._coarse = len(fine.faces), cache(lambda: _Ground(_thinned(fine, _COARSE_CELL, 40_000)))
         self.repaired_locator = self._fine.locator
         self._paths: dict[tuple[bytes, bool], GeodesicPath] = {}
 
@@ -102,9 +119,10 @@ class GeodesicSurface:
 
     def _search(self, ends: np.ndarray, quick: bool) -> GeodesicPath:
         hits = self.repaired_locator.closest(ends)
-        first = self._coarse.locator.closest(hits.points) if self._coarse else hits
-        way = (self._coarse or self._fine).walk(first, _QUICK if quick or self._coarse else _EXACT)
-        if self._coarse and not quick:
+        coarse = self._coarse() if self._triangles > (_COARSE if quick else _GUIDED) else None
+        first = coarse.locator.closest(hits.points) if coarse else hits
+        way = (coarse or self._fine).walk(first, _QUICK if quick or coarse else _EXACT)
+        if coarse and not quick:
             guide = way.at(np.linspace(0, 1, 2 + int(way.length / _LEEWAY * 2))) if way else _NO_GUIDE
             # Where only the coarse surface has a way, it bridges a crack in the scan.
             way = self._fine.walk(hits, _EXACT, guide) or (way and GeodesicPath(way.points, crosses_hole=True))
@@ -126,16 +144,8 @@ class _Ground:
         self.locator = SurfaceLocator(self.surface.mesh)
 
     def walk(self, hits: Hits, narrowest: float, guide: np.ndarray = _NO_GUIDE) -> GeodesicPath | None:
-        surface = self.surface
-        vertices, faces = surface.mesh.vertices, surface.mesh.faces
-        corners = faces[hits.faces]
-        if surface.pieces[corners[0, 0]] != surface.pieces[corners[1, 0]]:
-            return None
-        # A source exactly on an edge would see nothing through it.
-        start, goal = hits.points + 1e-6 * (vertices[corners].mean(1) - hits.points)
-        query = (tuple(start), int(hits.faces[0]), tuple(goal), int(hits.faces[1]), narrowest, guide, _LEEWAY)
-        found, highest = shortest_path(vertices, faces, surface.fan_starts, surface.fans, *query)
-        return GeodesicPath(found, highest >= surface.first_patch) if len(found) else None
+        found, highest = shortest_path(self.surface, hits.points, hits.faces, narrowest, guide, _LEEWAY)
+        return GeodesicPath(found, highest >= self.surface.first_patch) if len(found) else None
 
 
 def _thinned(mesh: Mesh, cell: float, most_cells: int) -> Mesh:

@@ -42,10 +42,8 @@ class SurfaceLocator:
         return self._search(origins, directions / np.linalg.norm(directions, axis=1, keepdims=True), along_rays=True)
 
     def _search(self, points: np.ndarray, directions: np.ndarray, *, along_rays: bool) -> Hits:
-        vertices, faces = self.mesh.vertices, self.mesh.faces
         tree = self._order, self._nodes, self._boxes
-        found, weights, distances = _search(vertices, faces, *tree, points, directions, along_rays)
-        return Hits(np.einsum("nc,ncx->nx", weights, vertices[faces[found]]), found, weights, distances)
+        return Hits(*_search(self.mesh.vertices, self.mesh.faces, *tree, points, directions, along_rays))
 
 
 @compiled
@@ -124,7 +122,7 @@ def _search(
     points: np.ndarray,
     directions: np.ndarray,
     along_rays: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     found, weights, distances = np.empty(len(points), np.int32), np.empty((len(points), 3)), np.empty(len(points))
     nodes, bounds = np.empty(66, np.int64), np.empty(66)  # a key has 62 bits, and each level takes one
     for query in range(len(points)):
@@ -157,7 +155,18 @@ def _search(
                     best, best_face, best_u, best_v = distance, face, u, v
         found[query], distances[query] = best_face, best if along_rays else np.sqrt(best)
         weights[query, 0], weights[query, 1], weights[query, 2] = 1 - best_u - best_v, best_u, best_v
-    return found, weights, distances
+    return places(vertices, faces, found, weights), found, weights, distances
+
+
+@compiled
+def places(vertices: np.ndarray, faces: np.ndarray, found: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(n, 3): the points of the faces `found` whose corners have these (n, 3) weights."""
+    points = np.zeros_like(weights)
+    for row in range(len(found)):
+        for corner in range(3):
+            for axis in range(3):
+                points[row, axis] += weights[row, corner] * vertices[faces[found[row], corner], axis]
+    return points
 
 
 Vector = tuple[float, float, float]

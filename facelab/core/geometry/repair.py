@@ -30,22 +30,24 @@ class RepairedSurface:
     def rim(self) -> np.ndarray:
         """(n,) whether each vertex is on the scan's edge, or on that of a hole too wide to close."""
         rim = np.zeros(len(self.mesh.vertices), bool)
-        rim[np.array(_open_edges(self.mesh.faces, self.fan_starts, self.fans), int).ravel()] = True
+        rim[_open_edges(self.mesh.faces, self.fan_starts, self.fans).ravel()] = True
         return rim
 
 
 def repair(mesh: Mesh) -> RepairedSurface:
     """Winding and non-manifold spots are left as they are: nothing that walks on the result depends on them."""
-    faces = mesh.faces.compress(_distinct(mesh.faces, *_fans(mesh.faces, len(mesh.vertices))), 0)
-    pieces = connected_pieces(faces, len(mesh.vertices))
-    sizes = np.bincount(pieces)
-    faces = faces.compress((sizes >= _FRAGMENT * sizes.max())[pieces[faces[:, 0]]], 0)
-    rims = _loops(_open_edges(faces, *_fans(faces, len(mesh.vertices))))
-    # The rim of a small scan is no hole: a lid on it would be a short cut.
-    patches = [_patch(mesh.vertices, rim) for rim in rims if len(rim) ** 2 < 2 * len(faces) or len(rim) <= 4]
-    closed = Mesh(mesh.vertices, np.concatenate([faces, *patches]))
-    fan_starts, fans = _fans(closed.faces, len(closed.vertices))
-    return RepairedSurface(closed, len(faces), fan_starts, fans, pieces)
+    count = len(mesh.vertices)
+    faces, pieces = mesh.faces, connected_pieces(mesh.faces, count)
+    sizes, fans = np.bincount(pieces), _fans(faces, count)
+    kept = _kept(faces, (sizes >= _FRAGMENT * sizes.max())[pieces])
+    if not kept.all():
+        faces = faces.compress(kept, 0)
+        fans = _fans(faces, count)
+    closed = faces
+    if len(patches := _patches(mesh.vertices, _open_edges(faces, *fans), len(faces))):
+        closed = np.concatenate([faces, patches])
+        fans = _fans(closed, count)
+    return RepairedSurface(Mesh(mesh.vertices, closed), len(faces), fans[0], fans[1], pieces)
 
 
 @compiled
@@ -80,82 +82,123 @@ def _fans(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]
 
 
 @compiled
-def _distinct(faces: np.ndarray, starts: np.ndarray, fans: np.ndarray) -> np.ndarray:
-    """Whether each face has three different corners that no earlier face has."""
-    distinct = np.empty(len(faces), np.bool_)
+def _kept(faces: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Whether each face has three different, `wanted` corners that no earlier face has."""
+    kept = np.empty(len(faces), np.bool_)
+    # The faces so far are listed by their lowest corner, and told apart by the other two.
+    latest, earlier = np.full(len(wanted), -1, np.int32), np.empty(len(faces), np.int32)
+    others = np.empty(len(faces), np.int64)
     for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        distinct[face] = a != b and b != c and c != a
-        for slot in range(starts[a], starts[a + 1]):
-            if fans[slot] >= face:
-                break
-            p, q, r = faces[fans[slot], 0], faces[fans[slot], 1], faces[fans[slot], 2]
-            if b in (p, q, r) and c in (p, q, r):
-                distinct[face] = False
-    return distinct
+        a, b, c = np.int64(faces[face, 0]), faces[face, 1], faces[face, 2]
+        low, high = min(a, b, c), max(a, b, c)
+        others[face], other = high << 32 | (a + b + c - low - high), latest[low]
+        while other >= 0 and others[other] != others[face]:
+            other = earlier[other]
+        kept[face] = other < 0 and a != b and b != c and c != a and wanted[a]
+        earlier[face], latest[low] = latest[low], face
+    return kept
 
 
 @compiled
-def _open_edges(faces: np.ndarray, starts: np.ndarray, fans: np.ndarray) -> list[tuple[int, int]]:
-    """The edges with an odd number of faces. An even number of them meet at any vertex, so they form loops."""
-    edges: list[tuple] = [(0, 0)][:0]
-    odd = np.zeros(len(starts), np.bool_)
+def _open_edges(faces: np.ndarray, starts: np.ndarray, fans: np.ndarray) -> np.ndarray:
+    """(k, 2): the edges with an odd number of faces. An even number of them meet at any vertex, so they form loops."""
+    # Round most vertices each neighbour comes twice, and so their hashes cancel.
+    left = np.zeros(len(starts), np.int64)
+    for face in range(len(faces)):
+        x, y, z = _hash(faces[face, 0]), _hash(faces[face, 1]), _hash(faces[face, 2])
+        left[faces[face, 0]] ^= y ^ z
+        left[faces[face, 1]] ^= x ^ z
+        left[faces[face, 2]] ^= x ^ y
+    edges, count, odd = np.empty((faces.size, 2), np.int32), 0, np.zeros(len(starts), np.bool_)
     for a in range(len(starts) - 2):
-        for counting in (True, False):
+        for counting in range(1 if left[a] else -1, -1, -1):
             for slot in range(starts[a], starts[a + 1]):
                 for corner in range(3):
-                    b = np.int64(faces[fans[slot], corner])
+                    b = faces[fans[slot], corner]
                     if b > a and (counting or odd[b]):
                         odd[b] = not odd[b]
                         if not counting:
-                            edges.append((a, b))
-    return edges
-
-
-def _loops(edges: list[tuple[int, int]]) -> list[list[int]]:
-    """Joins edges into loops that visit no vertex twice, so that holes which touch come apart."""
-    onward: dict[int, list[int]] = {}
-    for a, b in edges:
-        onward.setdefault(a, []).append(b)
-        onward.setdefault(b, []).append(a)
-    loops = []
-    for vertex in onward:
-        trail = {vertex: None}
-        while onward[vertex]:
-            previous, vertex = vertex, onward[vertex].pop()
-            onward[vertex].remove(previous)
-            if vertex in trail:
-                loops.append([trail.popitem()[0]])
-                while loops[-1][-1] != vertex:
-                    loops[-1].append(trail.popitem()[0])
-            trail[vertex] = None
-    return loops
-
-
-def _patch(vertices: np.ndarray, rim: list[int]) -> np.ndarray:
-    if len(rim) == 3:
-        return np.array([rim])
-    corners, points = np.array(rim), vertices[rim]
-    if len(rim) > _MOST_HOLE_EDGES or np.linalg.norm(points[1:] - points[:-1], axis=1).sum() > _WIDEST_HOLE:
-        return np.empty((0, 3), int)
-    return corners[_least_area(points)]
+                            edges[count, 0], edges[count, 1], count = a, b, count + 1
+    return edges[:count].copy()
 
 
 @compiled
-def _least_area(rim: np.ndarray) -> np.ndarray:
+def _hash(vertex: int) -> int:
+    mixed = (vertex + 1) * 0x2545F4914F6CDD1D
+    return (mixed ^ mixed >> 29) * 0x2545F4914F6CDD1D
+
+
+@compiled
+def _patches(vertices: np.ndarray, edges: np.ndarray, face_count: int) -> np.ndarray:
+    """The triangles that close the holes among open `edges`.
+
+    The edges are joined into loops that visit no vertex twice, so that holes which touch come apart.
+    """
+    ends = edges.reshape(-1)
+    latest, earlier = np.full(len(vertices), -1, np.int32), np.empty(len(ends), np.int32)
+    for end in range(len(ends)):
+        earlier[end], latest[ends[end]] = latest[ends[end]], end
+    walked, place = np.zeros(len(edges), np.bool_), np.full(len(vertices), -1, np.int32)
+    trail, patches, made = np.empty(len(ends), np.int32), np.empty((len(edges), 3), np.int32), 0
+    for vertex in ends:
+        trail[0], place[vertex], length = vertex, 0, 1
+        while latest[trail[length - 1]] >= 0:
+            end = latest[trail[length - 1]]
+            latest[trail[length - 1]] = earlier[end]
+            if walked[end // 2]:
+                continue
+            walked[end // 2], reached = True, ends[end ^ 1]
+            if place[reached] < 0:
+                trail[length], place[reached], length = reached, length, length + 1
+                continue
+            rim, length = trail[place[reached] : length][::-1], place[reached] + 1
+            for slot in range(len(rim) - 1):
+                place[rim[slot]] = -1
+            if _is_hole(vertices, rim, face_count):
+                for triangle in _least_area(vertices, rim):
+                    for corner in range(3):
+                        patches[made, corner] = rim[triangle[corner]]
+                    made += 1
+        place[vertex] = -1
+    return patches[:made]
+
+
+@compiled
+def _is_hole(vertices: np.ndarray, rim: np.ndarray, face_count: int) -> bool:
+    """The rim of a small scan is no hole: a lid on it would be a short cut."""
+    around = 0.0
+    for slot in range(len(rim) - 1):
+        around += np.sqrt(_squared(vertices, rim[slot], rim[slot + 1]))
+    few = len(rim) <= 4 or (len(rim) ** 2 < 2 * face_count and len(rim) <= _MOST_HOLE_EDGES)
+    return len(rim) == 3 or (few and around <= _WIDEST_HOLE)
+
+
+@compiled
+def _squared(vertices: np.ndarray, a: int, b: int) -> float:
+    x, y, z = vertices[a, 0] - vertices[b, 0], vertices[a, 1] - vertices[b, 1], vertices[a, 2] - vertices[b, 2]
+    return x * x + y * y + z * z
+
+
+@compiled
+def _least_area(vertices: np.ndarray, rim: np.ndarray) -> np.ndarray:
     """The triangles of least area that span a closed line (Barequet and Sharir 1995); short edges break ties."""
     count = len(rim)
     squared, cost, apex = np.zeros((count, count)), np.zeros((count, count)), np.zeros((count, count), np.int64)
+    totals = np.empty(count)
     for span in range(1, count):
         for a in range(count - span):
             b = a + span
-            for axis in range(3):
-                squared[a, b] += (rim[a, axis] - rim[b, axis]) ** 2
-            for c in range(a + 1, b):
-                heron = 4 * squared[a, c] * squared[c, b] - (squared[a, c] + squared[c, b] - squared[a, b]) ** 2
-                total = cost[a, c] + cost[c, b] + np.sqrt(max(heron, 0.0)) + 0.05 * squared[a, b]
-                if c == a + 1 or total < cost[a, b]:
-                    cost[a, b], apex[a, b] = total, c
+            base = squared[a, b] = squared[b, a] = _squared(vertices, rim[a], rim[b])
+            # Slices along rows, and the least in a loop of its own: so the roots are taken several at a time.
+            to_a, to_b, cost_a, cost_b = squared[a, a + 1 :], squared[b, a + 1 :], cost[a, a + 1 :], cost[b, a + 1 :]
+            for c in range(span - 1):
+                heron = 4 * to_a[c] * to_b[c] - (to_a[c] + to_b[c] - base) ** 2
+                totals[c] = cost_a[c] + cost_b[c] + np.sqrt(max(heron, 0.0)) + 0.05 * base
+            least = np.inf
+            for c in range(span - 1):
+                if totals[c] < least:
+                    least, apex[a, b] = totals[c], a + 1 + c
+            cost[a, b] = cost[b, a] = least if span > 1 else 0.0
     triangles = np.zeros((count - 2, 3), np.int64)
     triangles[0, 2], made = count - 1, 1
     for index in range(count - 2):

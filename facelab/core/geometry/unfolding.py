@@ -5,133 +5,248 @@ A window is a stretch of an edge that sees one source (the start, or a vertex th
 line through the unfolded triangles. It needs neither a manifold nor a winding, and weighs every route at once.
 """
 
-from heapq import heappop, heappush
-
 import numpy as np
 
 from facelab.core.compiled import compiled
+from facelab.core.geometry.repair import RepairedSurface
 
 Vector = tuple[float, float, float]
 
-_VERTEX = -1  # in place of an edge's second end, it marks a step that reaches a vertex
-_MOST_WINDOWS = 12  # into one face, the most promising first; doubled sheets would multiply them without end
+_MOST_WINDOWS = 12  # through one edge, the most promising first; doubled sheets would multiply them without end
+# Steps wait in buckets, by the root of the mm by which their bound exceeds the straight line. A heap is much slower,
+# and a third as many buckets to the mm lengthen some paths by 0.1%.
+_BUCKETS, _FINENESS = 1 << 15, 1000.0
+_NONE, _FULL = -1, -2
+
+# The edge from a to b of a face, laid on the x axis, with the face's third corner at (cx, cy) and the goal at (gx, gy).
+# `onward` is the same edge of the next face round it.
+_EDGE = np.dtype(
+    [(name, "i4") for name in ("a", "b", "c", "face", "onward", "windows")]
+    + [(name, "f8") for name in ("length", "cx", "cy", "gx", "gy")]
+)
+# A step reaches a vertex over the face of its edge, or else is a window: the stretch low..high of the edge, about to
+# leave its face. The source lies sx along the edge, sy before it, and `behind` from the start. No path that takes the
+# step is shorter than `bound`. `later` follows it in its bucket.
+_STEP = np.dtype(
+    [(name, "i4") for name in ("edge", "vertex", "parent", "later")]
+    + [(name, "f8") for name in ("low", "high", "sx", "sy", "behind", "bound")]
+)
 
 
-@compiled(error_model="numpy")
 def shortest_path(
+    surface: RepairedSurface, ends: np.ndarray, faces: np.ndarray, narrowest: float, guide: np.ndarray, leeway: float
+) -> tuple[np.ndarray, int]:
+    """The corners (k, 3) of the path between (2, 3) `ends` on two `faces`, and the highest face that it enters.
+
+    It has none if there is no way. Windows narrower than `narrowest` of their edge are dropped. If `guide` (k, 3) has
+    any points, the search keeps within `leeway` of them.
+    """
+    mesh, room, last = surface.mesh, 1 << 14, _FULL
+    if surface.pieces[mesh.faces[faces[0], 0]] != surface.pieces[mesh.faces[faces[1], 0]]:
+        return ends[:0], _NONE
+    ends = _inside(mesh.vertices, mesh.faces, ends, faces)
+    while last == _FULL:
+        room *= 4
+        steps, edges = np.empty(room, _STEP), np.empty(room // 2, _EDGE)
+        query = ends, faces, narrowest, guide, leeway
+        last = _propagate(mesh.vertices, mesh.faces, surface.fan_starts, surface.fans, *query, steps, edges)
+    return _trace(mesh.vertices, ends, faces, steps, edges, last)
+
+
+@compiled
+def _inside(vertices: np.ndarray, faces: np.ndarray, ends: np.ndarray, end_faces: np.ndarray) -> np.ndarray:
+    """The ends moved a hair into their faces: a source exactly on an edge would see nothing through it."""
+    moved = ends.copy()
+    for end in range(2):
+        for corner in range(3):
+            for axis in range(3):
+                moved[end, axis] += 1e-6 / 3 * (vertices[faces[end_faces[end], corner], axis] - ends[end, axis])
+    return moved
+
+
+@compiled(error_model="numpy", fastmath={"contract", "arcp", "nsz"})
+def _propagate(
     vertices: np.ndarray,
     faces: np.ndarray,
     fan_starts: np.ndarray,
     fans: np.ndarray,
-    start: Vector,
-    start_face: int,
-    goal: Vector,
-    goal_face: int,
+    ends: np.ndarray,
+    end_faces: np.ndarray,
     narrowest: float,
     guide: np.ndarray,
     leeway: float,
-) -> tuple[np.ndarray, int]:
-    """The path's corners (k, 3) from the start to the goal (none if there is no way), and the highest face it enters.
-
-    Windows narrower than `narrowest` of their edge are dropped. If `guide` (k, 3) has
-    any points, the search keeps within `leeway` of them.
-    """
+    steps: np.ndarray,
+    edges: np.ndarray,
+) -> int:
+    """Fills `steps` and `edges`. Returns the path's last step, or `_NONE` for no way, or `_FULL` for want of room."""
+    goal, goal_face = _point(ends, 1), end_faces[1]
     reach = np.full(len(vertices), np.inf)
-    astray = np.full(len(vertices), np.inf if len(guide) else 0.0, np.float32)  # from the guide, once measured
-    # A step is (a, b, face, parent, low, high, sx, sy, behind): the stretch low..high of the edge from a to b, about
-    # to enter the face. Its source lies sx along the edge, sy before it, and `behind` from the start.
-    steps: list[tuple] = [(-1, _VERTEX, start_face, -1, 0.0, 0.0, 0.0, 0.0, 0.0)]
-    offers, queue = steps[:0], [(0.0, 0)]
-    entered = np.zeros(len(faces), np.int8)
-    best, last = np.inf, -1
-    while queue:
-        bound, index = heappop(queue)
-        if bound >= best:
-            break
-        a, b, face, _, low, high, sx, sy, behind = steps[index]
-        offers.clear()
-        if b == _VERTEX:
-            if a >= 0 and behind > reach[a]:
-                continue
-            source = start if a < 0 else _point(vertices, a)
-            for slot in range(1 if a < 0 else fan_starts[a + 1] - fan_starts[a]):
-                face = start_face if a < 0 else fans[fan_starts[a] + slot]
+    astray = np.full(len(vertices) if len(guide) else 0, np.inf, np.float32)  # from the guide, once measured
+    laid_out = np.zeros(len(faces), np.int32)
+    earliest, latest = np.full(_BUCKETS, _NONE, np.int32), np.empty(_BUCKETS, np.int32)
+    step_count, edge_count, bucket, straight = 0, 3, 0, _distance(_point(ends, 0), goal)
+    best, last = np.inf, _NONE
+
+    def first_edge(face: int) -> int:
+        """A face is laid out when it is first met: a path meets few of a scan's, but each of them many times."""
+        nonlocal edge_count
+        if not laid_out[face]:
+            laid_out[face] = edge_count
+            for turn in range(3):
+                edge = edges[edge_count + turn]
+                edge.a, edge.b, edge.c = faces[face, turn], faces[face, (turn + 1) % 3], faces[face, (turn + 2) % 3]
+                edge.face, edge.onward, edge.windows = face, _NONE, 0
+                p, q = _point(vertices, edge.a), _point(vertices, edge.b)
+                edge.cx, edge.cy, edge.length = _beside(p, q, _point(vertices, edge.c))
+                edge.gx, edge.gy, _ = _beside(p, q, goal)
+                if len(guide) and astray[edge.a] == np.inf:
+                    astray[edge.a] = _nearest(guide, p)
+            edge_count += 3
+        return laid_out[face]
+
+    def onward(number: int) -> int:
+        edge = edges[number]
+        if edge.onward == _NONE:
+            following = lowest = len(faces)
+            for slot in range(fan_starts[edge.a], fan_starts[edge.a + 1]):
+                face = fans[slot]
+                shares = (faces[face, 0] == edge.b) | (faces[face, 1] == edge.b) | (faces[face, 2] == edge.b)
+                lowest = min(lowest, face if shares else lowest)
+                following = min(following, face if shares & (face > edge.face) else following)
+            other = first_edge(following if following < len(faces) else lowest)
+            for turn in range(3):
+                if edges[other + turn].c != edge.a and edges[other + turn].c != edge.b:
+                    edge.onward = other + turn
+        return edge.onward
+
+    def queue(edge: int, vertex: int, parent: int, window: tuple, behind: float, bound: float) -> None:
+        nonlocal step_count
+        step = steps[step_count]
+        step.edge, step.vertex, step.parent, step.later = edge, vertex, parent, _NONE
+        (step.low, step.high, step.sx, step.sy), step.behind, step.bound = window, behind, bound
+        into = min(max(int(np.sqrt(max(bound - straight, 0.0)) * _FINENESS), bucket), _BUCKETS - 1)
+        if earliest[into] == _NONE:
+            earliest[into] = step_count
+        else:
+            steps[latest[into]].later = step_count
+        latest[into] = step_count
+        step_count += 1
+
+    def offer_vertex(edge: int, vertex: int, parent: int, behind: float) -> None:
+        if behind < reach[vertex] - 1e-9 and (not len(guide) or astray[vertex] < leeway):
+            reach[vertex] = behind
+            queue(
+                edge, vertex, parent, (0.0, 0.0, 0.0, 0.0), behind, behind + _distance(_point(vertices, vertex), goal)
+            )
+
+    def offer_window(number: int, parent: int, low: float, high: float, sx: float, sy: float, behind: float) -> None:
+        edge = edges[number]
+        wide = high - low > narrowest * edge.length + 1e-9 and sy > 1e-9
+        if wide and (not len(guide) or astray[edge.a] < leeway + high):  # noqa: SIM102
+            if not _outrun(reach[edge.a] - behind, reach[edge.b] - behind, edge.length, low, high, sx, sy):
+                gate = _gate(low, high, sx, sy, edge.gx, edge.gy)
+                bound = behind + _norm(gate - sx, sy) + _norm(edge.gx - gate, edge.gy)
+                queue(number, _NONE, parent, (low, high, sx, sy), behind, bound)
+
+    queue(_NONE, _NONE, _NONE, (0.0, 0.0, 0.0, 0.0), 0.0, 0.0)  # the start
+    while bucket < _BUCKETS and straight + (bucket / _FINENESS) ** 2 < best:
+        index = earliest[bucket]
+        if index == _NONE:
+            bucket += 1
+            continue
+        step = steps[index]
+        earliest[bucket], behind, vertex = step.later, step.behind, step.vertex
+        if step.bound >= best or (vertex != _NONE and behind > reach[vertex]):
+            continue
+        if (
+            vertex != _NONE or not index
+        ):  # a source: it sees the far edge of each face round it, and the start all three
+            source = _point(vertices, vertex) if index else _point(ends, 0)
+            for slot in range(fan_starts[vertex + 1] - fan_starts[vertex] if index else 3):
+                if step_count + 3 > len(steps) or edge_count + 3 > len(edges):
+                    return _FULL
+                face = fans[fan_starts[vertex] + slot] if index else end_faces[0]
                 if face == goal_face and behind + _distance(source, goal) < best:
                     best, last = behind + _distance(source, goal), index
-                for corner in range(3):
-                    p, q = np.int64(faces[face, corner]), np.int64(faces[face, (corner + 1) % 3])
-                    x, y, length = _beside(_point(vertices, p), _point(vertices, q), source)
-                    if p != a:
-                        offers.append((p, _VERTEX, face, index, 0.0, 0.0, 0.0, 0.0, behind + _norm(x, y)))
-                    if p != a and q != a:
-                        offers.append((p, q, face, index, 0.0, length, x, y, behind))
-        else:
-            c = np.int64(faces[face, 0]) + faces[face, 1] + faces[face, 2] - a - b
-            cx, cy, length = _beside(_point(vertices, a), _point(vertices, b), _point(vertices, c))
-            if entered[face] == _MOST_WINDOWS or _outrun(
-                reach[a] - behind, reach[b] - behind, length, low, high, sx, sy
-            ):
-                continue
-            entered[face] += 1
-            if face == goal_face:
-                x, y, _length = _beside(_point(vertices, a), _point(vertices, b), goal)
-                gate = _gate(low, high, sx, sy, x, y)
-                total = behind + _norm(gate - sx, sy) + _norm(x - gate, y)
-                if total < best:
-                    best, last = total, index
+                number = first_edge(face) + (
+                    (faces[face, 0] == vertex) + 2 * (faces[face, 1] == vertex) if index else slot
+                )
+                edge = edges[number]
+                x, y = edge.cx, edge.cy
+                if not index:
+                    x, y, _ = _beside(_point(vertices, edge.a), _point(vertices, edge.b), source)
+                offer_vertex(number, edge.a, index, behind + _norm(x, y))
+                offer_vertex(number, edge.b, index, behind + _norm(edge.length - x, y))
+                offer_window(number, index, 0.0, edge.length, x, y, behind)
+            continue
+
+        left, number, sy = edges[step.edge], step.edge, step.sy
+        to_a, to_b, length = reach[left.a] - behind, reach[left.b] - behind, left.length
+        if left.windows == _MOST_WINDOWS or _outrun(to_a, to_b, length, step.low, step.high, step.sx, sy):
+            continue
+        left.windows += 1
+        while True:  # into each other face at this edge
+            if step_count + 3 > len(steps) or edge_count + 3 > len(edges):
+                return _FULL
+            number = onward(number)
+            if number == step.edge:
+                break
+            edge, low, high, sx = edges[number], step.low, step.high, step.sx
+            if edge.a != left.a:
+                low, high, sx = length - high, length - low, length - sx
+            if edge.face == goal_face:
+                best, last = step.bound, index
+            cx, cy, turn, opposite = edge.cx, edge.cy, number % 3, edge.b
             gate = _gate(low, high, sx, sy, cx, cy)
-            total = behind + _norm(gate - sx, sy) + _norm(cx - gate, cy)
-            offers.append((c, _VERTEX, face, index, 0.0, 0.0, 0.0, 0.0, total))
-            for _side in range(2):  # the edge from a to c, then the same in a mirror
+            offer_vertex(number, edge.c, index, behind + _norm(gate - sx, sy) + _norm(cx - gate, cy))
+            for mirrored in range(2):  # the edge between a and c, then that between b and c
                 if gate > low:
-                    edge = _norm(cx, cy)
                     near = min(max(low * sy / (cx * sy - cy * (low - sx)), 0.0), 1.0)
                     far = min(max(gate * sy / (cx * sy - cy * (gate - sx)), 0.0), 1.0)
                     own = behind + _norm(near * cx - sx, near * cy + sy)
-                    if own < reach[b] + _norm(near * cx - length, near * cy) + 1e-9:
-                        x, y = (sx * cx - sy * cy) / edge, abs(sx * cy + sy * cx) / edge
-                        offers.append((a, c, face, index, near * edge, far * edge, x, y, behind))
-                a, b, low, gate, sx, cx = b, a, length - high, length - gate, length - sx, length - cx
+                    if own < reach[opposite] + _norm(near * cx - length, near * cy) + 1e-9:
+                        child = number - turn + (turn + 2 - mirrored) % 3
+                        size = edges[child].length
+                        x, y = (sx * cx - sy * cy) / size, abs(sx * cy + sy * cx) / size
+                        near, far, x = (near, far, x) if mirrored else (1 - far, 1 - near, size - x)
+                        offer_window(child, index, near * size, far * size, x, y, behind)
+                opposite, low, gate, sx, cx = edge.a, length - high, length - gate, length - sx, length - cx
+    return last
 
-        for a, b, face, _, low, high, sx, sy, behind in offers:
-            if astray[a] == np.inf:
-                for k in range(len(guide)):
-                    astray[a] = min(astray[a], _distance(_point(guide, k), _point(vertices, a)))
-            if b == _VERTEX:
-                if behind < reach[a] - 1e-9 and astray[a] < leeway:
-                    reach[a] = behind
-                    heappush(queue, (behind + _distance(_point(vertices, a), goal), len(steps)))
-                    steps.append((a, b, face, index, low, high, sx, sy, behind))
-                continue
-            x, y, length = _beside(_point(vertices, a), _point(vertices, b), goal)
-            useful = high - low > narrowest * length + 1e-9 and sy > 1e-9 and astray[a] < leeway + high
-            if not useful or _outrun(reach[a] - behind, reach[b] - behind, length, low, high, sx, sy):
-                continue
-            gate = _gate(low, high, sx, sy, x, y)
-            bound = behind + _norm(gate - sx, sy) + _norm(x - gate, y)
-            for slot in range(fan_starts[a], fan_starts[a + 1]):
-                beyond = np.int64(fans[slot])
-                if beyond != face and b in (faces[beyond, 0], faces[beyond, 1], faces[beyond, 2]):
-                    heappush(queue, (bound, len(steps)))
-                    steps.append((a, b, beyond, index, low, high, sx, sy, behind))
 
-    corners = [goal][: 1 if last >= 0 else 0]
-    point, highest = goal, goal_face
-    while last >= 0:
-        a, b, face, last, low, high, sx, sy, behind = steps[last]
-        if b == _VERTEX:
-            point = start if a < 0 else _point(vertices, a)
+@compiled(error_model="numpy")
+def _trace(
+    vertices: np.ndarray, ends: np.ndarray, end_faces: np.ndarray, steps: np.ndarray, edges: np.ndarray, last: int
+) -> tuple[np.ndarray, int]:
+    """The path back from the goal through the step `last`, and the highest face that it enters."""
+    count, index = int(last != _NONE), last
+    while index != _NONE:
+        count, index = count + 1, steps[index].parent
+    path, point, highest = np.empty((count, 3)), _point(ends, 1), max(end_faces[0], end_faces[1])
+    for row in range(count - 1, -1, -1):
+        path[row, 0], path[row, 1], path[row, 2] = point
+        if last <= 0:
+            point = _point(ends, 0)
+            continue
+        step, edge = steps[last], edges[steps[last].edge]
+        if step.vertex != _NONE:
+            point = _point(vertices, step.vertex)
         else:
-            p, q = _point(vertices, a), _point(vertices, b)
+            p, q = _point(vertices, edge.a), _point(vertices, edge.b)
             x, y, length = _beside(p, q, point)
-            share = _gate(low, high, sx, sy, x, y) / length
+            share = _gate(step.low, step.high, step.sx, step.sy, x, y) / length
             point = (p[0] + share * (q[0] - p[0]), p[1] + share * (q[1] - p[1]), p[2] + share * (q[2] - p[2]))
-        corners.append(point)
-        highest = max(highest, face)
-    path = np.empty((len(corners), 3))
-    for index, point in enumerate(corners):
-        path[-1 - index, 0], path[-1 - index, 1], path[-1 - index, 2] = point
+        highest, last = max(highest, edge.face), step.parent
     return path, highest
+
+
+@compiled(fastmath=True)
+def _nearest(points: np.ndarray, p: Vector) -> float:
+    """The distance to the nearest of (k, 3) points."""
+    least = 1e300
+    for k in range(len(points)):
+        least = min(least, (points[k, 0] - p[0]) ** 2 + (points[k, 1] - p[1]) ** 2 + (points[k, 2] - p[2]) ** 2)
+    return np.sqrt(least)
 
 
 @compiled

@@ -124,9 +124,10 @@ class Scan:
 
     @property
     def geodesics(self) -> "GeodesicSurface":
-        from facelab.core.geometry.geodesics import GeodesicSurface
+        from facelab.core.geometry.geodesics import THINNED, GeodesicSurface
 
-        return self.held("geodesics", lambda: GeodesicSurface(self.mesh, self.locator))
+        shares = self.info.triangles > THINNED  # the locator, which it seldom needs on a lighter scan
+        return self.held("geodesics", lambda: GeodesicSurface(self.mesh, self.locator if shares else None))
 
     # The face
 
