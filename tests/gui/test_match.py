@@ -146,6 +146,17 @@ def test_frames_are_identified_from_their_folder_and_fused_in_the_project(window
     settle(window)
     assert page.results.decision.text() == "Identified as person02"
 
+    fused, listed = document.current, window.project_view.browser.list.model()
+    reactivate(window)
+    QTest.keyClick(window, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    settle(window)
+    assert fused.id not in document.project and fused.id not in listed.ids and document.current
+    assert document.project.find("new_f0").role == "probe"
+    assert window.banner.isHidden()
+    QTest.keyClick(window, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier)
+    settle(window)
+    assert document.project.find("new_fused") == fused and fused.id in listed.ids
+
 
 def test_a_noisy_stranger_is_undecided(window, match, study, tmp_path):
     write_scan(tmp_path / "poor.ply", noisy(study / "stranger01_smile.ply", 1.5))

@@ -2,14 +2,17 @@
 
 import threading
 
+import numpy as np
 import pytest
 
 import facelab
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark
-from facelab.core.project.records import Role
+from facelab.core.project.records import Role, Run, RunInfo
+from facelab.core.project.store import Project
 from facelab.core.workflows.annotation.detection import detect
 from facelab.core.workflows.annotation.observers import Rater, set_blind, use_rater
+from facelab.core.workflows.recognition.frames import fuse
 from tests.expression.people import add_controls, add_face
 
 CLICKED = Landmark.at([1, 2, 3])
@@ -33,6 +36,31 @@ def test_points_labels_and_settings_are_undone_and_redone_as_one_step(project, s
     assert state()[1:] == before[1:] and (scan.info.subject, scan.info.key) == ("p0", before[0].key)
     study.history.redo()
     assert state() == after
+
+
+def test_undoing_a_fusion_takes_out_its_scan_unless_a_run_has_scored_it(project, study, tmp_path):
+    frames = [add_face(project, 0, labelled=name) for name in ("f0", "f1")]
+    for frame in frames:
+        project.update_scan(frame, role=Role.PROBE, expression="neutral")
+    before = project.scans
+    with study.history.step("Fuse"):
+        fused = study.scan(fuse(study, frames).done[0])
+    after, vertices = project.scans, fused.mesh.vertices
+    assert fused.thumbnail
+    study.cache.save()
+
+    study.history.undo()
+    assert project.scans == before and not project.cached(("thumbnail", fused.id))
+    with Project.open(project.path, read_only=True) as reopened:
+        assert reopened.scans == before
+    study.history.redo()
+    assert project.scans == after and np.array_equal(project.mesh(fused.id).vertices, vertices)
+
+    project.add_run(Run(RunInfo("robust", {}, (fused.id,), (frames[0],), ""), np.zeros((1, 1)), {}))
+    study.history.undo()
+    assert [scan.role for scan in project.scans] == [Role.PROBE, Role.PROBE, Role.NONE] and project.runs
+    study.history.redo()
+    assert project.scans == after
 
 
 def test_undoing_detection_keeps_what_was_clicked_while_it_ran(project, study):

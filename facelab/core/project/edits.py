@@ -12,6 +12,7 @@ class Part(Enum):
     POINTS = auto()  # one landmark set of a scan: `Landmark` by label, in the units of the scan's file
     FIELDS = auto()  # a scan's record: the fields of `ScanInfo`
     TRIM = auto()  # a scan's `trim`: one bit a triangle, packed, set for those that are left out
+    SCAN = auto()  # a `scan` that FaceLab made: its `ScanInfo` and its mesh, in the units of its file
     SETTINGS = auto()  # the project's settings
 
 

@@ -30,7 +30,13 @@ class Project(Transactions):
         """Makes an edit again, or undoes a `reversed` one. Unless forced, a value that has changed since stays."""
         with self.transaction():
             info = None if edit.scan_id is None else self._scans.get(edit.scan_id)
+            if edit.part == Part.SCAN and edit.after["scan"]:
+                self._restore_scan(*edit.after["scan"])
+                return
             if edit.surface != (info.geometry_key if info else ""):
+                return
+            if edit.part == Part.SCAN:
+                self._withdraw_scan(edit)
                 return
             now = self._values(edit)
             values = {name: value for name, value in edit.after.items() if force or now.get(name) == edit.before[name]}
@@ -80,6 +86,12 @@ class Project(Transactions):
             return self._put(
                 replace(info, vertices=len(mesh.vertices), triangles=len(mesh.faces), **_summary(LandmarkSet()))
             )
+
+    def record_addition(self, scan_id: int, mesh: Mesh) -> None:
+        """Lets undo take out a bare scan that `add_scan` was just given. An import is not undone, only erased."""
+        with self.transaction():
+            info = self.info(scan_id)
+            self._record(Edit(Part.SCAN, {"scan": None}, {"scan": (info, mesh)}, scan_id, info.geometry_key))
 
     def update_scan(self, scan_id: int, **fields: Any) -> ScanInfo:
         """Changes fields of its `ScanInfo`. Landmarks stay on the surface when `mm_per_unit` changes."""
@@ -231,6 +243,30 @@ class Project(Transactions):
         if edit.part == Part.POINTS:
             return self._points(edit.scan_id, edit.rater)
         return {"trim": self._trim(edit.scan_id)} if edit.part == Part.TRIM else catalog.as_row(self.info(edit.scan_id))
+
+    def _withdraw_scan(self, edit: Edit) -> None:
+        """A scan that has since been scored in a run stays, or the run would be lost with it."""
+        assert self._change is not None and edit.scan_id is not None
+        if self.runs_with([edit.scan_id]):
+            return
+        root = self._file.root
+        for name in root.get("cache", ()):
+            root.pop(_cache_path((name, edit.scan_id)), None)
+        del root[f"scans/{edit.scan_id}"], self._scans[edit.scan_id]
+        self._change.scans.add(edit.scan_id)
+        self._record(edit)
+
+    def _restore_scan(self, info: ScanInfo, mesh: Mesh) -> None:
+        """Under its old id, which later edits know it by."""
+        if info.id in self._scans:
+            return
+        self._require_free(info.name)
+        root = self._file.root
+        root.attrs.modify("next_scan_id", max(int(root.attrs["next_scan_id"]), info.id + 1))
+        encoding.write_scan(root.create_group(f"scans/{info.id}"), mesh, Appearance())
+        self._put(info)
+        self._scans = dict(sorted(self._scans.items()))
+        self.record_addition(info.id, mesh)
 
     def _trim(self, scan_id: int) -> bytes:
         return self._read(

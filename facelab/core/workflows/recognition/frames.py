@@ -84,8 +84,11 @@ def fuse(
         info = replace(info, subject=name)  # a match must name somebody
     with study.project.transaction():
         in_file_units = scan.mesh.with_vertices(scan.mesh.vertices / info.mm_per_unit)
-        info = study.project.add_scan(info, in_file_units)
-        study.outputs.protect(fingerprints(*files), info.id)
+        added = study.project.add_scan(replace(info, role=Role.NONE), in_file_units)
+        study.outputs.protect(fingerprints(*files), added.id)
+        study.project.record_addition(added.id, in_file_units)
+        # An edit of its own: where undo must leave the scan, it still gives the role back to the frames.
+        info = study.project.update_scan(added.id, role=info.role)
         for each in stored:
             study.project.update_scan(each.id, role=Role.NONE)
     return Batch([info.id], notes=notes + enrolment_notes(study, [info.id]))
