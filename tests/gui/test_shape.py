@@ -143,6 +143,38 @@ def test_a_painted_region_a_typed_range_and_a_comparison_are_kept(window, shape)
     assert not kept_comparisons(study)
 
 
+def test_the_reference_stays_when_the_browser_gives_a_pair_and_swapping_turns_a_gain_into_a_loss(window, shape):
+    page, browser = open_page(window, shape, shape.compare), window.project_view.browser.list
+
+    def select(first, second):
+        for name, held in ((first, Qt.KeyboardModifier.NoModifier), (second, Qt.KeyboardModifier.ControlModifier)):
+            index = browser.model().index(browser.model().rows[window.document.project.find(name).id])
+            browser.scrollTo(index)
+            QTest.mouseClick(browser.viewport(), LEFT, held, browser.visualRect(index).center())
+        settle(window)
+
+    def compared():
+        names = page.comparison.reference.name, page.comparison.other.name
+        assert names == (page.reference.currentText(), page.other.currentText())
+        return names
+
+    select("patient02_before", "patient02_after")
+    assert compared() == ("patient02_before", "patient02_after")
+    select("patient03_after", "patient02_before")
+    assert compared() == ("patient02_before", "patient03_after")
+    select("patient02_after", "patient02_before")
+    assert compared() == ("patient02_before", "patient02_after")
+
+    gained = page.comparison.measured.gained
+    click(page.swap)
+    settle(window)
+    assert compared() == ("patient02_after", "patient02_before")
+    assert gained > 1000 and page.comparison.measured.lost == pytest.approx(gained, rel=0.15)
+    show_workspace(window, "Annotate")
+    show_workspace(window, "Shape")
+    assert compared() == ("patient02_after", "patient02_before")
+
+
 def test_an_empty_project_says_what_each_page_needs(window, tmp_path):
     window.open_project(tmp_path / "empty.h5", create=True)
     shape = show_workspace(window, "Shape")

@@ -72,12 +72,7 @@ class ComponentsPage(ResultPage):
             ("Report…", "shape.pdf", REPORT, "report"),
         ):
             self.add_export(text, ending, filters, partial(self._writer, field))
-        self.add_export(
-            "The face as it is morphed…",
-            "morph.ply",
-            MESH,
-            partial(self.morph.writer, self.study),
-        )
+        self.morph.offer_export(self)
 
     def refresh(self) -> None:
         self.sample.follow_project()

@@ -19,7 +19,7 @@ from facelab.gui.document import Document
 from facelab.gui.rows import Rows
 from facelab.gui.shape.choices import Choice, ColourRange, SampleChoice
 from facelab.gui.shape.maps import MorphSlider, MorphView, PointerValue, prepare_face, signed_colours
-from facelab.gui.shape.page import MESH, REPORT, ResultPage, Writer, column
+from facelab.gui.shape.page import REPORT, ResultPage, Writer, column
 from facelab.gui.view.display import DisplayScan
 from facelab.gui.view.overlays import Arrows, Lines, Markers
 from facelab.gui.view.scan_view import ScanView
@@ -73,12 +73,7 @@ class EffectsPage(ResultPage):
             },
         )
         self.add_export("Report…", "effect.pdf", REPORT, self._report)
-        self.add_export(
-            "The face as it is morphed…",
-            "morph.ply",
-            MESH,
-            partial(self.morph.writer, self.study),
-        )
+        self.morph.offer_export(self)
 
     def refresh(self) -> None:
         chosen = self.sample

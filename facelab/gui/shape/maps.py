@@ -14,7 +14,7 @@ from facelab.core.workflows.morphometry.analysis import write_face
 from facelab.core.workflows.morphometry.drawings import SIGNED_COLOURS
 from facelab.core.workflows.morphometry.sample import SURFACE, Sample
 from facelab.gui import theme
-from facelab.gui.shape.page import Writer
+from facelab.gui.shape.page import MESH, ResultPage, Writer
 from facelab.gui.view.display import DisplayScan, prepare_scan
 from facelab.gui.view.overlays import Markers, ScalarMap
 from facelab.gui.view.scan_view import ScanView
@@ -75,8 +75,10 @@ class MorphView(ScanView):
         points = None if sample.on == SURFACE else Markers(sample.components.mean + moves, theme.ORANGE, 3)
         self.set_overlay("points", points)
 
-    def writer(self, study: Study) -> Writer:
-        """What saves the face as it is now."""
+    def offer_export(self, page: ResultPage) -> None:
+        page.add_export("The face as it is morphed…", "morph.ply", MESH, partial(self._writer, page.study))
+
+    def _writer(self, study: Study) -> Writer:
         assert self._face is not None
         return partial(write_face, study, self._face)
 
