@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,9 @@ from PySide6.QtWidgets import QApplication
 
 from benchmarks.reporting import show
 from facelab.core.progress import silent
-from facelab.gui import warming
+from facelab.gui import heap, warming
 from facelab.gui.app import prepare
+from facelab.gui.tasks import IDLE_MS
 from facelab.gui.view import canvas
 from facelab.gui.window import MainWindow
 
@@ -51,6 +53,8 @@ class Stopwatch:
         self.window, self.rendering, self.stall, self.last_beat = window, 0.0, 0.0, 0.0
         self.heart = QTimer(interval=2, timeout=self.beat)
         self.heart.start()
+        self.loop = QEventLoop()
+        self.pause = QTimer(singleShot=True, timeout=self.loop.quit)  # reused: `QTimer.singleShot` leaks a little
         render = canvas.render
 
         def timed_render(*arguments: object) -> object:
@@ -67,12 +71,19 @@ class Stopwatch:
     def beat(self) -> None:
         self.stall, self.last_beat = max(self.stall, self.clock() - self.last_beat), self.clock()
 
+    def wait(self, milliseconds: int) -> None:
+        self.pause.start(milliseconds)
+        self.loop.exec()
+
+    def resting_mb(self) -> float:
+        """The memory held once the window has been left alone for a moment."""
+        self.wait(IDLE_MS * 3 // 2)
+        return 1024 * memory_gb("VmRSS")
+
     def settle(self) -> None:
         idle = 0
         while idle < 3:
-            loop = QEventLoop()
-            QTimer.singleShot(2, loop.quit)
-            loop.exec()
+            self.wait(2)
             idle = 0 if self.window.document and self.window.document.tasks.busy else idle + 1
 
     def time(self, name: str, action: Callable[[], object], target: str = "") -> None:
@@ -144,15 +155,17 @@ def time_window(path: Path, switches: int) -> None:
             watch.settle()
 
     switch(min(20, switches))
-    before = memory_gb("VmRSS")
-    watch.time(f"{switches} scan switches", lambda: switch(switches))
-    show("  memory gained over them, MB", 1024 * (memory_gb("VmRSS") - before), "flat")
+    # In halves, which tells a leak from a cache that fills up.
+    for half, count in (("first", switches // 2), ("second", switches - switches // 2)):
+        before = watch.resting_mb()
+        watch.time(f"{count} scan switches, the {half} half", partial(switch, count))
+        show("  memory gained over them, MB", watch.resting_mb() - before, "0")
     document.set_current(document.order[0])
     watch.time("open Expressions", lambda: watch.press(Key.Key_2, Modifier.ControlModifier))
     watch.time("open Match", lambda: watch.press(Key.Key_3, Modifier.ControlModifier))
     watch.time("match all probes", lambda: watch.press(Key.Key_M, Modifier.ControlModifier))
     watch.time("open Evaluate", lambda: watch.press(Key.Key_4, Modifier.ControlModifier))
-    show("window: peak memory, GB", memory_gb("VmHWM"), "1.5")
+    show("window: peak memory, GB", memory_gb("VmHWM"), "1.2")
     assert window.banner.isHidden(), window.banner.text.text()
     window.close()
 
@@ -166,6 +179,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         QSettings.setDefaultFormat(QSettings.Format.IniFormat)
         QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, scratch)
+        heap.share_among_threads()
         prepare(QApplication([]))
         copy = Path(shutil.copy(options.project, scratch))
         os.sync()  # or the first save would wait for the copy to reach the disk

@@ -13,7 +13,7 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from facelab.core.resources import resource
-from facelab.gui import theme
+from facelab.gui import heap, theme
 from facelab.gui.help import log_path
 from facelab.gui.tasks import collect_garbage_on_this_thread
 from facelab.gui.warming import import_libraries, warm_up, warming_title
@@ -38,6 +38,7 @@ def prepare(application: QApplication) -> None:
 
 def run(paths: Sequence[Path] = ()) -> int:
     """Shows the window until it is closed. `paths` are a project, scans to import, or both."""
+    heap.share_among_threads()
     application = QApplication(sys.argv[:1])
     prepare(application)
     with suppress(OSError):  # with nowhere to keep a log, errors still reach the window and stderr

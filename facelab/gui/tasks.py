@@ -12,8 +12,10 @@ from PySide6.QtCore import QCoreApplication, QEventLoop, QObject, Qt, QTimer, Si
 
 from facelab.core.errors import Cancelled
 from facelab.core.progress import Progress
+from facelab.gui import heap
 
 Result = TypeVar("Result")
+IDLE_MS = 1000  # after the last task, until free memory goes back to the system
 
 
 @dataclass(eq=False)
@@ -46,6 +48,8 @@ class Tasks(QObject):
         super().__init__(parent)
         self._tasks: list[Task] = []
         self._closed = False
+        self._idle = QTimer(self, singleShot=True, interval=IDLE_MS)
+        self._idle.timeout.connect(self._rest)
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -113,6 +117,10 @@ class Tasks(QObject):
                 if task.key is not None:
                     taken.add(task.key)
 
+    def _rest(self) -> None:
+        if not self.busy:
+            heap.return_free_pages()
+
     def _work(self, task: Task) -> None:
         try:
             task.report("", 0, 0)
@@ -122,6 +130,7 @@ class Tasks(QObject):
 
     def _deliver(self, task: Task, result: object, error: Exception | None) -> None:
         self._tasks.remove(task)
+        self._idle.start()
         self._start_waiting()
         try:
             if task.cancelled or isinstance(error, Cancelled):

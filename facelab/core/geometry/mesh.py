@@ -26,6 +26,11 @@ class Mesh:
         return _vertex_normals(self.vertices, self.faces)
 
     @cached_property
+    def shading_normals(self) -> np.ndarray:
+        """`vertex_normals` as float32, which is what a view needs, without keeping the larger ones."""
+        return _vertex_normals(self.vertices, self.faces).astype(np.float32)
+
+    @cached_property
     def rough_area(self) -> float:
         """From a few thousand of its triangles."""
         sample = self.faces[:: 1 + len(self.faces) // 5000]

@@ -49,7 +49,7 @@ class Relief:
         coarse = cluster(mesh, 0.8)
         cell_of, points, faces = coarse.merged, coarse.mesh.vertices, coarse.mesh.faces
         counts = np.bincount(cell_of)
-        normals = np.column_stack([np.bincount(cell_of, column) / counts for column in mesh.vertex_normals.T])
+        normals = np.column_stack([np.bincount(cell_of, column) / counts for column in mesh.shading_normals.T])
         starts, ends = (
             np.r_[faces.ravel(), faces[:, [1, 2, 0]].ravel()],
             np.r_[faces[:, [1, 2, 0]].ravel(), faces.ravel()],
@@ -88,7 +88,7 @@ def prepare_scan(
 ) -> DisplayScan:
     """Decodes textures, splits seams, and makes normals and a preview. Call it off the GUI thread."""
     appearance = appearance or Appearance()
-    mesh.vertex_normals  # noqa: B018 - cached, so that drawing need not wait for them
+    mesh.shading_normals  # noqa: B018 - cached, so that drawing need not wait for them
     parts = _parts(mesh, appearance)
     preview = _preview(mesh, parts) if len(mesh.faces) > 2 * PREVIEW_TRIANGLES else None
     return DisplayScan(mesh, frame, parts, preview, Relief(mesh, locator))

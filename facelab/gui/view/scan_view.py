@@ -336,6 +336,8 @@ class ScanView(QWidget):
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.PaletteChange:
             self._redraw()
+        elif event.type() == QEvent.Type.Hide and not event.spontaneous():
+            self._scene.drop_actors()  # the last picture stays, so showing the view again costs nothing
         elif isinstance(event, QNativeGestureEvent) and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture:
             self._zoom(1 + event.value(), event.position())
         return super().event(event)

@@ -1,10 +1,10 @@
 """The actors and lights of one view. Changes are only noted; the work is done when a frame is drawn."""
 
 import numpy as np
-import pyvista as pv
 from PySide6.QtGui import QColor
 from vtkmodules.util.numpy_support import numpy_to_vtk
-from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
 from vtkmodules.vtkRenderingCore import vtkActor, vtkLight, vtkPolyDataMapper, vtkRenderer, vtkTexture
 
 from facelab.core.geometry.mesh import Mesh
@@ -66,6 +66,12 @@ class Scene:
             look.SetPointSize(scale * (solid.size if isinstance(solid, Cloud) else 1))
             look.SetLineWidth(scale)
 
+    def drop_actors(self) -> None:
+        """Frees their copies of the meshes in the graphics driver. `synchronise` makes them again."""
+        self.renderer.RemoveAllViewProps()
+        self._pieces.clear()
+        self._solid_actors.clear()
+
     def _synchronise_scan(self, rough: bool) -> None:
         parts = self.scan.parts if self.scan else ()
         preview = (self.scan.preview,) if self.scan and self.scan.preview else ()
@@ -89,8 +95,9 @@ class _Piece:
 
     def __init__(self, part: Part) -> None:
         self._part = part
-        self._data = pv.PolyData()
-        self._data.SetPolys(pv.CellArray.from_regular_cells(part.faces))
+        self._data = vtkPolyData()
+        self._faces = np.ascontiguousarray(part.faces, np.int32)
+        self._data.SetPolys(_cells(self._faces))
         self._mesh: Mesh | None = None
         self._colours: np.ndarray | None = None
         self._texture = None if part.texture is None else _texture(part.texture)
@@ -108,8 +115,8 @@ class _Piece:
         part = self._part
         if mesh is not self._mesh:
             self._mesh = mesh
-            self._data.SetPoints(pv.vtk_points(part.take(mesh.vertices), deep=False))
-            self._data.GetPointData().SetNormals(numpy_to_vtk(part.take(mesh.vertex_normals).astype(np.float32)))
+            self._data.SetPoints(_points(part.take(mesh.vertices)))
+            self._data.GetPointData().SetNormals(numpy_to_vtk(part.take(mesh.shading_normals)))
         own_colours = own_colours and scalars is None
         colours = scalars.rgb if scalars else part.colours if own_colours else None
         if colours is not self._colours:
@@ -128,7 +135,20 @@ class _Piece:
         look.SetOpacity(opacity)
 
 
-def _actor(data: pv.PolyData) -> vtkActor:
+def _points(positions: np.ndarray) -> vtkPoints:
+    points = vtkPoints()
+    points.SetData(numpy_to_vtk(np.asarray(positions, float).reshape(-1, 3)))
+    return points
+
+
+def _cells(corners: np.ndarray, *, copy: bool = False) -> vtkCellArray:
+    """Of (m, k) contiguous int32 `corners`, which must outlive them unless copied."""
+    cells = vtkCellArray()
+    cells.SetData(corners.shape[1], numpy_to_vtk(corners.ravel(), deep=copy))
+    return cells
+
+
+def _actor(data: vtkPolyData) -> vtkActor:
     mapper = vtkPolyDataMapper()
     mapper.SetInputData(data)
     mapper.SetColorModeToDirectScalars()
@@ -138,7 +158,7 @@ def _actor(data: pv.PolyData) -> vtkActor:
     return actor
 
 
-def _colour_points(data: pv.PolyData, rgb: np.ndarray | None) -> None:
+def _colour_points(data: vtkPolyData, rgb: np.ndarray | None) -> None:
     data.GetPointData().SetScalars(None if rgb is None else numpy_to_vtk(np.ascontiguousarray(rgb)))
 
 
@@ -153,11 +173,14 @@ def _texture(pixels: np.ndarray) -> vtkTexture:
 
 
 def _solid_actor(solid: Solid) -> vtkActor:
+    data = vtkPolyData()
     if isinstance(solid, Cloud):
-        data = pv.PolyData(np.asarray(solid.points, float))
+        data.SetPoints(_points(solid.points))
+        data.SetVerts(_cells(np.arange(len(solid.points), dtype=np.int32)[:, None], copy=True))
     else:
-        data = pv.PolyData.from_regular_faces(solid.mesh.vertices, solid.mesh.faces)
-        data.GetPointData().SetNormals(numpy_to_vtk(solid.mesh.vertex_normals.astype(np.float32)))
+        data.SetPoints(_points(solid.mesh.vertices))
+        data.SetPolys(_cells(solid.mesh.faces))
+        data.GetPointData().SetNormals(numpy_to_vtk(solid.mesh.shading_normals))
     _colour_points(data, solid.scalars.rgb if solid.scalars else None if isinstance(solid, Cloud) else solid.colours)
     actor = _actor(data)
     look = actor.GetProperty()
