@@ -8,6 +8,7 @@ from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 
 _LEAF = 12  # triangles at most; of 8, 12 and 24, the best in benchmarks/geometry.py
+_FLOAT32_STEP = 2.0**-23
 
 
 class Hits(NamedTuple):
@@ -94,21 +95,23 @@ def _split(keys: np.ndarray) -> np.ndarray:
 
 @compiled
 def _boxes(vertices: np.ndarray, faces: np.ndarray, order: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    """Each node's low corner, then its high corner."""
-    boxes = np.empty((len(nodes), 6))
-    corners = boxes.reshape(-1, 3)
+    """Each node's low corner, then its high corner. They are float32, rounded outward, so they hold all that they should."""
+    boxes = np.empty((len(nodes), 6), np.float32)
     for node in range(len(nodes) - 1, -1, -1):
-        low, high, child = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf), nodes[node, 2]
+        child = nodes[node, 2]
         if child:
-            low = _least(_row(corners, 2 * child), _row(corners, 2 * child + 2))
-            high = _most(_row(corners, 2 * child + 1), _row(corners, 2 * child + 3))
-        else:
-            for slot in range(nodes[node, 0], nodes[node, 1] + 1):
-                for corner in range(3):
-                    point = _row(vertices, faces[order[slot], corner])
-                    low, high = _least(low, point), _most(high, point)
+            for axis in range(3):
+                boxes[node, axis] = min(boxes[child, axis], boxes[child + 1, axis])
+                boxes[node, axis + 3] = max(boxes[child, axis + 3], boxes[child + 1, axis + 3])
+            continue
+        low, high = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf)
+        for slot in range(nodes[node, 0], nodes[node, 1] + 1):
+            for corner in range(3):
+                point = _row(vertices, faces[order[slot], corner])
+                low, high = _least(low, point), _most(high, point)
         for axis in range(3):
-            boxes[node, axis], boxes[node, axis + 3] = low[axis], high[axis]
+            boxes[node, axis] = low[axis] - abs(low[axis]) * _FLOAT32_STEP
+            boxes[node, axis + 3] = high[axis] + abs(high[axis]) * _FLOAT32_STEP
     return boxes
 
 
