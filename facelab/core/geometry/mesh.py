@@ -41,10 +41,11 @@ class Mesh:
 
     def select(self, faces: np.ndarray) -> tuple["Mesh", np.ndarray]:
         """The part made of some faces (a mask or indices), and where its vertices stand in this mesh."""
-        kept = self.faces[faces]
+        kept = self.faces.compress(faces, 0) if np.asarray(faces).dtype == bool else self.faces.take(faces, 0)
         used = np.zeros(len(self.vertices), bool)
         used[kept] = True
-        return Mesh(self.vertices[used], (np.cumsum(used) - 1)[kept]), np.flatnonzero(used)
+        numbers = np.cumsum(used, dtype=np.int32) - 1
+        return Mesh(self.vertices.compress(used, 0), numbers.take(kept)), np.flatnonzero(used)
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,15 +38,15 @@ def repair(mesh: Mesh) -> RepairedSurface:
     """Winding and non-manifold spots are left as they are: nothing that walks on the result depends on them."""
     count = len(mesh.vertices)
     faces, pieces = mesh.faces, connected_pieces(mesh.faces, count)
-    sizes, fans = np.bincount(pieces), _fans(faces, count)
+    sizes, fans = np.bincount(pieces), faces_round(faces, count)
     kept = _kept(faces, (sizes >= _FRAGMENT * sizes.max())[pieces])
     if not kept.all():
         faces = faces.compress(kept, 0)
-        fans = _fans(faces, count)
+        fans = faces_round(faces, count)
     closed = faces
     if len(patches := _patches(mesh.vertices, _open_edges(faces, *fans), len(faces))):
         closed = np.concatenate([faces, patches])
-        fans = _fans(closed, count)
+        fans = faces_round(closed, count)
     return RepairedSurface(Mesh(mesh.vertices, closed), len(faces), fans[0], fans[1], pieces)
 
 
@@ -67,7 +67,8 @@ def connected_pieces(faces: np.ndarray, vertex_count: int) -> np.ndarray:
 
 
 @compiled
-def _fans(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
+def faces_round(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`starts` and `fans`: the faces at vertex v are `fans[starts[v]:starts[v + 1]]`."""
     starts, fans = np.zeros(vertex_count + 2, np.int32), np.empty(3 * len(faces), np.int32)
     for face in range(len(faces)):
         for corner in range(3):

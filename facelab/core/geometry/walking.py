@@ -7,7 +7,8 @@ import numpy as np
 
 from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.geometry.nearest import Hits, to_triangle
+from facelab.core.geometry.nearest import Hits, places, to_triangle
+from facelab.core.geometry.repair import faces_round
 
 _CELLS = 48  # along the longest side of the mesh's box
 
@@ -20,31 +21,39 @@ class SurfaceWalker:
         columns = np.ascontiguousarray(mesh.vertices.T)
         self._low, extent = columns.min(1), np.ptp(columns, axis=1)
         self._density = _CELLS / max(extent.max(), 1e-9)
-        self._shape = (extent * self._density).astype(int) + 1
-        self._starts = np.full(self._shape + 2, -1, np.int32)
-        # The outermost vertex of each cell comes last and stays, so that a walk from outside starts on the outside.
-        order = np.argsort(((columns.T - self._low - extent / 2).astype(np.float32) ** 2) @ np.ones(3, np.float32))
-        self._starts.flat[self._cells(mesh.vertices)[order]] = order
-        self._first, self._fans = _index(mesh.faces, len(mesh.vertices), self._starts)
+        self._starts = np.full((extent * self._density).astype(int) + 3, -1, np.int32)
+        _seed(mesh.vertices, self._low + extent / 2, self._low, self._density, self._starts)
+        self._fans = faces_round(mesh.faces, len(mesh.vertices))
 
     def closest(self, points: np.ndarray, near: np.ndarray | None = None) -> Hits:
         """The nearest place on the surface to each of (n, 3) finite points, walking from them or from `near` (n, 3)."""
-        starts = self._starts.ravel()[self._cells(points if near is None else near)]
         points = np.ascontiguousarray(points, np.float64)
-        return Hits(*_walk(self.mesh.vertices, self.mesh.faces, self._first, self._fans, points, starts))
-
-    def _cells(self, points: np.ndarray) -> np.ndarray:
-        x, y, z = (
-            np.clip((points[:, axis] - self._low[axis]) * self._density, 0, size - 1).astype(int) + 1
-            for axis, size in enumerate(self._shape)
-        )
-        return (x * self._starts.shape[1] + y) * self._starts.shape[2] + z
+        near = points if near is None else np.ascontiguousarray(near, np.float64)
+        grid = self._low, self._density, self._starts
+        return Hits(*_walk(self.mesh.vertices, self.mesh.faces, *self._fans, *grid, points, near))
 
 
 @compiled
-def _index(faces: np.ndarray, count: int, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Gives each empty cell of `grid` the vertex of the nearest full one. Returns the faces round each vertex."""
+def _cell(points: np.ndarray, row: int, low: np.ndarray, density: float, shape: tuple[int, int, int]) -> int:
+    """In a grid that has an empty cell all round."""
+    cell = 0
+    for axis in range(3):
+        cell = cell * shape[axis] + 1 + int(min(max(0.0, (points[row, axis] - low[axis]) * density), shape[axis] - 3))
+    return cell
+
+
+@compiled
+def _seed(vertices: np.ndarray, centre: np.ndarray, low: np.ndarray, density: float, grid: np.ndarray) -> None:
+    """Gives each cell its outermost vertex, so that a walk from outside starts on the outside; and an empty cell that
+    of the nearest full one."""
     cells, steps = grid.reshape(-1), (1, grid.shape[2], grid.shape[1] * grid.shape[2])
+    outermost = np.zeros(len(cells), np.float32)
+    for vertex in range(len(vertices)):
+        cell, out = _cell(vertices, vertex, low, density, grid.shape), 0.0
+        for axis in range(3):
+            out += (vertices[vertex, axis] - centre[axis]) ** 2
+        if out >= outermost[cell]:
+            cells[cell], outermost[cell] = vertex, out
     queue, size = np.empty(len(cells), np.int32), 0
     for cell in range(len(cells)):
         if cells[cell] >= 0:
@@ -54,27 +63,26 @@ def _index(faces: np.ndarray, count: int, grid: np.ndarray) -> tuple[np.ndarray,
             for other in (queue[turn] - step, queue[turn] + step):
                 if 0 <= other < len(cells) and cells[other] < 0:
                     cells[other], queue[size], size = cells[queue[turn]], other, size + 1
-    first, fans = np.zeros(count + 2, np.int32), np.empty(faces.size, np.int32)
-    for vertex in faces.reshape(-1):
-        first[vertex + 2] += 1
-    for vertex in range(count):
-        first[vertex + 2] += first[vertex + 1]
-    for corner, vertex in enumerate(faces.reshape(-1)):
-        fans[first[vertex + 1]] = corner // 3
-        first[vertex + 1] += 1
-    return first, fans
 
 
 @compiled
 def _walk(
-    vertices: np.ndarray, faces: np.ndarray, first: np.ndarray, fans: np.ndarray, points: np.ndarray, starts: np.ndarray
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    first: np.ndarray,
+    fans: np.ndarray,
+    low: np.ndarray,
+    density: float,
+    grid: np.ndarray,
+    points: np.ndarray,
+    near: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    nearest, weights = np.empty_like(points), np.empty_like(points)
+    weights, starts = np.empty_like(points), grid.reshape(-1)
     found, distances = np.empty(len(points), np.int32), np.empty(len(points))
     for query in range(len(points)):
         x, y, z = points[query, 0], points[query, 1], points[query, 2]
         # From vertex to vertex first, which is cheap; then over the triangles round each.
-        vertex, before, best = starts[query], -1, np.inf
+        vertex, before, best = starts[_cell(near, query, low, density, grid.shape)], -1, np.inf
         while vertex != before:
             before = vertex
             for slot in range(first[before], first[before + 1]):
@@ -97,7 +105,4 @@ def _walk(
                     vertex = a if 1 - s - t >= max(s, t) else b if s >= t else c
         found[query], distances[query] = face, np.sqrt(best)
         weights[query, 0], weights[query, 1], weights[query, 2] = 1 - u - v, u, v
-        for axis in range(3):
-            a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-            nearest[query, axis] = (1 - u - v) * vertices[a, axis] + u * vertices[b, axis] + v * vertices[c, axis]
-    return nearest, found, weights, distances
+    return places(vertices, faces, found, weights), found, weights, distances

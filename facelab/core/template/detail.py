@@ -6,11 +6,12 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import cdist
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.vectors import dots
 from facelab.core.template.model import Template
 from facelab.core.template.target import CLEAN, Pairs, Target
-from facelab.core.template.topology import face_normals
+from facelab.core.template.topology import face_normal
 
 # Tuned on simulated scans, clean and covered (seed 1), and on faces given a swelling or a cleft.
 _ALIKE = 0.5  # least cosine between the normals of a pair
@@ -97,15 +98,24 @@ def folds(template: Template, vertices: np.ndarray, near: np.ndarray | None = No
 
     With the (n,) mask `near`, only those that touch these vertices are looked at.
     """
-    (pairs, on_mean), faces = template.hinges, template.faces
-    if near is None:
-        first, second = face_normals(vertices, faces).take(pairs.T, axis=0)
-    else:
-        touched = near[faces[:, 0]] | near[faces[:, 1]] | near[faces[:, 2]]
-        some = np.flatnonzero(touched[pairs[:, 0]] | touched[pairs[:, 1]])
-        pairs, on_mean = pairs[some], on_mean[some]
-        first, second = (face_normals(vertices, faces[side]) for side in pairs.T)
-    return np.unique(pairs[~(dots(first, second) >= np.minimum(_FOLDED, on_mean - 0.3))])
+    near = np.ones(len(vertices), bool) if near is None else near
+    return np.flatnonzero(_folded(np.ascontiguousarray(vertices), template.faces, *template.hinges, near))
+
+
+@compiled
+def _folded(
+    vertices: np.ndarray, faces: np.ndarray, hinges: np.ndarray, on_mean: np.ndarray, near: np.ndarray
+) -> np.ndarray:
+    touched, folded = np.empty(len(faces), np.bool_), np.zeros(len(faces), np.bool_)
+    for face in range(len(faces)):
+        touched[face] = near[faces[face, 0]] | near[faces[face, 1]] | near[faces[face, 2]]
+    for hinge in range(len(hinges)):
+        one, other = hinges[hinge, 0], hinges[hinge, 1]
+        if touched[one] | touched[other]:
+            p, q = face_normal(vertices, faces, one), face_normal(vertices, faces, other)
+            if not p[0] * q[0] + p[1] * q[1] + p[2] * q[2] >= min(_FOLDED, on_mean[hinge] - 0.3):
+                folded[one] = folded[other] = True
+    return folded
 
 
 def unfold(template: Template, vertices: np.ndarray, pinned: np.ndarray) -> np.ndarray:
@@ -113,7 +123,7 @@ def unfold(template: Template, vertices: np.ndarray, pinned: np.ndarray) -> np.n
 
     Edges round a fold are drawn towards the mean's, harder each time it is still there, so the least is changed.
     """
-    (a, b), count = template.edges.T, len(vertices)
+    count = len(vertices)
     unfolded, stiffness, hold, folded = vertices.copy(), np.zeros(count), np.ones(count), folds(template, vertices)
     hold[pinned] = 1e7  # gives way in the end, when settled points are in each other's way
     for _ in range(_UNFOLDINGS):
@@ -121,13 +131,40 @@ def unfold(template: Template, vertices: np.ndarray, pinned: np.ndarray) -> np.n
             break
         corners = template.faces[folded]
         stiffness[corners] = 2.5 * stiffness[corners] + 0.15
-        stiff = np.flatnonzero(stiffness[a] + stiffness[b])
-        ends = stiffness[template.edges[stiff]]
-        moving, columns = np.unique(template.edges[stiff], return_inverse=True)
-        signed = np.outer(np.sqrt(ends.min(1) + np.minimum(ends.max(1) / 4, 1)), (1, -1))
-        differences = sparse.csr_array((signed.ravel(), columns.ravel(), 2 * np.arange(len(stiff) + 1)))
-        system = differences.T @ differences + sparse.diags_array(hold[moving])
+        moving, *columns = _pulls(template.edges, stiffness, hold)
+        system = sparse.csc_array(tuple(columns), (len(moving),) * 2)
         mean = template.mean[moving]
-        unfolded[moving] = mean + spsolve(system.tocsc(), hold[moving, None] * (vertices[moving] - mean))
+        unfolded[moving] = mean + spsolve(system, hold[moving, None] * (vertices[moving] - mean))
         folded = folds(template, unfolded, np.bincount(moving, minlength=count) > 0)
     return unfolded
+
+
+@compiled
+def _pulls(edges: np.ndarray, stiffness: np.ndarray, hold: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The vertices at stiff edges, and their system's compressed columns: the edges' Laplacian, plus `hold`."""
+    degrees, numbers, size = np.zeros(len(hold), np.int32), np.empty(len(hold), np.int32), 0
+    stiff, stiff_count = np.empty(len(edges), np.int32), 0
+    for edge in range(len(edges)):
+        stiff[stiff_count] = edge
+        stiff_count += stiffness[edges[edge, 0]] + stiffness[edges[edge, 1]] > 0
+    for edge in stiff[:stiff_count]:
+        degrees[edges[edge, 0]] += 1
+        degrees[edges[edge, 1]] += 1
+    moving, starts = np.empty(len(hold), np.int64), np.zeros(len(hold) + 1, np.int32)
+    for vertex in range(len(hold)):
+        if degrees[vertex]:
+            moving[size], numbers[vertex], starts[size + 1] = vertex, size, starts[size] + 1 + degrees[vertex]
+            size += 1
+    values, rows = np.empty(starts[size]), np.empty(starts[size], np.int32)
+    for column in range(size):
+        values[starts[column]], rows[starts[column]] = hold[moving[column]], column
+    for edge in stiff[:stiff_count]:
+        a, b = edges[edge, 0], edges[edge, 1]
+        weight = min(stiffness[a], stiffness[b]) + min(max(stiffness[a], stiffness[b]) / 4, 1.0)
+        for _ in range(2):
+            diagonal = starts[numbers[a]]
+            values[diagonal] += weight
+            values[diagonal + degrees[a]], rows[diagonal + degrees[a]] = -weight, numbers[b]
+            degrees[a] -= 1
+            a, b = b, a
+    return moving[:size], values, rows, starts[: size + 1]

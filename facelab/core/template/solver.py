@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.transform import Rotation
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform
 from facelab.core.geometry.vectors import dots
@@ -61,7 +62,9 @@ class _Basis:
         self.samples = template.samples[: max(count for count, _ in _STEPS)]
         self.at_samples = self.at(self.samples)
         broad = template.smooth[: _GAINS - 1] / template.smooth[: _GAINS - 1].std(1, keepdims=True)
-        self.gain_fields = np.vstack([np.ones_like(broad[:1]), broad]).T * np.float32(_GAIN_SPREAD / np.sqrt(_GAINS))
+        gains = np.vstack([np.ones_like(broad[:1]), broad]) * np.float32(_GAIN_SPREAD / np.sqrt(_GAINS))
+        self.smooth_fields = np.ascontiguousarray(template.smooth.T, np.float32)
+        self.gain_fields = np.ascontiguousarray(gains.T, np.float32)
         stems = np.array([name.split("_")[0] for name in template.unit_names])
         twins = np.kron(np.eye(2), stems == stems[:, None])
         self.unit_precision = np.linalg.inv(_BOTH_SIDES * twins + (1 - _BOTH_SIDES) * np.eye(units))
@@ -70,17 +73,15 @@ class _Basis:
         self.least = np.tile(-1.0 * (stems == "cheekPuff"), 2)  # cheeks can be sucked in as well
 
     def at(self, vertices: np.ndarray) -> np.ndarray:
-        """(k, 3, modes): how each mode moves some vertices."""
-        template = self.template
-        smooth = np.einsum("sk,ab->sakb", template.smooth[:, vertices], np.eye(3, dtype=np.float32))
-        modes = [template.identity[:, vertices], self.unit_shapes[:, vertices], *smooth]
+        """(k, 3, modes): how each mode of identity and expression moves some vertices."""
+        modes = [self.template.identity[:, vertices], self.unit_shapes[:, vertices]]
         return np.ascontiguousarray(np.concatenate(modes).transpose(1, 2, 0))
 
     def face(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(n, 3) each: the face with these weights, and how its action units alone move it."""
         template, weights = self.template, weights.astype(np.float32)
         motion = np.tensordot(weights[self.units], self.unit_shapes, 1)
-        remainder = template.smooth.T @ weights[self.smooth].reshape(-1, 3)
+        remainder = self.smooth_fields @ weights[self.smooth].reshape(-1, 3)
         gains = 1 + self.gain_fields @ weights[self.gains].reshape(-1, 3)
         return template.shape(weights[self.identity]) + (motion * gains + remainder), motion
 
@@ -116,15 +117,18 @@ def solve(template: Template, target: Target, guides: Guides) -> Solution:
     """The likeliest face, from the guides alone at first and then from point-to-plane residuals too."""
     basis, pose, thrice = _basis(template), Transform(), guides.vertices.repeat(3)
     at_guides, axes = basis.at(guides.vertices).repeat(3, 0), np.tile(np.eye(3), (len(guides.vertices), 1))
-    weights, shape, motion = np.zeros(basis.size), template.mean, np.zeros_like(template.mean)
+    weights, shape, motion = np.zeros(basis.size), template.mean, np.zeros(template.mean.shape, np.float32)
+    rows = np.empty((len(thrice) + len(basis.samples), basis.size + _POSE + 1), np.float32)
     for step, (count, width) in enumerate(((0, 0.0), *_STEPS)):
         misses = pose.inverse()(guides.points) - shape[guides.vertices]
         trust = 1 / (guides.errors**2 + (dots(misses, misses) / 9 if step else 1))
         residuals = [_Residuals(thrice, at_guides, axes, misses.ravel(), trust.repeat(3))]
         if count:
             residuals.append(_surface_residuals(basis, target, pose, shape, count, width))
-        rows = np.concatenate([_rows(basis, each, shape, motion)[each.trust > _NEGLIGIBLE] for each in residuals])
-        normal = rows.T @ rows
+        used = 0
+        for each in residuals:
+            used += _write_rows(*each, basis.smooth_fields, basis.gain_fields, shape, motion, rows[used:])
+        normal = rows[:used].T @ rows[:used]
         precision, pull = basis.prior(weights, pose.scale, step)
         precision += normal[:-1, :-1]
         factor = cho_factor(precision.T, overwrite_a=True, check_finite=False)
@@ -153,11 +157,40 @@ def _surface_residuals(
     return _Residuals(samples, basis.at_samples[:count], normals, lengths, trust)
 
 
-def _rows(basis: _Basis, residuals: _Residuals, shape: np.ndarray, motion: np.ndarray) -> np.ndarray:
-    """The weighted equations. Their columns are the modes, the gains, turn, shift, growth, and the residual."""
-    root, points = np.sqrt(residuals.trust)[:, None], shape[residuals.vertices]
-    along = residuals.directions * root
-    by_modes = (along[:, None].astype(np.float32) @ residuals.modes)[:, 0]
-    by_gains = basis.gain_fields[residuals.vertices, :, None] * (along * motion[residuals.vertices])[:, None]
-    rest = [np.cross(points, along), along, dots(points, along)[:, None], residuals.lengths[:, None] * root]
-    return np.concatenate([by_modes, by_gains.reshape(len(along), -1), *rest], axis=1, dtype=np.float32)
+@compiled(fastmath=True)
+def _write_rows(
+    vertices: np.ndarray,
+    modes: np.ndarray,
+    directions: np.ndarray,
+    lengths: np.ndarray,
+    trust: np.ndarray,
+    smooth_fields: np.ndarray,
+    gain_fields: np.ndarray,
+    shape: np.ndarray,
+    motion: np.ndarray,
+    rows: np.ndarray,
+) -> int:
+    """Writes the weighted equations of `_Residuals` into `rows`, and returns their number.
+
+    Their columns are the modes, the smooth fields, the gains, turn, shift, growth, and the residual.
+    """
+    count, smooth = 0, modes.shape[2]
+    gains = smooth + 3 * smooth_fields.shape[1]
+    for index, vertex in enumerate(vertices):
+        if trust[index] <= _NEGLIGIBLE:
+            continue
+        row, root, count = rows[count], np.sqrt(trust[index]), count + 1
+        along = directions[index, 0] * root, directions[index, 1] * root, directions[index, 2] * root
+        x, y, z = np.float32(along[0]), np.float32(along[1]), np.float32(along[2])
+        for mode in range(smooth):
+            row[mode] = x * modes[index, 0, mode] + y * modes[index, 1, mode] + z * modes[index, 2, mode]
+        row[-2], row[-1] = 0, lengths[index] * root
+        for axis in range(3):
+            for field in range(smooth_fields.shape[1]):
+                row[smooth + 3 * field + axis] = smooth_fields[vertex, field] * along[axis]
+            for field in range(_GAINS):
+                row[gains + 3 * field + axis] = gain_fields[vertex, field] * along[axis] * motion[vertex, axis]
+            j, k = (axis + 1) % 3, (axis + 2) % 3
+            row[axis - 8], row[axis - 5] = shape[vertex, j] * along[k] - shape[vertex, k] * along[j], along[axis]
+            row[-2] += shape[vertex, axis] * along[axis]
+    return count

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facelab.core.compiled import compiled
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.geometry.nearest import Hits, SurfaceLocator
+from facelab.core.geometry.nearest import Hits, SurfaceLocator, places
 from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.transform import Transform
-from facelab.core.geometry.vectors import dots, normalised
+from facelab.core.geometry.vectors import dots
 from facelab.core.geometry.walking import SurfaceWalker
 from facelab.core.template.topology import adjacency
 
@@ -77,11 +78,23 @@ class Target:
         return SurfaceLocator(self.mesh)
 
     def _pairs(self, vertices: np.ndarray, hits: Hits) -> Pairs:
-        normals = np.einsum("nc,nck->nk", hits.barycentric, self._normals[self.mesh.faces[hits.faces]])
-        normals = normalised(normals)
-        heights = dots(hits.points - vertices, normals)
-        aside = np.sqrt(np.maximum(hits.distances**2 - heights**2, 0))
-        return Pairs(hits.points, normals, heights, aside < 0.4 + 0.5 * np.abs(heights))
+        normals = places(self._normals, self.mesh.faces, hits.faces, hits.barycentric)
+        return Pairs(hits.points, normals, *_heights(np.ascontiguousarray(vertices), hits.points, normals))
+
+
+@compiled
+def _heights(vertices: np.ndarray, points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `heights` and `opposite` of `Pairs`. It brings `normals` to unit length."""
+    heights, opposite = np.zeros(len(points)), np.empty(len(points), np.bool_)
+    for row in range(len(points)):
+        length = max(np.sqrt(normals[row, 0] ** 2 + normals[row, 1] ** 2 + normals[row, 2] ** 2), 1e-12)
+        squared = 0.0
+        for axis in range(3):
+            normals[row, axis] /= length
+            heights[row] += (points[row, axis] - vertices[row, axis]) * normals[row, axis]
+            squared += (points[row, axis] - vertices[row, axis]) ** 2
+        opposite[row] = squared - heights[row] ** 2 < (0.4 + 0.5 * abs(heights[row])) ** 2
+    return heights, opposite
 
 
 def _merged(mesh: Mesh, cell: float) -> Mesh:

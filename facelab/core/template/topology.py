@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+from facelab.core.compiled import compiled
+
 _COLLAPSED = 1e-3  # twice the area in mm², as when a triangle's corners have all come on to one edge of a scan
 
 
@@ -35,12 +37,26 @@ def adjacent_faces(faces: np.ndarray) -> np.ndarray:
 
 def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(m, 3) unit normals; NaN for a triangle that has collapsed."""
-    # Axis by axis, which is twice as fast as `area_vectors`; unfolding spends most of its time here.
-    a, b, c = np.ascontiguousarray(vertices.T).take(faces.T, axis=1).swapaxes(0, 1)
-    (ux, uy, uz), (vx, vy, vz) = b - a, c - a
-    normals = np.array([uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx])
-    lengths = np.sqrt((normals**2).sum(0))
-    return (normals / np.where(lengths > _COLLAPSED, lengths, np.nan)).T
+    return _face_normals(np.ascontiguousarray(vertices, float), np.ascontiguousarray(faces, np.int32))
+
+
+@compiled
+def _face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    normals = np.empty(faces.shape)
+    for face in range(len(faces)):
+        normals[face, 0], normals[face, 1], normals[face, 2] = face_normal(vertices, faces, face)
+    return normals
+
+
+@compiled(error_model="numpy")
+def face_normal(vertices: np.ndarray, faces: np.ndarray, face: int) -> tuple[float, float, float]:
+    a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+    ux, uy, uz = vertices[b, 0] - vertices[a, 0], vertices[b, 1] - vertices[a, 1], vertices[b, 2] - vertices[a, 2]
+    vx, vy, vz = vertices[c, 0] - vertices[a, 0], vertices[c, 1] - vertices[a, 1], vertices[c, 2] - vertices[a, 2]
+    x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+    length = np.sqrt(x * x + y * y + z * z)
+    scale = 1 / length if length > _COLLAPSED else np.nan
+    return x * scale, y * scale, z * scale
 
 
 def _keys(edges: np.ndarray) -> np.ndarray:
