@@ -5,13 +5,13 @@ Nothing here depends on the mesh's resolution or winding.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import rotation
+from facelab.core.lazy import cached_property
 
 COARSE = 32  # pixels a side
 COARSE_SPACING = 5.0

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.frame import face_frame
 from facelab.core.landmarks.labels import MANUAL, mirrored
 from facelab.core.landmarks.sets import LandmarkSet, Source
+from facelab.core.lazy import cached_property
 
 OPPOSITE = np.array([MANUAL.index(mirrored(label)) for label in MANUAL])
 

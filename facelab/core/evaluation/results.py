@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -15,6 +14,7 @@ from facelab.core.evaluation.metrics import STANDARD_FAR, Figures, Rate, measure
 from facelab.core.evaluation.paired import Difference, paired_test
 from facelab.core.evaluation.scores import Pairs, Sample, codes
 from facelab.core.evaluation.trials import Trials
+from facelab.core.lazy import cached_property
 from facelab.core.wording import first_few
 
 _FEW_SUBJECTS = 10

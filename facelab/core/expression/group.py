@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from facelab.core.errors import ProjectError
 from facelab.core.geometry.spline import ThinPlateSpline
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.resampling import GEODESIC
+from facelab.core.lazy import cached_property
 from facelab.core.resources import resource
 
 MODELLED = (*MANUAL, *GEODESIC)

@@ -1,7 +1,6 @@
 """Opening a mouth (Lu and Jain, section 2.2.4): the line where the lips meet, the gap along it, and the cut."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from facelab.core.geometry.transform import Transform
 from facelab.core.geometry.vectors import lengths_of, smoothstep
 from facelab.core.landmarks.labels import LOWER_LIP, MANUAL, SPLIT, UPPER_LIP
 from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.lazy import cached_property
 from facelab.core.template.topology import adjacency
 
 _UPPER, _LOWER = ([MANUAL.index(label) for label in lip] for lip in (UPPER_LIP, LOWER_LIP))

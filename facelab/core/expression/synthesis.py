@@ -1,7 +1,6 @@
 """A whole scan with an expression put on it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from facelab.core.expression.mouth import part_lips
 from facelab.core.expression.transfer import Deformer, Target
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
+from facelab.core.lazy import cached_property
 from facelab.core.template.fit import TemplateFit
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from facelab.core.landmarks.frame import average_landmarks, face_frame
 from facelab.core.landmarks.labels import BOUNDARY, MANUAL
 from facelab.core.landmarks.resampling import GEODESIC
 from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.lazy import cached_property
 
 # Geodesic and outer points slide a little on the skin from scan to scan, so the surface need not hit them exactly.
 _MANUAL_SLACK, _GEODESIC_SLACK, _OUTER_SLACK = 0.1, 3.0, 1.0  # mm, as the spline's smoothing

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.transform import Transform
+from facelab.core.lazy import cached_property
 
 BEHIND_THE_FACE = -110.0
 """Surface further back than this z (mm, face frame) is ears, neck, or the skull seen through a hole."""

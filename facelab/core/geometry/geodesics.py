@@ -1,7 +1,7 @@
 """Shortest paths on a scan, whatever holes, spikes and non-manifold spots it has."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from facelab.core.geometry.nearest import Hits, SurfaceLocator
 from facelab.core.geometry.repair import repair
 from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.unfolding import shortest_path
+from facelab.core.lazy import cached_property
 
 OFF_SURFACE = 3.0  # mm; a point farther from the scan than this is not on it
 _EXACT, _QUICK = 0.2, 0.7  # the narrowest windows kept; they lengthen a path by about 0.02% and 0.5%

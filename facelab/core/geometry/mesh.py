@@ -1,11 +1,11 @@
 """The triangle mesh that all computing uses, and the colour that goes with it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from facelab.core.compiled import compiled
+from facelab.core.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,12 @@
 """A scan made fit to walk on: without doubled faces or loose fragments, with its holes closed."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.lazy import cached_property
 
 _WIDEST_HOLE = 260.0  # mm around; a wide open mouth is less, the edge of a scan more
 _MOST_HOLE_EDGES = 600

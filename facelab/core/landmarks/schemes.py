@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from facelab.core.landmarks.labels import BOUNDARY, MANUAL, SPLIT, mirrored, sid
 from facelab.core.landmarks.measurements import Measurement
 from facelab.core.landmarks.resampling import GEODESIC
 from facelab.core.landmarks.semilandmarks import Curve, Group, Patch
+from facelab.core.lazy import cached_property
 from facelab.core.resources import resource
 
 BUILT_IN = ("paper", "clinical")

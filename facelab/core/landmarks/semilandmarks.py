@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from facelab.core.landmarks.labels import mirrored, side_sign
+from facelab.core.lazy import cached_property
 
 
 class Stretch(NamedTuple):

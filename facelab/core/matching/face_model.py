@@ -1,7 +1,7 @@
 """The statistical face that `robust` fits to every scan. `training/matcher` learns it."""
 
 from dataclasses import dataclass, fields
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from facelab.core.geometry.registration import Shape, floats, shape_of
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import MANUAL, STABLE
+from facelab.core.lazy import cached_property
 from facelab.core.resources import resource
 
 POINTS, COARSE_POINTS = 704, 224

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -14,6 +13,7 @@ from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.frame import checked_face_frame
 from facelab.core.landmarks.sets import LandmarkSet
+from facelab.core.lazy import cached_property
 from facelab.core.matching.overlay import Overlay
 
 Arrays = Mapping[str, np.ndarray]

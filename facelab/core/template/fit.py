@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -12,6 +11,7 @@ from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.labels import MANUAL, STABLE
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
+from facelab.core.lazy import cached_property
 from facelab.core.template.detail import follow, on_to_skin
 from facelab.core.template.model import Template, face_template
 from facelab.core.template.places import Places

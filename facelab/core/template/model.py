@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 from scipy import sparse
 
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
+from facelab.core.lazy import cached_property
 from facelab.core.resources import resource
 from facelab.core.template.places import Places
 from facelab.core.template.topology import adjacency, adjacent_faces, face_normals

@@ -1,7 +1,6 @@
 """The part of a scan that the template is fitted to, and pairing vertices with it."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.transform import Transform
 from facelab.core.geometry.vectors import dots
 from facelab.core.geometry.walking import SurfaceWalker
+from facelab.core.lazy import cached_property
 from facelab.core.template.topology import adjacency
 
 NotSkin = Callable[[np.ndarray], np.ndarray]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 from facelab.core.errors import BadFileError, FaceLabError
@@ -17,6 +17,7 @@ from facelab.core.formats.naming import infer_labels
 from facelab.core.formats.scans import CLOSED_FORMATS, READERS, is_scan, scan_stem, scan_suffix
 from facelab.core.formats.tables import WORKBOOKS
 from facelab.core.formats.units import parse_units
+from facelab.core.lazy import cached_property
 from facelab.core.paths import AnyPath, expanded
 from facelab.core.study.outputs import origin
 from facelab.core.wording import first_few

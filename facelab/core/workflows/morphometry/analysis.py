@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from facelab.core.formats.scans import write_scan
 from facelab.core.formats.tables import write_table
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.landmarks.labels import MANUAL
+from facelab.core.lazy import cached_property
 from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, silent
 from facelab.core.project.records import ScanInfo

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from operator import call
 from typing import Any
 
@@ -17,6 +16,7 @@ from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.thinning import thin
 from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.labels import STABLE
+from facelab.core.lazy import cached_property
 from facelab.core.matching.overlay import Overlay, Stage
 from facelab.core.matching.protocol import Face
 from facelab.core.paths import AnyPath

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from facelab.core.geometry.spline import ThinPlateSpline
 from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.frame import checked_face_frame
 from facelab.core.landmarks.labels import MANUAL
+from facelab.core.lazy import cached_property
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.shape.components import Components, principal_components
