@@ -46,7 +46,7 @@ import atexit, sys
 from facelab.cli import main
 peak = lambda: next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM"))
 atexit.register(lambda: print(peak() if sys.platform == "linux" else "nan", file=sys.stderr))
-main(sys.argv[1:])
+main()
 """
 
 

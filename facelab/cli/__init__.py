@@ -1,5 +1,7 @@
 """The `facelab` command. Each module gives some commands, and imports the core only inside them."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -30,7 +32,8 @@ AREAS = (
 )
 
 
-def build_app() -> typer.Typer:
+def build_app(only: str = "") -> typer.Typer:
+    """All commands or, which is quicker, just the one named `only` if there is such."""
     app = typer.Typer(
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -39,7 +42,11 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_options)
     for area in AREAS:
-        app.add_typer(import_module(f"facelab.cli.{area}").commands)
+        commands = import_module(f"facelab.cli.{area}").commands.registered_commands
+        if named := [each for each in commands if (each.name or each.callback.__name__.replace("_", "-")) == only]:
+            app.registered_commands = named
+            break
+        app.registered_commands += commands
     return app
 
 
@@ -61,11 +68,14 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:  # the process is ours, and looking for garbage among its libraries takes 0.2 s in all
+        arguments = sys.argv[1:]
+        gc.set_threshold(10_000, 20)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output on Windows would otherwise be in a code page that lacks most names' letters.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
-    command = typer.main.get_command(build_app())
+    command = typer.main.get_command(build_app(*arguments[:1]))
     # What is not a command, but looks like a path, is something to open. Anything else is a misspelt command.
     is_command = bool(arguments) and arguments[0] in command.commands  # type: ignore[attr-defined]
     if not arguments or (not is_command and ("." in arguments[0] or os.path.lexists(arguments[0]))):

@@ -1,5 +1,6 @@
 """`facelab compile`."""
 
+import compileall
 import io
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -51,5 +52,6 @@ def compile_ahead() -> None:
             progress("Compiling", done, len(REHEARSAL))
             with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
                 run(line.split(), standalone_mode=False)
+    compileall.compile_dir(Path(__file__).parents[1], quiet=2)  # for a Python that was told to write no bytecode itself
     compiled.mark_all_compiled()
     print("Compiled.")

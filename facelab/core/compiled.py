@@ -1,4 +1,8 @@
-"""The decorator of hot loops: numba's, releasing the GIL, and cached on disk where that is possible."""
+"""The decorator of hot loops: numba's, releasing the GIL, and cached on disk where that is possible.
+
+A loop that calls an array's `sum`, `min` or the like makes numba import SciPy when it is loaded, which takes 0.15 s.
+Those that `identify` runs do not.
+"""
 
 import os
 import sys
@@ -12,7 +16,7 @@ from typing import Any
 
 listeners: list[Callable[[], None]] = []
 """Called before a loop is compiled, which takes seconds."""
-_MAKING = threading.Lock()
+_MAKING = threading.RLock()
 
 
 def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -57,6 +61,10 @@ class _Loop:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._dispatcher or self._make(), name)
 
+    def _callees(self) -> list["_Loop"]:
+        named = map(self._function.__globals__.get, self._function.__code__.co_names)
+        return [each for each in named if isinstance(each, _Loop) and each is not self]
+
     def _make(self) -> Any:
         from numba import njit
 
@@ -67,17 +75,27 @@ class _Loop:
                 with suppress(RuntimeError):
                     dispatcher.enable_caching()
                     cache = dispatcher._cache
-                    cache.load_overload = partial(_or_announce, cache.load_overload)
+                    # Numba would not notice a change to a loop of another file, whose code is copied into this one's.
+                    cache._cache_file._source_stamp = [
+                        each._cache._cache_file._source_stamp for each in (dispatcher, *self._callees())
+                    ]
+                    cache.load_overload = partial(_load, cache)
                     cache.save_overload = partial(_unless_full, cache.save_overload)
                 self._dispatcher = dispatcher
         return self._dispatcher
 
 
-def _or_announce(load: Callable[..., Any], *arguments: object) -> Any:
-    if (loaded := load(*arguments)) is None:
-        for listener in listeners:
-            listener()
-    return loaded
+def _load(cache: Any, signature: object, context: Any) -> Any:
+    """As the cache's `load_overload`, which would first import all of numba's compiler and take 0.2 s for it."""
+    from numba.core.runtime import rtsys
+
+    rtsys.initialize(context)
+    with suppress(OSError):
+        if (loaded := cache._load_overload(signature, context)) is not None:
+            return loaded
+    for listener in listeners:
+        listener()
+    return None
 
 
 def _unless_full(save: Callable[..., None], *arguments: object) -> None:

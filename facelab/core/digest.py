@@ -2,8 +2,12 @@
 
 import hashlib
 import json
+from functools import cache
 
 import numpy as np
+
+# Made once, since either takes longer than hashing a small part does.
+_as_json, _type_name = json.JSONEncoder(sort_keys=True).encode, cache(str)
 
 
 def digest(*parts: object) -> str:
@@ -11,8 +15,8 @@ def digest(*parts: object) -> str:
     state = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
-            state.update(f"{part.dtype}{part.shape}".encode())
+            state.update(f"{_type_name(part.dtype)}{part.shape}".encode())
             state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
         else:
-            state.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
+            state.update(part if isinstance(part, bytes) else _as_json(part).encode())
     return state.hexdigest()[:24]

@@ -34,14 +34,17 @@ def _blas() -> ThreadpoolController:
 
 
 def parallel_map(
-    work: Callable[[Item], Result], items: Sequence[Item], progress: Progress = silent, stage: str = ""
+    work: Callable[[Item], Result], items: Sequence[Item], progress: Progress = silent, stage: str = "", ahead: int = 0
 ) -> Iterator[Result]:
     """`work` on each item, in order. It runs on threads, so its hot loops must release the GIL.
 
-    Only a few items run ahead of the consumer, which bounds memory and makes cancelling quick.
+    Only a few items run ahead of the consumer, which bounds memory and makes cancelling quick. A consumer that pauses,
+    as to save, asks for more with `ahead`.
     """
     if threading.current_thread().name.startswith(_WORKER):  # the batch around this one has the cores already
         yield from map(work, items)
+        return
+    if not items:
         return
     workers = core_count()
     waiting = iter(items)
@@ -51,7 +54,7 @@ def parallel_map(
         try:
             for done in range(len(items)):
                 progress(stage, done, len(items))
-                while len(running) < min(2 * workers, len(items) - done):
+                while len(running) < min(max(2 * workers, ahead), len(items) - done):
                     running.append(pool.submit(work, next(waiting)))
                 yield running.popleft().result()
         finally:

@@ -91,7 +91,7 @@ def bump_shard(families: Families, rng: Rng) -> Shard:
             mesh, size, nose = faceless_scan(families, rng), 1.0, np.full(3, 1e6)
         if len(mesh.faces):
             cloud = Cloud.sample(mesh, surface_areas(mesh), size * np.exp(rng.uniform(-0.4, 0.3)))
-            cubes, spin_images = cloud.bumps
+            cubes, spin_images = cloud.bumps, cloud.spin_images(cloud.bumps)
             distances = size * np.linalg.norm(cloud.centres[cubes] / cloud.scale - nose, axis=1)
             chosen = (distances < 20) | ((distances > 32) & (rng.random(len(cubes)) < 0.5))
             images.append(spin_images[chosen].astype("f2"))
@@ -119,7 +119,7 @@ def decoy_shard(families: Families, rng: Rng) -> Shard:
         elif not len((mesh := faceless_scan(families, rng)).faces):
             continue
         cloud = Cloud.sample(mesh, surface_areas(mesh), np.exp(rng.uniform(-1, 0.6)))
-        starts = cloud.facing(list(islice(cloud.apart(noses(cloud)), 14)))
+        starts = cloud.facing(list(islice(cloud.apart(noses(cloud, cloud.bumps)), 14)))
         odds, points = pose_network(trained("pose"), features(cloud.views(starts), COARSE_SPACING))
         for index in np.argsort(-odds)[:3]:
             frame = fit_similarity(points[index].astype(float), POSE_POINTS) @ Transform.from_matrix(starts[index])
@@ -153,7 +153,7 @@ def _pose_examples(scan: Mesh, truth: Transform | None, rng: Rng) -> Shard:
     size = np.exp(rng.uniform(-1.2, 0.7) if rng.random() < 0.1 else rng.uniform(-0.35, 0.25))
     scale = size * (1 if truth is None else truth.scale)
     cloud = Cloud.sample(scan.with_vertices(turn(scan.vertices)), surface_areas(scan), scale)
-    tried = cloud.facing([*islice(cloud.apart(cloud.bumps[0]), 14), *rng.integers(len(cloud.centres), size=3)])
+    tried = cloud.facing([*islice(cloud.apart(cloud.bumps), 14), *rng.integers(len(cloud.centres), size=3)])
     frames = tried[rng.permutation(len(tried))[: 40 if truth is None else 16]]
     if truth is None:
         return {"coarse": cloud.views(frames).astype("f2"), "poses": np.full((len(frames), *POSE_POINTS.shape), np.nan)}

@@ -10,6 +10,7 @@ import numpy as np
 
 from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.thinning import numbered
 from facelab.core.geometry.transform import rotation
 from facelab.core.lazy import cached_property
 
@@ -54,31 +55,35 @@ class Cloud:
         shares = areas * (scale**2 / _AREA_PER_POINT)
         if shares.sum() > _MOST_POINTS:  # in a whole room, the large triangles are the far walls
             shares = np.minimum(shares, max(_MOST_POINTS / len(shares), 0.4))
-        points, keys = _sample(mesh.vertices, mesh.faces, shares, scale)
-        order = np.argsort(keys)
-        keys = keys[order]
-        firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
-        keys, counts = keys[firsts[:-1]], np.diff(firsts)
-        if len(keys) > _MOST_CUBES:  # dust and far walls fill cubes thinly, and a face does not
-            full = counts >= min(_FULL_CUBE, counts.max())
-            order, keys, counts = order[full.repeat(counts)], keys[full], counts[full]
-        points, starts = points.take(order, 0), np.concatenate([[0], np.cumsum(counts)])
-        return cls(scale, points, keys, starts, np.add.reduceat(points, starts[:-1]) / counts[:, None])
+        points, keys = _sample(mesh.vertices, mesh.faces, shares, int(shares.sum()) + 2, scale)
+        cubes, count = numbered(keys)
+        sizes, cube_keys = np.bincount(cubes), np.empty(count, np.int64)
+        cube_keys[cubes] = keys
+        order = np.argsort(cube_keys)
+        if count > _MOST_CUBES:  # dust and far walls fill cubes thinly, and a face does not
+            order = order[sizes[order] >= min(_FULL_CUBE, sizes.max())]
+        points, starts, centres = _by_cube(points, cubes, sizes, order)
+        return cls(scale, points, cube_keys[order], starts, centres)
 
     @cached_property
     def _relief(self) -> np.ndarray:
         return _relief(self.centres, self.keys, self.starts)
 
     @cached_property
-    def bumps(self) -> tuple[np.ndarray, np.ndarray]:
-        """The cubes (n,) that stand out from their surroundings, the highest first, and a description (n, 64) of each.
-
-        It is a spin image (Johnson and Hebert 1999): how much surface lies at each distance from the cube's axis and at
-        each depth behind it, which does not change with the roll.
-        """
+    def bumps(self) -> np.ndarray:
+        """The cubes (n,) that stand out from their surroundings, the highest first."""
         heights = self._relief[:, 3] * np.minimum(np.diff(self.starts), _FULL_CUBE)  # stray points count for less
-        cubes = np.argsort(-heights)[: min(30 + len(self.centres) // 4, _MOST_BUMPS)]
-        return cubes, _spin_images(self.centres, self.keys, self.starts, self._relief, cubes)
+        return np.argsort(-heights)[: min(30 + len(self.centres) // 4, _MOST_BUMPS)]
+
+    def spin_images(self, cubes: np.ndarray) -> np.ndarray:
+        """(n, 64): a description of each cube that does not change with the roll (Johnson and Hebert 1999).
+
+        It says how much surface lies at each distance from the cube's axis and at each depth behind it.
+        """
+        reach = int(_SPIN_RADIUS / _CELL)
+        slabs = self.keys[cubes, None] // _KEY_SPAN + np.arange(-reach, reach + 1) * _KEY_SPAN
+        runs = np.searchsorted(self.keys, (slabs[..., None] + (-reach, reach + 1)) * _KEY_SPAN)
+        return np.sqrt(_spin_images(self.centres, runs, self.starts, self._relief, cubes)).reshape(len(cubes), 64)
 
     def apart(self, cubes: np.ndarray) -> Iterator[int]:
         """The cubes in their order, without those that lie close to an earlier one."""
@@ -100,7 +105,8 @@ class Cloud:
 
     def views(self, frames: np.ndarray) -> np.ndarray:
         """(n, 32, 32) float32 depth maps around the origin of (n, 4, 4) frames, NaN where there is no point."""
-        return _splat(self.points, self.starts, self.centres, np.ascontiguousarray(frames))
+        views = _splat(self.points, self.starts, self.centres, np.ascontiguousarray(frames))
+        return np.where(views > -np.inf, views, np.float32(np.nan))
 
 
 @compiled
@@ -115,9 +121,11 @@ def _areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _sample(vertices: np.ndarray, faces: np.ndarray, shares: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
+def _sample(
+    vertices: np.ndarray, faces: np.ndarray, shares: np.ndarray, most: int, scale: float
+) -> tuple[np.ndarray, np.ndarray]:
     """About `shares` points on each triangle, at least one in all, and the key of each point's cube."""
-    points, count, due = np.empty((int(shares.sum()) + 2, 3)), 0, 1.0
+    points, count, due = np.empty((most, 3)), 0, 1.0
     keys = np.zeros(len(points), np.int64)
     for face in range(len(faces)):
         due += shares[face]
@@ -134,27 +142,53 @@ def _sample(vertices: np.ndarray, faces: np.ndarray, shares: np.ndarray, scale: 
 
 
 @compiled
+def _by_cube(points: np.ndarray, cubes: np.ndarray, sizes: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The points of the cubes in `order`, where each cube's start, and its centre. `cubes` gives each point's."""
+    starts, ranks = np.zeros(len(order) + 1, np.int64), np.full(len(sizes), -1)
+    for rank in range(len(order)):
+        starts[rank + 1], ranks[order[rank]] = starts[rank] + sizes[order[rank]], rank
+    ordered, centres, ends = np.empty((starts[-1], 3)), np.zeros((len(order), 3)), starts.copy()
+    for point in range(len(points)):
+        at = ranks[cubes[point]]
+        if at >= 0:
+            for axis in range(3):
+                ordered[ends[at], axis] = points[point, axis]
+                centres[at, axis] += points[point, axis] / sizes[cubes[point]]
+            ends[at] += 1
+    return ordered, starts, centres
+
+
+@compiled(fastmath=True, error_model="numpy")
 def _relief(centres: np.ndarray, keys: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """(cubes, 4): which way each cube faces, and how high it stands over the plane of its surroundings."""
-    relief = np.zeros((len(centres), 4))
-    reach = int(_BUMP_RADIUS / _CELL) + 1
-    firsts = np.zeros(2 * reach + 1, np.int64)  # where each slab's run of nearby keys begins; these only advance
+    relief, table = np.zeros((len(centres), 4)), np.empty((4, len(centres)))
     for cell in range(len(centres)):
+        table[0, cell], table[1, cell], table[2, cell] = centres[cell, 0], centres[cell, 1], centres[cell, 2]
+        table[3, cell] = starts[cell + 1] - starts[cell]
+    reach = int(_BUMP_RADIUS / _CELL) + 1
+    # Where each slab's run of nearby keys begins and ends; these only advance.
+    runs, near = np.zeros((2 * reach + 1, 2), np.int64), np.empty((4, len(centres)))
+    gathered, count = -1, 0
+    for cell in range(len(centres)):
+        if keys[cell] // _KEY_SPAN != gathered:  # cubes that differ in z alone have the same runs
+            gathered, count = keys[cell] // _KEY_SPAN, 0
+            for slab in range(2 * reach + 1):
+                for end in range(2):
+                    limit = (gathered + (slab - reach) * _KEY_SPAN - reach + end * (2 * reach + 1)) * _KEY_SPAN
+                    while runs[slab, end] < len(keys) and keys[runs[slab, end]] < limit:
+                        runs[slab, end] += 1
+                for other in range(np.uint64(runs[slab, 0]), np.uint64(runs[slab, 1])):
+                    for row in range(4):
+                        near[row, np.uint64(count)] = table[row, other]
+                    count += 1
         total = x = y = z = xx = xy = xz = yy = yz = zz = 0.0
-        for slab in range(2 * reach + 1):
-            lowest = (keys[cell] // _KEY_SPAN + (slab - reach) * _KEY_SPAN - reach) * _KEY_SPAN
-            while firsts[slab] < len(keys) and keys[firsts[slab]] < lowest:
-                firsts[slab] += 1
-            for other in range(firsts[slab], len(keys)):
-                if keys[other] >= lowest + (2 * reach + 1) * _KEY_SPAN:
-                    break
-                i, j = centres[cell, 0] - centres[other, 0], centres[cell, 1] - centres[other, 1]
-                k = centres[cell, 2] - centres[other, 2]
-                weight = (starts[other + 1] - starts[other]) * (i * i + j * j + k * k < _BUMP_RADIUS**2)
-                total += weight
-                x, y, z = x + weight * i, y + weight * j, z + weight * k
-                xx, xy, xz = xx + weight * i * i, xy + weight * i * j, xz + weight * i * k
-                yy, yz, zz = yy + weight * j * j, yz + weight * j * k, zz + weight * k * k
+        for at in range(count):
+            i, j, k = table[0, cell] - near[0, at], table[1, cell] - near[1, at], table[2, cell] - near[2, at]
+            weight = near[3, at] * (i * i + j * j + k * k < _BUMP_RADIUS**2)
+            total += weight
+            x, y, z = x + weight * i, y + weight * j, z + weight * k
+            xx, xy, xz = xx + weight * i * i, xy + weight * i * j, xz + weight * i * k
+            yy, yz, zz = yy + weight * j * j, yz + weight * j * k, zz + weight * k * k
         x, y, z = x / total, y / total, z / total
         xx, xy, xz = xx / total - x * x + 0.1, xy / total - x * y, xz / total - x * z
         yy, yz, zz = yy / total - y * y + 0.1, yz / total - y * z, zz / total - z * z + 0.1
@@ -178,17 +212,14 @@ def _relief(centres: np.ndarray, keys: np.ndarray, starts: np.ndarray) -> np.nda
 
 @compiled(fastmath=True)
 def _spin_images(
-    centres: np.ndarray, keys: np.ndarray, starts: np.ndarray, relief: np.ndarray, cubes: np.ndarray
+    centres: np.ndarray, runs: np.ndarray, starts: np.ndarray, relief: np.ndarray, cubes: np.ndarray
 ) -> np.ndarray:
+    """`runs` (n, slabs, 2) are the ranges of the cubes that may be near each of `cubes`."""
     images = np.zeros((len(cubes), 8, 8), np.float32)
-    reach = int(_SPIN_RADIUS / _CELL)
     for bump in range(len(cubes)):
         cube = cubes[bump]
-        for slab in range(-reach, reach + 1):
-            lowest = (keys[cube] // _KEY_SPAN + slab * _KEY_SPAN - reach) * _KEY_SPAN
-            for other in range(np.searchsorted(keys, lowest), len(keys)):
-                if keys[other] >= lowest + (2 * reach + 1) * _KEY_SPAN:
-                    break
+        for slab in range(runs.shape[1]):
+            for other in range(runs[bump, slab, 0], runs[bump, slab, 1]):
                 x, y = centres[cube, 0] - centres[other, 0], centres[cube, 1] - centres[other, 1]
                 z = centres[cube, 2] - centres[other, 2]
                 squared = x * x + y * y + z * z
@@ -203,7 +234,7 @@ def _spin_images(
                     images[bump, row, column + 1] += weight * (1 - out) * back
                     images[bump, row + 1, column] += weight * out * (1 - back)
                     images[bump, row + 1, column + 1] += weight * out * back
-    return np.sqrt(images).reshape(len(cubes), 64)
+    return images
 
 
 @compiled(fastmath={"contract"})
@@ -233,5 +264,4 @@ def _splat(points: np.ndarray, starts: np.ndarray, centres: np.ndarray, matrices
                 place = np.uint64(int(e * x + f * y + g * z + h) * side + int(a * x + b * y + c * z + d))
                 place = min(place, np.uint64(side * side - 1))
                 image[place] = max(image[place], np.float32(i * x + j * y + k * z + lift))
-    views = depths[:, border:-border, border:-border].copy()
-    return np.where(views > -np.inf, views, np.float32(np.nan))
+    return depths[:, border:-border, border:-border].copy()

@@ -13,6 +13,7 @@ import numpy as np
 
 from facelab.core.compiled import compiled
 from facelab.core.detection.views import AVERAGE, FINE, FINE_ORIGIN, FINE_SPACING
+from facelab.core.geometry.products import inner_products
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.resources import resource
@@ -26,6 +27,7 @@ VOTERS = np.c_[_COLUMNS, _ROWS] * FINE_SPACING + FINE_ORIGIN
 # Each cell votes for x and y from its own place, and for z from the average face's.
 _VOTE_ORIGINS = np.stack(np.broadcast_arrays(VOTERS[:, :1], VOTERS[:, 1:], AVERAGE[:, 2]), 1).astype(np.float32)
 _REACH = 10.0  # mm for an output of one
+_PATCHES = 24  # that a layer works on at once, so that they stay in the cache
 
 
 class Layers(Protocol):
@@ -109,17 +111,13 @@ class StoredLayers:
     arrays: ModuleType = np
 
     def __init__(self, weights: dict[str, np.ndarray]) -> None:
-        self.weights = {name: array.astype(np.float32) for name, array in weights.items()}
+        self.weights = {name: np.ascontiguousarray(array.T, np.float32) for name, array in weights.items()}
 
     def conv(
         self, name: str, images: np.ndarray, width: int, size: int = 3, stride: int = 1, linear: bool = False
     ) -> np.ndarray:
-        if size > 1:
-            images = _patches(np.ascontiguousarray(images), size, stride)
-        weights = self.weights[name]
-        out = images.reshape(-1, len(weights)) @ weights
-        out += self.weights[f"{name}_bias"]
-        return (out if linear else np.maximum(out, 0, out=out)).reshape(*images.shape[:3], width)
+        weights, bias = self.weights[name], self.weights[f"{name}_bias"]
+        return _convolve(np.ascontiguousarray(images), weights, bias, size, stride, -np.inf if linear else 0.0)
 
     def enlarge(self, images: np.ndarray) -> np.ndarray:
         return images.repeat(2, 1).repeat(2, 2)
@@ -133,23 +131,31 @@ def trained(name: str) -> StoredLayers:
 
 
 @compiled
-def _patches(images: np.ndarray, size: int, stride: int) -> np.ndarray:
-    """The `size` by `size` pixels at every `stride`-th place, side by side, with a border of one pixel of zeros."""
+def _convolve(
+    images: np.ndarray, weights: np.ndarray, bias: np.ndarray, size: int, stride: int, least: float
+) -> np.ndarray:
+    """A layer's outputs, raised to `least`. Above a `size` of 1 the images get a border of one pixel of zeros."""
     count, rows, columns, channels = images.shape
-    patches = np.zeros((count, rows // stride, columns // stride, size * size * channels), np.float32)
-    source, target, place = images.ravel(), patches.ravel(), 0
-    for view in range(count):
-        for top in range(-1, rows - 1, stride):
-            for left in range(-1, columns - 1, stride):
-                first, last = max(left, 0), min(left + size, columns)
-                for row in range(max(top, 0), min(top + size, rows)):
-                    # Unsigned indices need no check for wrapping around, so that the copy is vectorised.
-                    start = np.uint64(((view * rows + row) * columns + first) * channels)
-                    to = np.uint64(place + ((row - top) * size + first - left) * channels)
-                    for step in range(np.uint64((last - first) * channels)):
-                        target[to + step] = source[start + step]
-                place += size * size * channels
-    return patches
+    border, (high, wide) = int(size > 1), (rows // stride, columns // stride)
+    result = np.empty((count, high, wide, len(bias)), np.float32)
+    source, out = images.ravel(), result.reshape(-1, len(bias))
+    for first in range(0, len(out), _PATCHES):
+        patches = np.zeros((min(_PATCHES, len(out) - first), weights.shape[1]), np.float32)
+        for patch in range(len(patches)):
+            view, pixel = divmod(first + patch, high * wide)
+            top, left = pixel // wide * stride - border, pixel % wide * stride - border
+            start, stop = max(left, 0), min(left + size, columns)
+            for row in range(max(top, 0), min(top + size, rows)):
+                # Unsigned indices need no check for wrapping around, so that the copy is vectorised.
+                at = np.uint64(((view * rows + row) * columns + start) * channels)
+                to = np.uint64(((row - top) * size + start - left) * channels)
+                for step in range(np.uint64((stop - start) * channels)):
+                    patches[patch, to + step] = source[at + step]
+        inner_products(patches, weights, out[first:], False)
+    for pixel in range(len(out)):
+        for channel in range(len(bias)):
+            out[pixel, channel] = max(out[pixel, channel] + bias[channel], np.float32(least))
+    return result
 
 
 @compiled(error_model="numpy")

@@ -22,6 +22,7 @@ _REACH = 8.0  # no point is moved further than this to the surface
 _LAYER = 12.0  # a surface further than this before or behind a point is another one, seen through a hole
 _CLEAN = 1.0  # of mean expected error, below which a scan's noise need not be measured
 _NOISY, _MOST_SLACK = 0.6, 1.0  # of noise from which a point may stay off the surface, and how far at most
+_SLICES = 256
 
 
 def propose_landmarks(mesh: Mesh, found: FoundFace | Transform | None, known: LandmarkSet) -> dict[str, Landmark]:
@@ -89,20 +90,24 @@ def _onto_skin(mesh: Mesh, face: FoundFace, points: np.ndarray) -> tuple[np.ndar
 def _triangles_near(vertices: np.ndarray, faces: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
     """The triangles whose bounding boxes come within `reach` of any of at most 32 points, along every axis."""
     # Each vertex gets a bit for each point that it is well below along an axis, and one for each that it is well above.
-    sides = np.zeros((len(vertices), 3), np.int64)
+    # They are looked up by the slice of space that it lies in, which lets a few more triangles pass.
+    sides, table = np.empty((len(vertices), 3), np.int64), np.empty(_SLICES, np.int64)
     for axis in range(3):
-        along = vertices[:, axis].copy()
-        bits = np.zeros(len(vertices), np.int64)
-        for point in range(len(points)):
-            low, high, bit = points[point, axis] - reach, points[point, axis] + reach, 1 << point
-            for vertex in range(len(vertices)):
-                bits[vertex] |= (bit if along[vertex] < low else 0) | (bit << 32 if along[vertex] > high else 0)
-        sides[:, axis] = bits
+        least = min(points[:, axis]) - 2 * reach
+        width = (max(points[:, axis]) + 2 * reach - least) / _SLICES
+        for at in range(_SLICES):
+            table[at] = 0
+            for point in range(len(points)):
+                table[at] |= (least + (at + 1) * width < points[point, axis] - reach) << point
+                table[at] |= (least + at * width > points[point, axis] + reach) << (point + 32)
+        for vertex in range(len(vertices)):
+            at = (vertices[vertex, axis] - least) * (1 / width)
+            sides[vertex, axis] = table[np.uint32(min(at if at > 0 else 0.0, _SLICES - 1.0))]
     near, count, every = np.empty(len(faces), np.int32), 0, (1 << len(points)) - 1
     for face in range(len(faces)):
-        apart = 0
+        i, j, k, apart = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2]), 0
         for axis in range(3):
-            apart |= sides[faces[face, 0], axis] & sides[faces[face, 1], axis] & sides[faces[face, 2], axis]
+            apart |= sides[i, axis] & sides[j, axis] & sides[k, axis]
         near[count] = face
         count += (apart | apart >> 32) & every != every
     return near[:count]

@@ -27,7 +27,7 @@ _SCALE_LIMITS = (0.55, 2.4)  # of the average face over one that is known to be 
 
 # Tuned on the training scanner and on seed 1 of the benchmark's.
 _NO_NOSE, _CLEAR_NOSE = -6.0, -0.5  # log odds below which a bump is not tried: for a first face, and for another
-_BUMPS_A_ROUND = 8
+_HIGHEST_BUMPS, _BUMPS_A_ROUND = 24, 8
 _MOST_ROUNDS = 17
 _SURVIVORS = (6, 3, 2)  # hypotheses kept after each pass of the pose network
 _WORTH_FOLLOWING = (-4.0, -2.5, -1.0)  # and the log odds that they need
@@ -45,7 +45,8 @@ def find_face(mesh: Mesh, *, millimetres: bool) -> FoundFace:
 def find_faces(mesh: Mesh, *, millimetres: bool) -> list[FoundFace]:
     """As `find_face`, followed by any other clear faces of about its size."""
     first, cloud = _search(mesh, millimetres)
-    faces, bumps = [first], noses(cloud, _CLEAR_NOSE)
+    faces, elsewhere = [first], cloud.bumps[_beyond_head(first, cloud.centres[cloud.bumps] / cloud.scale)]
+    bumps = noses(cloud, elsewhere, _CLEAR_NOSE)
     while len(bumps := bumps[_beyond_head(faces[-1], cloud.centres[bumps] / cloud.scale)]):
         frames = _converge(cloud, cloud.facing(list(islice(cloud.apart(bumps), 3))))
         apart = (frame for frame in frames if all(_beyond_head(face, frame.inverse().translation) for face in faces))
@@ -64,19 +65,21 @@ def candidates(mesh: Mesh, millimetres: bool) -> Iterator[tuple[FoundFace, Cloud
         return
     rounds: dict[float, Iterator[tuple[Cloud, np.ndarray]]] = {}
     tried: list[Transform] = []
-    for scale in _plan(extent, len(areas), _ENLARGEMENTS if millimetres else _unknown_scales(extent)):
-        cloud, frames = next(rounds.setdefault(scale, _rounds(mesh, areas, scale)))
+    plan = _plan(extent, len(areas), _ENLARGEMENTS if millimetres else _unknown_scales(extent))
+    for scale in plan[:1] + plan:
+        cloud, frames = next(rounds.setdefault(scale, _rounds(mesh, areas, scale, upright_first=not rounds)))
         for frame in _converge(cloud, frames):
             if not any(alike(frame, other, 6) for other in tried):
                 tried.append(frame)
                 yield read_face(mesh, frame), cloud
 
 
-def noses(cloud: Cloud, least: float = -np.inf) -> np.ndarray:
-    """The cloud's bumps whose log odds of being a nose are at least `least`, the likeliest first."""
-    cubes, spin_images = cloud.bumps
-    odds = bump_network(trained("bumps"), spin_images)
-    return cubes[np.argsort(-odds)[: np.count_nonzero(odds > least)]]
+def noses(cloud: Cloud, bumps: np.ndarray, least: float = -np.inf) -> np.ndarray:
+    """Those of a cloud's `bumps` whose log odds of being a nose are at least `least`, the likeliest first."""
+    if not len(bumps):
+        return bumps
+    odds = bump_network(trained("bumps"), cloud.spin_images(bumps))
+    return bumps[np.argsort(-odds)[: np.count_nonzero(odds > least)]]
 
 
 def alike(one: Transform, other: Transform, millimetres: float) -> bool:
@@ -119,10 +122,12 @@ def _likely_cause(mesh: Mesh, millimetres: bool, nearly: bool) -> str:
     )
 
 
-def _rounds(mesh: Mesh, areas: np.ndarray, scale: float) -> Iterator[tuple[Cloud, np.ndarray]]:
+def _rounds(mesh: Mesh, areas: np.ndarray, scale: float, upright_first: bool) -> Iterator[tuple[Cloud, np.ndarray]]:
     """Ever larger batches of frames to try at one scale, which are empty once the bumps have run out."""
     cloud = Cloud.sample(mesh, areas, scale)
-    bumps = cloud.apart(noses(cloud, _NO_NOSE))
+    if upright_first:  # most scans need no more than this one frame
+        yield cloud, cloud.facing(noses(cloud, cloud.bumps[:_HIGHEST_BUMPS], _CLEAR_NOSE)[:1].tolist(), ALL_ROLLS[:1])
+    bumps = cloud.apart(noses(cloud, cloud.bumps, _NO_NOSE))
     first = list(islice(bumps, 1))
     yield cloud, cloud.facing(first)
     first += islice(bumps, 3)

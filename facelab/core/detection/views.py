@@ -37,7 +37,7 @@ def fine_view(part: Mesh, frame: Transform, margin: int = 0) -> tuple[np.ndarray
     """The depth map of `part` as `frame` shows it, and each pixel's triangle, with `margin` more pixels all round."""
     left, bottom = (edge - margin * FINE_SPACING for edge in FINE_ORIGIN)
     shape = (FINE[0] + 2 * margin, FINE[1] + 2 * margin)
-    return rasterize(frame(part.vertices), part.faces, (left, bottom), FINE_SPACING, shape)
+    return rasterize(part.vertices, part.faces, (left, bottom), FINE_SPACING, shape, frame)
 
 
 def pixel_values(image: np.ndarray, points: np.ndarray) -> np.ndarray:

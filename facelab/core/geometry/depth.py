@@ -262,21 +262,25 @@ def _fill_holes(depth: np.ndarray, measured: np.ndarray) -> np.ndarray:
 
 @compiled(error_model="numpy")
 def _tangent_planes(depth: np.ndarray, measured: np.ndarray, place: tuple[float, float, float]) -> np.ndarray:
-    left, bottom, density = place
+    left, bottom, density = np.float32(place[0]), np.float32(place[1]), np.float32(place[2])
     rows, columns = depth.shape
-    planes = np.zeros((rows, columns, 4), np.float32)
+    planes, line = np.zeros((rows, columns, 4), np.float32), np.empty((4, columns), np.float32)
+    one, half, spacing = np.float32(1), density / np.float32(2), np.float32(1) / density
     for row in range(1, rows - 1):
+        y = bottom + np.float32(row) * spacing
+        for before in range(columns - 2):  # without a branch, so that it runs on vector units
+            column = before + 1
+            across = (depth[row, before] - depth[row, before + 2]) * half
+            upward = (depth[row - 1, column] - depth[row + 1, column]) * half
+            forward = one / np.sqrt(across * across + upward * upward + one)
+            offset = across * (left + np.float32(column) * spacing) + upward * y + depth[row, column]
+            line[0, column], line[1, column], line[2, column] = across * forward, upward * forward, forward
+            line[3, column] = offset * forward
         for column in range(1, columns - 1):
-            if measured[row, column]:
-                across = (depth[row, column - 1] - depth[row, column + 1]) * 0.5 * density
-                upward = (depth[row - 1, column] - depth[row + 1, column]) * 0.5 * density
-                forward = 1 / np.sqrt(across * across + upward * upward + 1)
-                # A cliff is an overhang or the edge of a shadow, not a surface. NaN fails the test too.
-                if forward > 0.2:
-                    x, y = left + column / density, bottom + row / density
-                    planes[row, column, 0], planes[row, column, 1] = across * forward, upward * forward
-                    planes[row, column, 2] = forward
-                    planes[row, column, 3] = (across * x + upward * y + depth[row, column]) * forward
+            # A cliff is an overhang or the edge of a shadow, not a surface. NaN fails the test too.
+            if measured[row, column] and line[2, column] > 0.2:
+                for part in range(4):
+                    planes[row, column, part] = line[part, column]
     return planes
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facelab.core.compiled import compiled
+from facelab.core.digest import digest
 from facelab.core.lazy import cached_property
 
 
@@ -19,6 +20,11 @@ class Mesh:
         # One layout, so that each compiled loop is compiled once.
         object.__setattr__(self, "vertices", np.require(self.vertices, np.float64, ["C", "W"]))
         object.__setattr__(self, "faces", np.require(self.faces, np.int32, ["C", "W"]))
+
+    @cached_property
+    def key(self) -> str:
+        """A hash that is equal for two meshes with the very same vertices and faces."""
+        return digest(self.vertices, self.faces)
 
     @cached_property
     def vertex_normals(self) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 
 from facelab.core.compiled import compiled
 from facelab.core.geometry.depth import DepthMap
+from facelab.core.geometry.products import inner_products
 from facelab.core.geometry.transform import Transform
 
 POSE = 7
@@ -236,7 +237,7 @@ def factorise(shape: Shape, state: State, first: int) -> None:
         for point in range(count):
             sideways = motion[0, point] * pull[0, point] + motion[1, point] * pull[1, point]
             jacobian[row, point] = sideways + motion[2, point] * pull[2, point]
-    np.dot(jacobian, jacobian.T, factor)
+    inner_products(jacobian, jacobian, factor, True)
     for row in range(first, len(factor)):
         if row < POSE:
             prior = _TURN_DAMPING if row < 3 else _SHIFT_DAMPING if row < 6 else shape.size_stiffness

@@ -8,6 +8,7 @@ from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 
 _MOST_TRIANGLES = 250_000
+_SCATTER = 0x2545F4914F6CDD1D  # an odd multiplier that mixes all bits into the highest
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,28 +33,34 @@ def cluster(mesh: Mesh, cell: float) -> Thinned:
 
 def cubes(points: np.ndarray, cell: float) -> tuple[np.ndarray, int]:
     """Bins (n, 3) points into voxels of side `cell`: each point's voxel, numbered as first met, and their count."""
-    return _cubes(np.ascontiguousarray(points, np.float64), 1 / cell)
+    return numbered(_cube_keys(np.ascontiguousarray(points, np.float64), 1 / cell))
 
 
 @compiled
-def _cubes(vertices: np.ndarray, density: float) -> tuple[np.ndarray, int]:
-    """Numbers the occupied cubes, through a hash table: sorting millions of keys would take ten times as long."""
-    merged, keys, count = np.empty(len(vertices), np.int32), np.empty(len(vertices), np.int64), 0
-    bits = int(np.log2(len(vertices) + 1)) + 2
-    table, mask = np.zeros(1 << bits, np.int32), (1 << bits) - 1  # one more than a cube's number, or 0
-    for vertex in range(len(vertices)):
-        key = 0
-        for axis in range(3):
-            key = (key + int(np.floor(vertices[vertex, axis] * density))) * 0x2545F4914F6CDD1D
-        slot = (key >> (64 - bits)) & mask
-        while table[slot] and keys[table[slot] - 1] != key:
+def numbered(keys: np.ndarray) -> tuple[np.ndarray, int]:
+    """Numbers the different int64 keys as first met, and counts them. Sorting would take ten times as long."""
+    numbers, known, count = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64), 0
+    bits = int(np.log2(len(keys) + 1)) + 2
+    table, mask = np.zeros(1 << bits, np.int32), (1 << bits) - 1  # one more than a key's number, or 0
+    for at in range(len(keys)):
+        slot = (keys[at] * _SCATTER >> (64 - bits)) & mask
+        while table[slot] and known[table[slot] - 1] != keys[at]:
             slot = (slot + 1) & mask
         if not table[slot]:
-            keys[count] = key
+            known[count] = keys[at]
             count += 1
             table[slot] = count
-        merged[vertex] = table[slot] - 1
-    return merged, count
+        numbers[at] = table[slot] - 1
+    return numbers, count
+
+
+@compiled
+def _cube_keys(points: np.ndarray, density: float) -> np.ndarray:
+    keys = np.zeros(len(points), np.int64)
+    for point in range(len(points)):
+        for axis in range(3):
+            keys[point] = keys[point] * _SCATTER + int(np.floor(points[point, axis] * density))
+    return keys
 
 
 @compiled

@@ -1,5 +1,6 @@
 """Rigid and similarity transforms, and fitting them to paired points."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,13 +20,13 @@ class Transform:
     def from_matrix(cls, matrix: np.ndarray) -> "Transform":
         """From a (3, 4) or (4, 4) matrix."""
         matrix = np.asarray(matrix, float)
-        scale = float(np.linalg.norm(matrix[:3, 0]))
+        scale = math.hypot(*matrix[:3, 0].tolist())
         return cls(matrix[:3, :3] / scale, matrix[:3, 3], scale)
 
     @property
     def matrix(self) -> np.ndarray:
-        matrix = np.eye(4)
-        matrix[:3, :3], matrix[:3, 3] = self.scale * self.rotation, self.translation
+        matrix = np.zeros((4, 4))
+        matrix[:3, :3], matrix[:3, 3], matrix[3, 3] = self.scale * self.rotation, self.translation, 1
         return matrix
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
@@ -66,5 +67,6 @@ def fit_similarity(source: np.ndarray, target: np.ndarray, weights: np.ndarray |
 
 def fit_rigid(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> Transform:
     """As `fit_similarity`, keeping the size."""
-    turn = fit_similarity(source, target, weights).rotation
-    return Transform(turn, np.average(target, 0, weights) - turn @ np.average(source, 0, weights))
+    fit, weights = fit_similarity(source, target, weights), np.ones(len(source)) if weights is None else weights
+    centre = weights @ source / weights.sum()
+    return Transform(fit.rotation, fit(centre) - fit.rotation @ centre)

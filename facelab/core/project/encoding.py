@@ -7,6 +7,7 @@ damaged variable-length strings can hang the HDF5 library.
 import json
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import h5py
@@ -18,26 +19,45 @@ from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 _CHUNK_BYTES = 1 << 22
 _TEXT_BLOCK = 2048
 _APPEARANCE_ARRAYS = ("vertex_colours", "corner_uv", "face_texture")
+_SCALAR = h5py.h5s.create(h5py.h5s.SCALAR)
+_LINKS = h5py.h5p.create(h5py.h5p.LINK_CREATE)
+_LINKS.set_create_intermediate_group(True)
+_LINKS.set_char_encoding(h5py.h5t.CSET_UTF8)
 
 
-def write_array(group: h5py.Group, name: str, array: np.ndarray) -> h5py.Dataset:
-    array = np.asarray(array)
+def write_array(group: h5py.Group, name: str, array: np.ndarray) -> h5py.h5d.DatasetID:
+    """Below h5py's Dataset class, like `read_array`. Missing groups on the way to `name` are made."""
+    array = np.asarray(array, order="C")
     if array.dtype.kind == "U":
         array = np.char.encode(array, "utf-8")
-    if name in group:
+    if name.encode() in group.id:
         del group[name]
     if array.size == 0 or array.ndim == 0:
-        return group.create_dataset(name, data=array)
+        return group.create_dataset(name, data=array).id
+    kind, space, layout = _layout(array.dtype, array.shape)
+    dataset = h5py.h5d.create(group.id, name.encode(), kind, space, dcpl=layout, lcpl=_LINKS)
+    dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, array, kind)
+    return dataset
+
+
+@lru_cache(maxsize=64)
+def _layout(dtype: np.dtype, shape: tuple[int, ...]) -> tuple[h5py.h5t.TypeID, h5py.h5s.SpaceID, h5py.h5p.PropDCID]:
+    layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     # Equal chunks, since the last one takes up a whole chunk's space however little it holds.
-    rows = -(-len(array) // -(-array.nbytes // _CHUNK_BYTES))
-    return group.create_dataset(name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True)
+    chunks = math.ceil(math.prod(shape) * dtype.itemsize / _CHUNK_BYTES)
+    layout.set_chunk((math.ceil(shape[0] / chunks), *shape[1:]))
+    layout.set_fletcher32()
+    layout.set_obj_track_times(False)
+    layout.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+    return h5py.h5t.py_create(dtype, logical=True), h5py.h5s.create_simple(shape), layout
 
 
 def read_array(group: h5py.Group, name: str) -> np.ndarray:
-    # Below h5py's Dataset class, which takes longer to set up than a scan takes to read.
+    """Below h5py's Dataset class, which takes longer to set up than a scan takes to read."""
     dataset = h5py.h5d.open(group.id, name.encode())
-    array = np.empty(dataset.shape, dataset.dtype)
-    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array, dataset.get_type())
+    kind = dataset.get_type()
+    array = np.empty(dataset.shape, kind.dtype)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array, kind)
     return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
 
 
@@ -101,8 +121,11 @@ def read_json(group: h5py.Group, name: str) -> Any:
     return json.loads(read_bytes(group, name))
 
 
-def write_text(node: h5py.HLObject, name: str, text: str) -> None:
-    node.attrs[name] = np.bytes_(text.encode())
+def write_text(node: h5py.h5g.GroupID | h5py.h5d.DatasetID, name: str, text: str) -> None:
+    """Gives a group or dataset an attribute that it does not have yet."""
+    value = np.array(text.encode())
+    kind = _layout(value.dtype, (1,))[0]
+    h5py.h5a.create(node, name.encode(), kind, _SCALAR).write(value, kind)
 
 
 def read_text(node: h5py.HLObject, name: str) -> str:

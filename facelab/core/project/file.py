@@ -232,7 +232,7 @@ class ProjectFile:
 
 
 def _start_project(root: h5py.File) -> Iterator[None]:
-    write_text(root, "format", FORMAT)
+    write_text(root.id, "format", FORMAT)
     root.attrs.update(version=VERSION, next_scan_id=0, next_run_id=0)
     for name in GROUPS:
         root.create_group(name)

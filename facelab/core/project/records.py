@@ -1,5 +1,6 @@
 """What a project says of its scans and runs."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -87,11 +88,14 @@ class ScanInfo:
         return round(size, 1) if size < 0.85 else 1.0
 
     @property
+    def has_face(self) -> bool:
+        """Whether a face was found at import, and is still of a human size in the scan's present units."""
+        return self.found_frame is not None and 0.4 < self.mm_per_unit / math.hypot(*self.found_frame[::4]) < 2.5
+
+    @property
     def frame(self) -> Transform | None:
         """The rigid motion from the mesh (mm) to the face frame as found at import; None if no face was found."""
-        if (found := self.found) is None:
-            return None
-        if not 0.4 < self.mm_per_unit / found.scale < 2.5:  # the units were changed, and what was found is no face now
+        if not self.has_face or (found := self.found) is None:
             return None
         return Transform(found.rotation, found.translation * self.mm_per_unit / found.scale)
 

@@ -75,7 +75,7 @@ class Project(Transactions):
 
     def add_scan(self, info: ScanInfo, mesh: Mesh, appearance: Appearance | None = None) -> ScanInfo:
         """`mesh` is in its file's own units, which `info.mm_per_unit` turns into millimetres."""
-        geometry_key = digest(mesh.vertices, mesh.faces)
+        geometry_key = mesh.key
         with self.transaction():
             self._require_free(info.name)
             observer, sitting = self.setting(ANNOTATOR_SETTING) or (info.observer, info.sitting)
@@ -189,8 +189,14 @@ class Project(Transactions):
 
     def cached(self, slot: CacheSlot) -> bytes:
         """What `save_cached` kept there; empty if nothing."""
-        path = _cache_path(slot)
-        return self._read(lambda root: encoding.read_bytes(root, path) if path.encode() in root.id else b"")
+
+        def read(root: h5py.File) -> bytes:
+            try:  # asking first would take as long as reading does
+                return encoding.read_bytes(root, _cache_path(slot))
+            except KeyError:
+                return b""
+
+        return self._read(read)
 
     def save_cached(self, entries: Mapping[CacheSlot, bytes]) -> None:
         """Keeps what can be computed again, if the file can take it. A failure leaves no change unsaved."""

@@ -137,10 +137,14 @@ class Scan:
         from facelab.core.detection.face import FoundFace, read_face
 
         info = self.info
-        if info.found is None or info.frame is None:
+        if not info.has_face:
             return None
-        frame = info.found @ Transform(scale=1 / info.mm_per_unit)
-        stored = partial(self.stored, "face", info.found_frame, lambda: read_face(self.mesh, frame).to_arrays())
+
+        def compute() -> Arrays:
+            assert info.found is not None
+            return read_face(self.mesh, info.found @ Transform(scale=1 / info.mm_per_unit)).to_arrays()
+
+        stored = partial(self.stored, "face", info.found_frame, compute)
         return self.held("face", lambda: FoundFace.from_arrays(stored()), info.found_frame)
 
     def keep_face(self, face: "FoundFace") -> None:
@@ -153,8 +157,8 @@ class Scan:
         from facelab.core.detection.propose import face_to_use
         from facelab.core.detection.quality import Quality, measure_quality
 
-        placed = (LandmarkSet() if self.frame else self.landmarks.settled()).positions(MANUAL)
-        if self.frame is None and np.isfinite(placed[:, 0]).sum() < 3:
+        placed = (LandmarkSet() if self.info.has_face else self.landmarks.settled()).positions(MANUAL)
+        if not self.info.has_face and np.isfinite(placed[:, 0]).sum() < 3:
             return None
 
         def compute() -> Arrays:

@@ -6,7 +6,6 @@ from typing import Any
 
 from facelab.core.progress import Progress, silent
 from facelab.core.study.study import Study
-from facelab.core.workflows.annotation.quality import measure_qualities
 
 IMPORTED_GROUP = "control group"
 """The name of the project's setting that holds an imported control group."""
@@ -28,11 +27,13 @@ def info(study: Study, *, quality: bool = True, progress: Progress = silent) -> 
     shown = ("name", "subject", "expression", "role", "vertices", "triangles", "units", "attributes")
     scans: list[dict[str, Any]] = [
         {name: getattr(scan, name) for name in shown}
-        | {"face_found": scan.frame is not None, "landmarks": len(scan.settled), "unreviewed": len(scan.proposed)}
+        | {"face_found": scan.has_face, "landmarks": len(scan.settled), "unreviewed": len(scan.proposed)}
         | {"trimmed": bool(scan.trim_key)}
         for scan in study.project.scans
     ]
     if quality:
+        from facelab.core.workflows.annotation.quality import measure_qualities  # slow to import
+
         for scan, figures in zip(scans, measure_qualities(study, progress=progress).values(), strict=True):
             scan["quality"] = figures and asdict(figures)
     runs = [

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from facelab.core.digest import digest
 from facelab.core.errors import BadFileError
 from facelab.core.formats.manifests import Entry
 from facelab.core.formats.scans import read_scan
@@ -18,7 +17,7 @@ class KnownScans:
 
     def __init__(self, scans: Sequence[ScanInfo], paths: Sequence[Path]) -> None:
         self._by_origin = {scan.origin: scan for scan in scans}
-        in_place = set(map(origin, paths))
+        in_place = set(map(origin, paths)) if scans else set()
         # A scan whose own file is in this import is not some other file that has moved.
         self._by_content, self._by_name = defaultdict(list), defaultdict(list)
         for scan in (scan for scan in scans if scan.origin not in in_place):
@@ -28,13 +27,12 @@ class KnownScans:
 
     def find(self, entry: Entry, fingerprints: Sequence[str]) -> ScanInfo | None:
         """The scan that came from this place, from a file of this name and surface, or from these very bytes."""
-        if scan := self._by_origin.get(origin(entry.path)):
+        if self._by_origin and (scan := self._by_origin.get(origin(entry.path))):
             return scan
         same = self._by_content.get(fingerprints[0], []) if fingerprints else []
         namesakes = self._by_name.get(entry.path.name, [])
         if namesakes and not same and fingerprints:  # saved again, or imported before fingerprints were kept
-            mesh = read_scan(entry.path, entry.calibration).mesh
-            surface = digest(mesh.vertices, mesh.faces)
+            surface = read_scan(entry.path, entry.calibration).mesh.key
             same = [scan for scan in namesakes if scan.geometry_key == surface]
         moved = [scan for scan in same if scan.file_name == entry.path.name]
         return next(iter(moved or [scan for scan in same if not _is_copy(entry, scan)]), None)

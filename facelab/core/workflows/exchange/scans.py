@@ -4,13 +4,13 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from facelab.core.digest import digest
 from facelab.core.errors import BadFileError, FaceLabError, LandmarkError
 from facelab.core.formats.cameras import Intrinsics, calibration
 from facelab.core.formats.label_mapping import Vocabulary
@@ -42,7 +42,8 @@ from facelab.core.workflows.exchange.plan import Plan, plan_import
 
 _LABELS = ("subject", "expression", "role")
 # Scans are saved a few at a time: a save for each is slow, and a long one keeps the window waiting.
-_TRIANGLES_A_SAVE, _SCANS_A_SAVE, _SECONDS_A_SAVE = 400_000, 16, 1.0
+_TRIANGLES_A_SAVE, _SCANS_A_SAVE, _SECONDS_A_SAVE = 800_000, 16, 1.0
+_BYTES_AHEAD = 32 << 20  # of files that are read while others are saved
 _SAME_FACE_MM = 20.0
 
 _Reader = Callable[[Path], list[Specimen]]
@@ -157,7 +158,7 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Import
 
     study.outputs.protect(fingerprints(*plan.inputs))
     saved_at = time.monotonic()
-    for outcome in parallel_map(prepare, plan.entries, progress, "Importing"):
+    for outcome in parallel_map(prepare, plan.entries, progress, "Importing", _ahead(plan.entries)):
         if isinstance(outcome, str):
             batch.failures.append(outcome)
             continue
@@ -176,10 +177,19 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Import
     return batch
 
 
+def _ahead(entries: Sequence[Entry]) -> int:
+    """How many files may be in memory, so that the cores have work during a save."""
+    largest = 1
+    for entry in entries:
+        with suppress(OSError):
+            largest = max(largest, entry.path.stat().st_size)
+    return min(_BYTES_AHEAD // largest, _SCANS_A_SAVE)
+
+
 def scan_names(study: Study, paths: Sequence[Path]) -> dict[Path, str]:
     """Each file's stem or, where that clashes, the stem after as many of its folders as tell it apart."""
     present = {scan.origin: scan.name for scan in study.project.scans}
-    names = {path: present[key] for path in paths if (key := origin(path)) in present}
+    names = {path: present[key] for path in paths if present and (key := origin(path)) in present}
     taken = {scan.name.casefold() for scan in study.project.scans}  # names become file names, where case may not count
 
     def choices(path: Path) -> list[str]:
@@ -229,7 +239,7 @@ def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
 def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
     scan, units = read_scan(entry.path, entry.calibration), entry.label("units")
     info, found = _describe(entry.path, scan, units, entry.face)
-    info = _labelled(replace(info, name=name), entry)
+    info = _labelled(replace(info, name=name, geometry_key=scan.mesh.key), entry)  # hashed here, not while saving
     placements, notes = _landmarks(entry, info, scan.mesh, read, vocabulary), list(scan.notes)
     # Landmarks that are laid out like a face know better where it is.
     if placements and (by_landmarks := fits_a_face(placements[0].landmarks)):
@@ -303,7 +313,7 @@ def _why_changed(entry: Entry, info: ScanInfo) -> str:
         if same_bytes:  # its intrinsics were given once, and need not be again
             return ""
         raise
-    if digest(mesh.vertices, mesh.faces) == info.geometry_key:
+    if mesh.key == info.geometry_key:
         return ""
     return "Its intrinsics or depth scale have changed" if same_bytes else "The file has changed"
 
