@@ -47,7 +47,7 @@ def compare(
 ) -> None:
     """Measure how two scans differ, in distances and volumes, after aligning them rigidly."""
     from facelab.core.workflows.morphometry import compare as job
-    from facelab.core.workflows.morphometry import pages, reports, series
+    from facelab.core.workflows.morphometry import pages, series
 
     settings = _settings(region, around, radius, over)
     with open_study(path, write=keep is not None) as study, progress_bar() as progress:
@@ -67,7 +67,9 @@ def compare(
         if landmarks:
             job.write_displacements(study, result, landmarks)
         if report:
-            pages.write_report(study, reports.comparison_report(result), report)
+            from facelab.core.workflows.morphometry.reports import comparison_report
+
+            pages.write_report(study, comparison_report(result), report)
     for remark in result.notes:
         note(remark)
     if as_json:

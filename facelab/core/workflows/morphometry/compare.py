@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from operator import call
 from typing import Any
 
@@ -24,7 +25,7 @@ from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.shape.fields import widened
 from facelab.core.shape.superimposition import DEFAULT_REGION, PATCH_RADIUS, REGIONS, Region, superimpose
-from facelab.core.shape.volumes import Columns, Heights, RegionChange, SurfaceChange
+from facelab.core.shape.volumes import Columns, RegionChange, SurfaceChange
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 from facelab.core.template.fit import TemplateFit
@@ -38,6 +39,7 @@ DISPLACEMENT_COLUMNS = (
 DISPLACEMENT_HEADER = ("Landmark (mm)", "Left", "Up", "Forward", "Distance")
 _SAME_UNIT = 1.3  # estimates of a unit that differ by less than this factor are taken to be of one unit
 _BLOCK = 20_000  # points measured between two reports of progress
+_RAY_BLOCKS = 8
 _MOST_SUMMED = 100_000  # vertices; the figures of a denser scan come from a sample
 _CELL = 0.8  # mm to which a very dense scan is thinned
 _BETWEEN_VERTICES = 3.0  # mm about each vertex of a painted region, which join up into one patch
@@ -173,15 +175,15 @@ def compare(
         other = Face(other.mesh.with_vertices(resize(other.mesh.vertices)), other.landmarks.scaled(resize.scale), False)
         whole = whole.with_vertices(resize(whole.vertices))
     region = _region(study, settings, reference, fit)
-    motion, points, residuals = superimpose(reference, other, region)
-
-    def measure_volumes() -> tuple[SurfaceChange, Transform]:
-        columns = Columns(fit, _heights(reference, Transform()), shown & also_shown)
-        aligned_on = region.holds(reference, reference.frame(fit.vertices))
-        return columns.change(_heights(other, motion.inverse()), aligned_on)
-
-    jobs: list[Callable[[], Any]] = [measure_volumes, lambda: SurfaceDistance(SurfaceLocator(whole), other.frame)]
-    (change, correction), to_other = parallel_map(call, jobs, progress, "Measuring volumes")
+    jobs: list[Callable[[], Any]] = [
+        lambda: SurfaceDistance(SurfaceLocator(whole), other.frame),
+        lambda: Columns(fit, partial(_heights, _distance_to(reference), Transform()), shown & also_shown),
+        lambda: superimpose(reference, other, region),
+        lambda: _distance_to(other),
+    ]
+    to_other, columns, (motion, points, residuals), to_thinned = parallel_map(call, jobs, progress, "Measuring volumes")
+    aligned_on = region.holds(reference, reference.frame(fit.vertices))
+    change, correction = columns.change(partial(_heights, to_thinned, motion.inverse()), aligned_on)
     motion = correction @ motion
     pose = reference.frame @ motion
 
@@ -275,10 +277,14 @@ def _measure(distance_to: SurfaceDistance, points: np.ndarray, progress: Progres
     return np.concatenate(list(parallel_map(distance_to, blocks, progress, "Measuring distances")))
 
 
-def _heights(face: Face, motion: Transform) -> Heights:
-    """`SurfaceDistance.along` for rays that `motion` takes to the face."""
-    distance_to = SurfaceDistance(SurfaceLocator(face.mesh), face.frame)
-    return lambda starts, directions: distance_to.along(motion(starts), directions @ motion.rotation.T)
+def _distance_to(face: Face) -> SurfaceDistance:
+    return SurfaceDistance(SurfaceLocator(face.mesh), face.frame)
+
+
+def _heights(distance_to: SurfaceDistance, motion: Transform, starts: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """`SurfaceDistance.along` for rays that `motion` takes to its scan."""
+    rays = np.array_split(np.stack([motion(starts), directions @ motion.rotation.T]), _RAY_BLOCKS, axis=1)
+    return np.hstack(list(parallel_map(lambda block: distance_to.along(*block), rays)))
 
 
 def _common_scale(reference: ScanInfo, other: ScanInfo) -> float | None:
