@@ -21,7 +21,7 @@ class SurfaceDistance:
         self._locator, mesh = locator, locator.mesh
         self._on_edge = _on_edge(mesh.faces, len(mesh.vertices))
         seen = rasterize(frame(mesh.vertices), mesh.faces, (-60, -70), 4.0, (35, 31))[1]
-        facing = mesh.vertex_normals[mesh.faces[seen[seen >= 0]]] @ frame.rotation[2]
+        facing = mesh.shading_normals[mesh.faces[seen[seen >= 0]]] @ frame.rotation[2]
         self._outward = -1.0 if facing.sum() < 0 else 1.0
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
@@ -34,7 +34,7 @@ class SurfaceDistance:
     def _signed(self, points: np.ndarray, hits: Hits) -> np.ndarray:
         mesh = self._locator.mesh
         corners = mesh.faces[hits.faces]
-        normals = np.einsum("nc,nck->nk", hits.barycentric, mesh.vertex_normals[corners])
+        normals = np.einsum("nc,nck->nk", hits.barycentric, mesh.shading_normals[corners])
         side = self._outward * np.einsum("nk,nk->n", hits.points - points, normals)
         at_edge = ((hits.barycentric * self._on_edge[corners]).sum(1) > 1 - 1e-6) & (hits.barycentric.min(1) < 1e-6)
         beyond = (at_edge & (hits.distances > 1e-6)) | (hits.distances > FURTHEST)

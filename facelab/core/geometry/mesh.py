@@ -8,6 +8,8 @@ from facelab.core.compiled import compiled
 from facelab.core.digest import digest
 from facelab.core.lazy import cached_property
 
+_BLOCK = 1 << 16
+
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
@@ -33,7 +35,7 @@ class Mesh:
 
     @cached_property
     def shading_normals(self) -> np.ndarray:
-        """`vertex_normals` as float32, which is what a view needs, without keeping the larger ones."""
+        """`vertex_normals` as float32, enough for drawing or telling sides, without keeping the larger ones."""
         return _vertex_normals(self.vertices, self.faces).astype(np.float32)
 
     @cached_property
@@ -51,7 +53,9 @@ class Mesh:
         used = np.zeros(len(self.vertices), bool)
         used[kept] = True
         numbers = np.cumsum(used, dtype=np.int32) - 1
-        return Mesh(self.vertices.compress(used, 0), numbers.take(kept)), np.flatnonzero(used)
+        for start in range(0, len(kept), _BLOCK):  # `take` makes an int64 copy of the indices that it is given
+            kept[start : start + _BLOCK] = numbers.take(kept[start : start + _BLOCK])
+        return Mesh(self.vertices.compress(used, 0), kept), np.flatnonzero(used)
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,9 +69,11 @@ class Overlay:
 
 def own_surface(mesh: Mesh, frame: Transform) -> Mesh:
     """The face of a scan, with the scan's own vertices and triangles, moved by `frame` to a face frame."""
-    placed = mesh.with_vertices(frame(mesh.vertices))
-    near = np.linalg.norm(placed.vertices - _MIDDLE, axis=1) < _REACH
-    return thin(placed.select(near[mesh.faces].all(1))[0], _FINEST)
+    # Cut out before it is moved, so that a dense scan is not copied whole.
+    near = np.square(mesh.vertices - frame.inverse()(_MIDDLE)).sum(1) < (_REACH / frame.scale) ** 2
+    face = mesh.select(near[mesh.faces].all(1))[0]
+    face = face.with_vertices(frame(face.vertices))
+    return thin(face, _FINEST)
 
 
 def covered_vertices(fitted: Stage, probe: Quality | None, gallery: Quality | None, source: np.ndarray) -> np.ndarray:
