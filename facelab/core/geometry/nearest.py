@@ -95,7 +95,7 @@ def _split(keys: np.ndarray) -> np.ndarray:
 
 @compiled
 def _boxes(vertices: np.ndarray, faces: np.ndarray, order: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    """Each node's low corner, then its high corner. They are float32, rounded outward, so they hold all that they should."""
+    """Each node's low corner, then its high corner, rounded outward to float32."""
     boxes = np.empty((len(nodes), 6), np.float32)
     for node in range(len(nodes) - 1, -1, -1):
         child = nodes[node, 2]
