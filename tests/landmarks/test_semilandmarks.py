@@ -9,7 +9,7 @@ import facelab
 from facelab.core.errors import BadFileError, LandmarkError
 from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.geometry.transform import Transform, rotation
+from facelab.core.geometry.transform import Transform, fit_similarity, rotation
 from facelab.core.landmarks.schemes import parse_scheme
 from facelab.core.landmarks.semilandmarks import Curve, Patch
 from facelab.core.landmarks.sets import LandmarkSet, Source
@@ -195,10 +195,14 @@ def test_sliding_lowers_the_bending_energy_and_leaves_landmarks_and_skin_alone(a
         facelab.configurations(annotated, "s1", slide=True)
 
 
-def test_shape_analysis_takes_the_semilandmarks(annotated):
+def test_shape_analysis_slides_the_semilandmarks(annotated):
     analysis = facelab.shape(annotated, on="landmarks")
     assert tuple(analysis.sample.points) == facelab.scheme(annotated).configuration
-    assert analysis.unreviewed == []
+    assert analysis.unreviewed == [] and analysis.sample.slid
+    slid = facelab.configurations(annotated, slide=True)[1]
+    shown = np.isfinite(analysis.sample.coordinates[0, :, 0])
+    ours, theirs = analysis.sample.coordinates[0, shown], slid[0, shown]
+    np.testing.assert_allclose(fit_similarity(theirs, ours)(theirs), ours, atol=1e-4)
 
 
 def test_geomorphs_tables_count_the_points_of_the_tps_file(annotated, cli, tmp_path):

@@ -175,6 +175,8 @@ def study_report(analysis: ShapeAnalysis, title: str) -> Report:
         f" were superimposed by generalised Procrustes analysis, {_sizing(sample.keep_size)}. A point that a scan does "
         "not show takes no part in that or in any test; for the components it is predicted from the rest of the scan."
     )
+    if sample.slid:
+        method += " Semilandmarks were first slid to the least bending energy against the sample's consensus."
     columns = []
     if question and variable:
         pictures += [_effect_picture(analysis, index) for index in range(len(analysis.changes))]

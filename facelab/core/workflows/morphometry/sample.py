@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facelab.core.errors import FaceLabError
+from facelab.core.errors import FaceLabError, LandmarkError
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.spline import ThinPlateSpline
 from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.frame import checked_face_frame
 from facelab.core.landmarks.labels import MANUAL
+from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.lazy import cached_property
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
@@ -57,6 +58,7 @@ class Sample:
     problems: dict[int, str]
     left_out: dict[int, str]
     notes: tuple[str, ...]
+    slid: bool = False  # whether it has semilandmarks that were slid
 
     @cached_property
     def components(self) -> Components:
@@ -146,7 +148,7 @@ class Sample:
 def superimposed(
     study: Study, scans: Sequence[ScanInfo], on: str = SURFACE, *, keep_size: bool = False, progress: Progress = silent
 ) -> Sample:
-    """Generalised Procrustes analysis of the scans' fitted templates, or of the scheme's (semi)landmarks.
+    """Generalised Procrustes analysis of the scans' fitted templates, or of the scheme's points, once slid.
 
     It uses the points that half of the scans show. A scan with no face or few of those is left out, with a note.
     """
@@ -170,6 +172,14 @@ def superimposed(
             read, range(len(scans)), progress, "Fitting the template" if on == SURFACE else "Reading landmarks"
         )
     )
+    notes, slid = [], False
+    if on == LANDMARKS and study.scheme.groups and len(found := sorted(set(range(len(scans))) - set(failures))) > 1:
+        sets = [(scans[index].id, study.scan(scans[index].id).completed_landmarks) for index in found]
+        try:
+            moved = with_semilandmarks(study, sets, slide=True, progress=progress)
+            shapes[found], slid = [_shown(each, points) for each in moved], True
+        except LandmarkError as error:
+            notes.append(f"The semilandmarks are evenly spaced. {error}")
     seen = np.isfinite(shapes[..., 0])
     used = seen.sum(0) >= max(_LEAST_SHOWN * (len(scans) - len(failures)), 1)
     kept = seen[:, used].sum(1) >= max(_LEAST_HELD * used.sum(), 4)
@@ -178,7 +188,6 @@ def superimposed(
         for index in np.flatnonzero(~kept).tolist()
     }
     require_enough(kept.sum(), list(left_out.values()))
-    notes = []
     used &= seen[kept].any(0)
     if on == LANDMARKS and not used.all():
         notes.append(f"Left out, as most scans lack them: {', '.join(points[~used])}. Detect or place them.")
@@ -193,7 +202,7 @@ def superimposed(
     result = procrustes(shapes[np.ix_(kept, used)], weights / weights.mean(), keep_size=keep_size)
     return Sample(
         infos, on, keep_size, points[used], weights / weights.mean(), result.coordinates, result.sizes, problems,
-        left_out, tuple(notes),
+        left_out, tuple(notes), slid,
     )  # fmt: skip
 
 
@@ -204,7 +213,11 @@ def _surface(scan: Scan, vertices: np.ndarray) -> tuple[np.ndarray, str]:
 
 
 def _landmarks(study: Study, scan: Scan, labels: np.ndarray) -> np.ndarray:
-    (landmarks,) = with_semilandmarks(study, [(scan.id, scan.completed_landmarks)])
+    return _shown(with_semilandmarks(study, [(scan.id, scan.completed_landmarks)])[0], labels)
+
+
+def _shown(landmarks: LandmarkSet, labels: np.ndarray) -> np.ndarray:
+    """(k, 3) in the face frame; NaN where the scan does not show the point."""
     places = checked_face_frame(landmarks)(landmarks.positions(labels.tolist()))
     return np.where(np.isin(labels, shown_labels(landmarks))[:, None], places, np.nan)
 
