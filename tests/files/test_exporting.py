@@ -103,6 +103,13 @@ def test_a_scans_name_cannot_lead_out_of_the_folder(study, tmp_path):
     assert sorted(file.name for file in (tmp_path / "out").iterdir()) == ["_._up.pts", "_CON.pts"]
 
 
+def test_a_scan_without_landmarks_is_named(study, tmp_path):
+    assert not any("no landmarks" in note for note in export(study, tmp_path / "out.csv").notes)
+    study.project.save_landmarks(study.project.find("b").id, LandmarkSet())
+    notes = export(study, tmp_path / "out.csv").notes
+    assert "These scans have no landmarks yet; detect or place them first: b." in notes
+
+
 def test_a_project_is_never_overwritten(study):
     with pytest.raises(FaceLabError, match="is a project"):
         export(study, study.project.path, format="csv")

@@ -120,6 +120,8 @@ def export(
         written.notes.append(
             f"Off the midline but in no pair, so leave them out of an analysis of symmetry: {first_few(alone)}."
         )
+    if bare := [info.name for info, each in sets if not each.points]:
+        written.notes.append(f"These scans have no landmarks yet; detect or place them first: {first_few(bare)}.")
     if guessed := [info.name for info in scans if info.units == ARBITRARY and units]:
         written.notes.append(f"Scaled to an average face, for want of real units: {first_few(guessed)}.")
     return replace(written, failures=failures)
