@@ -3,12 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pygeodesic.geodesic import PyGeodesicAlgorithmExact
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull
 
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.geodesics import GeodesicSurface
 from facelab.core.geometry.mesh import Mesh, triangle_areas
-from facelab.core.geometry.repair import repair
+from facelab.core.geometry.repair import connected_pieces, repair
+from facelab.core.template.topology import adjacency
 
 
 def sphere(count, radius=50.0):
@@ -123,3 +125,10 @@ def test_a_search_that_outgrows_its_room_starts_again():
     """Every route between a sphere's poles is as short, so the search covers all of it."""
     path = GeodesicSurface(sphere(20_000)).path([0, 0, 50], [0, 0, -50])
     assert path.length == pytest.approx(50 * np.pi, rel=0.002)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 40))
+def test_pieces_are_scipys_connected_components(seed, count):
+    faces = np.random.default_rng(seed).integers(60, size=(count, 3), dtype=np.int32)
+    theirs = connected_components(adjacency(faces, 60))[1]
+    assert (connected_pieces(faces, 60) == np.unique(theirs, return_index=True)[1][theirs]).all()

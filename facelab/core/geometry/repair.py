@@ -55,12 +55,14 @@ def connected_pieces(faces: np.ndarray, vertex_count: int) -> np.ndarray:
     """For each vertex, the lowest vertex that it is joined to."""
     roots = np.arange(vertex_count)
     for face in range(len(faces)):
-        for corner in range(2):
-            a, b = faces[face, corner], faces[face, corner + 1]
-            while roots[a] != a or roots[b] != b:
-                roots[a], roots[b] = roots[roots[a]], roots[roots[b]]
-                a, b = roots[a], roots[b]
-            roots[max(a, b)] = min(a, b)
+        a, b, c = roots[faces[face, 0]], roots[faces[face, 1]], roots[faces[face, 2]]
+        if a == b and b == c:
+            continue
+        while (roots[a] != a) | (roots[b] != b) | (roots[c] != c):
+            roots[a], roots[b], roots[c] = roots[roots[a]], roots[roots[b]], roots[roots[c]]
+            a, b, c = roots[a], roots[b], roots[c]
+        roots[a] = roots[b] = roots[c] = lowest = min(a, b, c)
+        roots[faces[face, 0]] = roots[faces[face, 1]] = roots[faces[face, 2]] = lowest
     for vertex in range(vertex_count):
         roots[vertex] = roots[roots[vertex]]
     return roots
