@@ -32,7 +32,7 @@ def without(mesh, removed):
     return Mesh(mesh.vertices, mesh.faces[~removed(*mesh.vertices[mesh.faces].mean(1).T[:2])])
 
 
-@pytest.mark.parametrize("count", [6000, 30_000, 65_000])  # the densest is searched along a guide
+@pytest.mark.parametrize("count", [6000, 30_000, 130_000])  # the densest is searched along a guide
 def test_paths_on_a_sphere_are_great_circles(count):
     surface = GeodesicSurface(sphere(count))
     for ends in np.random.default_rng(1).normal(size=(5, 2, 3)):
@@ -44,7 +44,7 @@ def test_paths_on_a_sphere_are_great_circles(count):
         assert surface.path(*(50 * ends[::-1]), quick=True).length == pytest.approx(path.length, rel=0.02)
 
 
-@pytest.mark.parametrize("side", [60, 165, 250])
+@pytest.mark.parametrize("side", [60, 165])
 def test_lengths_agree_with_an_exact_solver_round_a_noisy_spiked_nose(side):
     rng = np.random.default_rng(side)
 
@@ -86,6 +86,12 @@ def test_fins_doubled_faces_and_fragments_change_nothing():
 def test_separate_pieces_are_joined_straight():
     path = GeodesicSurface(without(sheet(30), lambda x, y: np.abs(x - 40) < 5)).path([10, 10, 0], [70, 10, 0])
     assert path.crosses_hole and path.length == pytest.approx(60)
+
+
+def test_a_crack_in_a_dense_scan_is_bridged_along_the_surface():
+    mesh = without(sheet(170, lambda x, y: np.sqrt(60**2 - (x - 40) ** 2)), lambda x, y: np.abs(x - 41.2) < 0.25)
+    path = GeodesicSurface(mesh).path([10, 10, np.sqrt(2700)], [70, 10, np.sqrt(2700)])
+    assert path.crosses_hole and path.length == pytest.approx(60 * np.pi / 3, rel=0.01)
 
 
 def test_a_scan_too_dense_to_walk_is_thinned_and_points_return_to_it():

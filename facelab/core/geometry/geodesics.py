@@ -17,7 +17,7 @@ from facelab.core.lazy import cached_property
 OFF_SURFACE = 3.0  # mm; a point farther from the scan than this is not on it
 _EXACT, _QUICK = 0.2, 0.7  # the narrowest windows kept; they lengthen a path by about 0.02% and 0.5%
 # Triangles above which a drag uses a coarse copy, every search follows a guide from that, and the scan is thinned.
-_COARSE, _GUIDED, THINNED = 50_000, 120_000, 500_000
+_COARSE, _GUIDED, THINNED = 50_000, 250_000, 500_000
 _COARSE_CELL, _FINE_CELL = 2.5, 0.5  # mm
 _FEWEST_CELLS = 2000  # so that a small object keeps its shape
 _LEEWAY = 2.5  # mm from the guide
@@ -120,13 +120,15 @@ class GeodesicSurface:
 
     def _search(self, ends: np.ndarray, quick: bool) -> GeodesicPath:
         hits = self.repaired_locator.closest(ends)
-        coarse = self._coarse() if self._triangles > (_COARSE if quick else _GUIDED) else None
-        first = coarse.locator.closest(hits.points) if coarse else hits
-        way = (coarse or self._fine).walk(first, _QUICK if quick or coarse else _EXACT)
-        if coarse and not quick:
-            guide = way.at(np.linspace(0, 1, 2 + int(way.length / _LEEWAY * 2))) if way else _NO_GUIDE
-            # Where only the coarse surface has a way, it bridges a crack in the scan.
-            way = self._fine.walk(hits, _EXACT, guide) or (way and GeodesicPath(way.points, crosses_hole=True))
+        rough, way = self._triangles > (_COARSE if quick else _GUIDED), None
+        if not rough:
+            way = self._fine.walk(hits, _QUICK if quick else _EXACT)
+        if way is None and self._triangles > _COARSE:
+            way = self._coarse().walk(self._coarse().locator.closest(hits.points), _QUICK)
+            if not quick:
+                guide = way.at(np.linspace(0, 1, 2 + int(way.length / _LEEWAY * 2))) if way else _NO_GUIDE
+                # Where only the coarse surface has a way, it bridges a crack in the scan.
+                way = self._fine.walk(hits, _EXACT, guide) or (way and GeodesicPath(way.points, crosses_hole=True))
         if way is None:
             return GeodesicPath(ends, crosses_hole=True)
         adrift = hits.distances > OFF_SURFACE
