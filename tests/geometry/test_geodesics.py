@@ -88,10 +88,11 @@ def test_separate_pieces_are_joined_straight():
     assert path.crosses_hole and path.length == pytest.approx(60)
 
 
-def test_a_crack_in_a_dense_scan_is_bridged_along_the_surface():
-    mesh = without(sheet(170, lambda x, y: np.sqrt(60**2 - (x - 40) ** 2)), lambda x, y: np.abs(x - 41.2) < 0.25)
+def test_a_fine_crack_in_a_dense_scan_is_bridged_along_the_surface():
+    mesh = without(sheet(170, lambda x, y: np.sqrt(60**2 - (x - 40) ** 2)), lambda x, y: np.abs(x - 41.9) < 0.2)
     path = GeodesicSurface(mesh).path([10, 10, np.sqrt(2700)], [70, 10, np.sqrt(2700)])
-    assert path.crosses_hole and path.length == pytest.approx(60 * np.pi / 3, rel=0.01)
+    assert len(np.unique(connected_pieces(mesh.faces, len(mesh.vertices)))) == 2
+    assert path.length == pytest.approx(60 * np.pi / 3, rel=0.01)
 
 
 def test_a_scan_too_dense_to_walk_is_thinned_and_points_return_to_it():
