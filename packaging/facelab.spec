@@ -11,6 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import vtkmodules
+from PyInstaller.depend.bindepend import get_imports
 from PyInstaller.utils.hooks import copy_metadata
 from PySide6.QtGui import QImageReader
 
@@ -32,12 +33,19 @@ loaded = subprocess.run([sys.executable, "-c", PROBE], cwd=ROOT, capture_output=
 vtk_parts = {each.name for each in pkgutil.iter_modules(vtkmodules.__path__, "vtkmodules.")}
 unused = [name for name in vtk_parts - {*loaded.split()} if name.startswith("vtkmodules.vtk")]
 
+# What libraries import if it happens to be installed.
+NOT_NEEDED = ["tkinter", "pytest", "hypothesis", "mypy", "sklearn", "IPython", "open3d", "torch", "trimesh", "pyvista"]
+NOT_NEEDED += ["setuptools", "PySide6.QtOpenGL", "PySide6.QtOpenGLWidgets", "PySide6.QtNetwork"]
+NOT_NEEDED += ["PIL._avif", "scipy.stats", "scipy.integrate", "pydoc_data", "readline", "ssl"]
+# Qt's plugins for screens without a desktop, and for GTK, which would mix the system's libraries with the bundle's.
+UNUSED_PLUGINS = ("/egldeviceintegrations/", "/generic/", "eglfs", "linuxfb", "vkkhrdisplay", "vnc", "gtk3")
+
 analysis = Analysis(
     [str(ROOT / "packaging" / "frozen.py")],
     pathex=[str(ROOT)],
     hiddenimports=modules,
     datas=[(str(ROOT / "resources"), "facelab/resources"), *metadata],
-    excludes=["tkinter", "pytest", "hypothesis", "mypy", "sklearn", "IPython", "open3d", "torch", "trimesh", *unused],
+    excludes=[*NOT_NEEDED, *unused],
     hooksconfig={"matplotlib": {"backends": "Agg"}},
     module_collection_mode={"facelab": "pyz+py"},  # numba caches only code whose source file exists
 )
@@ -45,7 +53,22 @@ analysis = Analysis(
 binaries = [entry for entry in analysis.binaries if not entry[0].startswith(("libstdc++.so", "libgcc_s.so"))]
 # pip records where the project was installed from, which is a path on the build machine.
 data = [entry for entry in analysis.datas if not entry[0].endswith(("direct_url.json", ".dist-info/RECORD"))]
-code = PYZ(analysis.pure)
+data = [entry for entry in data if not {"translations", "sample_data"} & {*Path(entry[0]).parts}]
+
+
+def linked_by(entries):
+    """The names of the libraries that they need, directly or not."""
+    return {name for _, source, kind in entries if kind != "SYMLINK" for name, _ in get_imports(source)}
+
+
+if sys.platform == "linux":
+    plugins = [each for each in binaries if "/plugins/" in each[0] and any(part in each[0] for part in UNUSED_PLUGINS)]
+    theirs = linked_by(plugins) | {Path(each[0]).name for each in plugins}
+    theirs -= linked_by(each for each in binaries if Path(each[0]).name not in theirs)
+    binaries, data = ([each for each in entries if Path(each[0]).name not in theirs] for entries in (binaries, data))
+# Of the languages that rich can colour, only Python is ever shown.
+LEXERS = ("pygments.lexers._mapping", "pygments.lexers.python", "pygments.lexers.special")
+code = PYZ([entry for entry in analysis.pure if not entry[0].startswith("pygments.lexers.") or entry[0] in LEXERS])
 
 
 def program(name, console):
@@ -59,9 +82,11 @@ if sys.platform != "linux":
 folder = COLLECT(*programs, binaries, data, name="facelab", upx=False)
 
 if sys.platform == "linux":
-    # Only these: stripping breaks the libraries that numpy's and scipy's wheels bring along.
-    large = [path for name in ("*vtk*.so", "libllvmlite.so") for path in Path(folder.name).rglob(name)]
-    subprocess.run(["strip", "--strip-unneeded", *{path.resolve() for path in large}], check=True)
+    # Stripping breaks what a wheel's build has relinked: the libraries in its `.libs` folder, and their users.
+    libraries = [path for path in Path(folder.name).rglob("*.so*") if not path.is_symlink()]
+    libraries = [path for path in libraries if not path.parent.name.endswith(".libs") and "PySide6" not in path.parts]
+    safe = [path for path in libraries if "vtk" in path.name or b".libs" not in path.read_bytes()]
+    subprocess.run(["strip", "--strip-unneeded", *safe], check=True)
     shutil.copy(ROOT / "packaging" / "facelab.desktop", folder.name)
     shutil.copy(ROOT / "resources" / "icon.svg", Path(folder.name, "facelab.svg"))
 if sys.platform == "darwin":
