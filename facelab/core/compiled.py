@@ -70,7 +70,7 @@ class _Loop:
 
         with _MAKING:
             if self._dispatcher is None:
-                dispatcher = njit(nogil=True, **self._options)(self._function)
+                dispatcher = njit(**{"nogil": True} | self._options)(self._function)
                 # With nowhere to cache, or no room there, it is compiled at each start instead of failing.
                 with suppress(RuntimeError):
                     dispatcher.enable_caching()

@@ -13,6 +13,7 @@ from facelab.core.geometry.repair import repair
 from facelab.core.geometry.thinning import cluster
 from facelab.core.geometry.unfolding import shortest_path
 from facelab.core.lazy import cached_property
+from facelab.core.progress import parallel_map
 
 OFF_SURFACE = 3.0  # mm; a point farther from the scan than this is not on it
 _EXACT, _QUICK = 0.2, 0.7  # the narrowest windows kept; they lengthen a path by about 0.02% and 0.5%
@@ -42,7 +43,7 @@ class GeodesicPath:
         return _along(np.ascontiguousarray(self.points, float), np.array(fractions, float, ndmin=1))[1]
 
 
-@compiled
+@compiled(nogil=False)
 def _along(line: np.ndarray, fractions: np.ndarray) -> tuple[float, np.ndarray]:
     """The length of a line through (k, 3) points, and the points at some fractions of it."""
     travelled, points = np.zeros(len(line)), np.empty((len(fractions), 3))
@@ -108,18 +109,26 @@ class GeodesicSurface:
 
         An end off the scan is joined to it in a straight line, as are ends on pieces that do not touch.
         """
-        ends = np.array([start, goal], float)
+        return self.paths(np.array([[start, goal]], float), quick)[0]
+
+    def paths(self, ends: np.ndarray, quick: bool = False) -> list[GeodesicPath]:
+        """As `path`, between each of (k, 2, 3) pairs of points."""
         if not np.isfinite(ends).all():
             raise LandmarkError("An end of the path has no position. Place both landmarks first.")
-        path = self._paths.get((ends.tobytes(), False)) or self._paths.get((ends.tobytes(), quick))
-        if path is None:
-            if len(self._paths) >= _REMEMBERED:
-                self._paths = {}
-            path = self._paths[ends.tobytes(), quick] = self._search(ends, quick)
-        return path
+        known = self._paths = self._paths if len(self._paths) < _REMEMBERED else {}
+        keys = [pair.tobytes() for pair in ends]
+        if new := [row for row, key in enumerate(keys) if (key, False) not in known and (key, quick) not in known]:
+            hits = self.repaired_locator.closest(ends)
 
-    def _search(self, ends: np.ndarray, quick: bool) -> GeodesicPath:
-        hits = self.repaired_locator.closest(ends)
+            def search(row: int) -> GeodesicPath:
+                return self._search(ends[row], Hits(*(each[2 * row : 2 * row + 2] for each in hits)), quick)
+
+            # A drag leaves the other cores to the window.
+            found = map(search, new) if quick or len(new) == 1 else parallel_map(search, new)
+            known.update({(keys[row], quick): path for row, path in zip(new, found, strict=True)})
+        return [known.get((key, False)) or known[key, quick] for key in keys]
+
+    def _search(self, ends: np.ndarray, hits: Hits, quick: bool) -> GeodesicPath:
         rough, way = self._triangles > (_COARSE if quick else _GUIDED), None
         if not rough:
             way = self._fine.walk(hits, _QUICK if quick else _EXACT)
@@ -131,9 +140,9 @@ class GeodesicSurface:
                 way = self._fine.walk(hits, _EXACT, guide) or (way and GeodesicPath(way.points, crosses_hole=True))
         if way is None:
             return GeodesicPath(ends, crosses_hole=True)
-        adrift = hits.distances > OFF_SURFACE
-        if not (way.crosses_hole or adrift.any()):
+        if not way.crosses_hole and max(hits.distances) <= OFF_SURFACE:
             return way
+        adrift = hits.distances > OFF_SURFACE
         points = np.vstack([ends[:1][adrift[:1]], way.points, ends[1:][adrift[1:]]])
         unseen = way.crosses_hole and not self.settle(way.at(np.linspace(0, 1, 2 + int(way.length))))[1].all()
         return GeodesicPath(points, crosses_hole=bool(unseen or adrift.any()))

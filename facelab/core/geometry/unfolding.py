@@ -53,7 +53,7 @@ def shortest_path(
     return _trace(mesh.vertices, ends, faces, steps, edges, last)
 
 
-@compiled
+@compiled(nogil=False)  # it is over sooner than the GIL could be handed over and back
 def _inside(vertices: np.ndarray, faces: np.ndarray, ends: np.ndarray, end_faces: np.ndarray) -> np.ndarray:
     """The ends moved a hair into their faces: a source exactly on an edge would see nothing through it."""
     moved = ends.copy()
@@ -214,7 +214,7 @@ def _propagate(
     return last
 
 
-@compiled(error_model="numpy")
+@compiled(error_model="numpy", nogil=False)
 def _trace(
     vertices: np.ndarray, ends: np.ndarray, end_faces: np.ndarray, steps: np.ndarray, edges: np.ndarray, last: int
 ) -> tuple[np.ndarray, int]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from facelab.core.geometry.geodesics import GeodesicPath, GeodesicSurface
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
-from facelab.core.progress import parallel_map
+from facelab.core.lazy import cached_property
 from facelab.core.resources import resource
 
 _LONGEST_DETOUR = 2.0  # times the straight distance; a longer path is skirting a gap in the scan's edge
@@ -20,6 +20,11 @@ class Route:
     start: str
     end: str
     labels: tuple[str, ...]
+
+    @cached_property
+    def fractions(self) -> np.ndarray:
+        """Of its length, at which the points lie."""
+        return np.arange(1, len(self.labels) + 1) / (len(self.labels) + 1)
 
 
 ROUTES = tuple(
@@ -44,23 +49,19 @@ class Resampling:
 
 def resample(surface: GeodesicSurface, landmarks: LandmarkSet, quick: bool = False) -> Resampling:
     """All that the placed fiducials allow. A point over a hole is `estimated`; the others are on the scan."""
-
-    def follow(ends: np.ndarray) -> GeodesicPath:
-        path = surface.path(ends[0], ends[1], quick)
-        detour = path.length > _LONGEST_DETOUR * np.linalg.norm(ends[1] - ends[0])
-        return GeodesicPath(ends, crosses_hole=True) if detour else path
-
     points: dict[str, Landmark] = {}
     layers = []
     for routes in ROUTES:
         known = landmarks.updated(points)
         routes = tuple(route for route in routes if known.placed(route.start) and known.placed(route.end))
-        ends = [known.positions([route.start, route.end]) for route in routes]
-        # A drag leaves the other cores to the window.
-        paths = list(map(follow, ends) if quick else parallel_map(follow, ends))
+        ends = known.positions(label for route in routes for label in (route.start, route.end)).reshape(-1, 2, 3)
+        longest = _LONGEST_DETOUR * np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
+        paths = [
+            GeodesicPath(pair, crosses_hole=True) if path.length > limit else path
+            for path, pair, limit in zip(surface.paths(ends, quick), ends, longest, strict=True)
+        ]
         if paths:
-            counts = [len(route.labels) for route in routes]
-            steps = [path.at(np.arange(1, count + 1) / (count + 1)) for path, count in zip(paths, counts, strict=True)]
+            steps = [path.at(route.fractions) for path, route in zip(paths, routes, strict=True)]
             labels = tuple(label for route in routes for label in route.labels)
             points |= computed_points(labels, *surface.settle(np.vstack(steps)))
         layers.append(tuple(paths))
@@ -70,4 +71,6 @@ def resample(surface: GeodesicSurface, landmarks: LandmarkSet, quick: bool = Fal
 def computed_points(labels: tuple[str, ...], positions: np.ndarray, shown: np.ndarray) -> dict[str, Landmark]:
     """Landmarks at (n, 3) `positions`, marked as estimated where the scan does not show them."""
     rows = zip(labels, positions.tolist(), shown.tolist(), strict=True)
-    return {label: Landmark.at(point, Source.COMPUTED if seen else Source.ESTIMATED) for label, point, seen in rows}
+    return {
+        label: Landmark((x, y, z), Source.COMPUTED if seen else Source.ESTIMATED) for label, (x, y, z), seen in rows
+    }
