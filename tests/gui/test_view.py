@@ -11,7 +11,7 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 from scipy.spatial import Delaunay
 
-from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.geometry.mesh import Appearance, Mesh, area_vectors
 from facelab.core.geometry.transform import Transform, rotation
 from facelab.core.simulation.face import make_face
 from facelab.gui.view.display import prepare_scan
@@ -75,6 +75,14 @@ def test_scalars_colour_the_scan_and_its_preview_alike(view, qtbot):
     assert (colour_at(view, (-50, 0, 0)).argmax(), colour_at(view, (50, 0, 0)).argmax()) == (2, 0)
 
 
+def test_no_triangle_of_a_preview_faces_into_the_head():
+    mesh = make_face(spacing=1)[0]
+    preview = prepare_scan(mesh).preview
+    corners = preview.source[preview.faces]
+    outward = np.sum(area_vectors(mesh.vertices, corners) * mesh.vertex_normals[corners].sum(1), axis=1)
+    assert outward.min() > -1e-5
+
+
 @pytest.mark.parametrize("orthographic", [False, True])
 def test_a_turned_scan_opens_facing_the_viewer_and_picks_match_the_picture(view, orthographic):
     mesh, appearance, landmarks = make_face(spacing=3)
@@ -129,7 +137,7 @@ import numpy as np
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
-from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.geometry.mesh import Appearance, Mesh, area_vectors
 from facelab.core.geometry.transform import Transform
 from facelab.gui.view.display import prepare_scan
 from facelab.gui.view.scan_view import ScanView

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.geometry.mesh import Appearance, Mesh, area_vectors
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.rendering import UNTEXTURED, decoded
 from facelab.core.geometry.thinning import cluster
@@ -128,6 +128,10 @@ def _preview(mesh: Mesh, parts: tuple[Part, ...]) -> Part:
     coarse = cluster(mesh, max(np.sqrt(2.6 * mesh.rough_area / PREVIEW_TRIANGLES), 1e-9))
     faces, members = coarse.mesh.faces, np.empty(len(coarse.mesh.vertices), int)
     members[coarse.merged] = np.arange(len(mesh.vertices))
+    # Merging turns a few triangles over, and those would be lit from behind: dark specks.
+    corners = members[faces]
+    turned = np.einsum("fx,fcx->f", area_vectors(mesh.vertices, corners), mesh.shading_normals[corners]) < 0
+    faces = np.where(turned[:, None], faces[:, ::-1], faces)
     if all(part.colours is None and part.texture is None for part in parts):
         return Part(faces, members)
     colours = np.full(mesh.vertices.shape, UNTEXTURED, np.uint8)
