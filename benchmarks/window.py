@@ -76,9 +76,9 @@ class Stopwatch:
         self.loop.exec()
 
     def resting_mb(self) -> float:
-        """The memory held once the window has been left alone for a moment."""
+        """The memory of the idle window, less the libraries' pages, which come and go."""
         self.wait(IDLE_MS * 3 // 2)
-        return 1024 * memory_gb("VmRSS")
+        return 1024 * memory_gb("RssAnon")
 
     def settle(self) -> None:
         idle = 0
