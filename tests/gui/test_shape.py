@@ -47,7 +47,7 @@ def cells(table):
 
 def test_the_plot_morphs_the_mean_shows_scans_and_leads_to_a_slip(window, shape, qtbot, tmp_path):
     page, document = shape.components, window.document
-    assert len(page.scatter.points) == 14
+    assert len(page.scatter.points) == 18
     mean = export(window, page, "Mean face", tmp_path / "mean.ply")
     QTest.mousePress(page.scatter, LEFT, pos=QPoint(5, 5))
     QTest.mouseMove(page.scatter, pixel(page.scatter.pixels(np.array([2.0, 0.0]))))
@@ -89,7 +89,7 @@ def test_groups_z_scores_and_asymmetry_answer_or_say_what_they_need(window, shap
     assert page.result.regions["cheeks"].max_mm > 3 and len(page.tables[1].items) == 7
     assert export(window, page, "Report", tmp_path / "a.pdf").startswith(b"%PDF")
     page = open_page(window, shape, shape.z_scores)
-    assert page.result.subjects == 6 and page.table.items
+    assert page.result.subjects == 8 and page.table.items
     choose(window, page.reference.scans, "sex: male")
     assert "at least 5 other subjects" in page.content.message.advice.text()
 

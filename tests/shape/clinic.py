@@ -1,4 +1,4 @@
-"""A small study of the demo's patients, built once."""
+"""A small study of the demo's patients, built once. With seven, a paired map's p would be right at 0.05."""
 
 import shutil
 from functools import cache
@@ -9,7 +9,7 @@ from facelab.core.workflows.demo import write_demo_scans
 
 @cache
 def _built(base):
-    manifest = write_demo_scans(base / "patients", people=0, controls=0, patients=7, spacing=2.5)
+    manifest = write_demo_scans(base / "patients", people=0, controls=0, patients=9, spacing=2.5)
     facelab.import_scans(base / "clinic.h5", manifest)
     facelab.register(base / "clinic.h5")
     return base / "clinic.h5"

@@ -30,8 +30,8 @@ def rows(path):
 def test_a_paired_study_finds_the_implant_and_exports(cli, clinic, tmp_path):
     files = ["--scores", tmp_path / "s.csv", "--mean", tmp_path / "m.ply", "--report", tmp_path / "r.pdf"]
     found = json.loads(cli("shape", clinic, "--by", "Visit", "--paired", "--json", *files).out)
-    assert (found["scans"], found["groups"], found["unreviewed_scans"]) == (14, {"before": 7, "after": 7}, 14)
-    assert found["p"] == pytest.approx(2 / 2**7, abs=0.01)
+    assert (found["scans"], found["groups"], found["unreviewed_scans"]) == (18, {"before": 9, "after": 9}, 18)
+    assert found["p"] == pytest.approx(2 / 2**9, abs=0.005)
     assert sum(found["variance"]) == pytest.approx(1)
     scores = rows(tmp_path / "s.csv")
     assert (scores[5]["scan"], scores[5]["visit"]) == (AFTER, "after")
@@ -57,7 +57,7 @@ def test_exported_coordinates_give_the_same_components_elsewhere(clinic, tmp_pat
         [float(cell) for name, cell in row.items() if name[-2:] in ("_x", "_y", "_z")]
         for row in rows(tmp_path / "c.csv")
     ]
-    assert np.shape(table) == (7, 60)
+    assert np.shape(table) == (9, 60)
     np.testing.assert_allclose(
         np.abs(PCA(3).fit_transform(table)), np.abs(result.sample.components.scores[:, :3]), atol=1e-6
     )
@@ -88,7 +88,7 @@ def test_a_scan_without_a_face_is_left_out_with_its_partner(clinic):
             ScanInfo("flat", "patient03", attributes={"visit": "after"}), Mesh(np.eye(3), np.array([[0, 1, 2]]))
         )
     result = facelab.shape(clinic, by="visit", paired=True, on="landmarks")
-    assert len(result.sample.scans) == 12
+    assert len(result.sample.scans) == 16
     assert [note.split(":")[0] for note in result.notes[:3]] == [
         "Left out, as visit is blank",
         "flat was left out",
@@ -138,7 +138,7 @@ def test_users_text_stays_text_in_every_output(cli, clinic, tmp_path):
 
 def test_a_face_stands_out_from_other_subjects_where_it_was_changed(cli, clinic):
     before, after = (facelab.z_scores(clinic, name, where={"visit": "before"}) for name in (BEFORE, AFTER))
-    assert (after.subjects, len(after.reference)) == (6, 6)
+    assert (after.subjects, len(after.reference)) == (8, 8)
     assert after.surface[face_template().landmarks["chin"]] > before.surface[face_template().landmarks["chin"]] + 1
     table = facelab.detect(clinic) and facelab.measure(clinic, [each.name for each in after.reference] + [AFTER])
     *theirs, own = [row["Mouth width (mm)"] for row in table]
@@ -151,7 +151,7 @@ def test_a_region_drawn_on_one_face_carries_to_every_pair(cli, clinic, tmp_path)
     assert "implant" in cli("regions", clinic, "--add", "implant", "--around", "chin", "--radius", 28).out
     assert cli("comparisons", clinic, tmp_path / "t.csv", "--by", "visit", "--over", "implant").code == 0
     table = rows(tmp_path / "t.csv")
-    assert [(row["from"], row["to"]) for row in table] == [("before", "after")] * 7
+    assert [(row["from"], row["to"]) for row in table] == [("before", "after")] * 9
     assert all(2000 < float(row["volume_gained_mm3"]) < 5500 and float(row["volume_lost_mm3"]) < 50 for row in table)
     one = json.loads(cli("compare", clinic, BEFORE, AFTER, "--over", "implant", "--json").out)
     assert float(table[2]["volume_gained_mm3"]) == pytest.approx(one["volume_gained_mm3"], abs=0.01)
