@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PYTHON = "3.11"
-NEEDS_A_WINDOW = ("pyside6", "qtawesome", "pytest-qt", "pytest-xvfb")
+NEEDS_A_WINDOW = ("pyside6", "pyvistaqt", "qtawesome", "pytest-qt", "pytest-xvfb")
 LINTERS = ("ruff", "mypy", "import-linter")
 FOR_WINDOWS_ONLY = ("colorama",)  # pip reads such conditions for the system that it runs on
 

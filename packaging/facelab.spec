@@ -27,15 +27,15 @@ modules += [f"matplotlib.backends.backend_{name}" for name in ("agg", "pdf", "sv
 # The report lists these versions.
 metadata = [entry for name in ("facelab", "numpy", "scipy", "numba", "matplotlib") for entry in copy_metadata(name)]
 
-# PyInstaller's hooks would take many parts of VTK that drawing never loads.
-PROBE = "import sys, facelab.gui.view.scan_view; print(*sys.modules)"
+# pyvista can load any part of VTK, and the window needs a quarter of them.
+PROBE = "import sys, facelab.gui.view.scan_view, pyvista; pyvista.Plotter(off_screen=True); print(*sys.modules)"
 loaded = subprocess.run([sys.executable, "-c", PROBE], cwd=ROOT, capture_output=True, text=True, check=True).stdout
 vtk_parts = {each.name for each in pkgutil.iter_modules(vtkmodules.__path__, "vtkmodules.")}
 unused = [name for name in vtk_parts - {*loaded.split()} if name.startswith("vtkmodules.vtk")]
 
 # What libraries import if it happens to be installed.
-NOT_NEEDED = ["tkinter", "pytest", "hypothesis", "mypy", "sklearn", "IPython", "open3d", "torch", "trimesh", "pyvista"]
-NOT_NEEDED += ["setuptools", "PySide6.QtOpenGL", "PySide6.QtOpenGLWidgets", "PySide6.QtNetwork"]
+NOT_NEEDED = ["tkinter", "pytest", "hypothesis", "mypy", "sklearn", "IPython", "open3d", "torch", "trimesh"]
+NOT_NEEDED += ["setuptools", "PySide6.QtNetwork"]
 NOT_NEEDED += ["PIL._avif", "scipy.stats", "scipy.integrate", "pydoc_data", "readline", "ssl"]
 # Qt's plugins for screens without a desktop, and for GTK, which would mix the system's libraries with the bundle's.
 UNUSED_PLUGINS = ("/egldeviceintegrations/", "/generic/", "eglfs", "linuxfb", "vkkhrdisplay", "vnc", "gtk3")

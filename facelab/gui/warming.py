@@ -11,6 +11,7 @@ from facelab.core.progress import Progress
 
 _FIRST_NEEDED = (
     "facelab.core.study.study",
+    "pyvista.plotting",
     "facelab.gui.project_view",
     "facelab.gui.annotate.workspace",
 )

@@ -1,21 +1,24 @@
 """Renders scenes to pictures with their depths.
 
-All views share one OpenGL context and show its pictures. So markers can be repainted without rendering again,
+All views share one hidden OpenGL widget and show its pictures. So markers can be repainted without rendering again,
 shaders are compiled once, and the rest of the window is not composed through OpenGL, which is slow in software.
 """
 
+import atexit
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 import numpy as np
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QImage, QPainter
+from pyvistaqt import QtInteractor
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkFloatArray, vtkUnsignedCharArray
 from vtkmodules.vtkRenderingCore import vtkRenderer
 
+from facelab.core.errors import FaceLabError
 from facelab.gui.view.camera import Camera
-from facelab.gui.view.context import render_window
 
 HIDDEN_BEHIND = 2.0  # mm; points of a smoothed or filled surface may lie a little under the scan
 _TILE, _OVERLAP = 1536, 48  # pixels; without the overlap, a large dot would be cut off at the edge of a tile
@@ -50,12 +53,23 @@ class Frame:
         return depths <= self.depths(around).max(axis=1) + HIDDEN_BEHIND
 
 
+@cache
+def _widget() -> QtInteractor:
+    widget = QtInteractor(multi_samples=0, auto_update=False, lighting="none")
+    widget.resize(16, 16)
+    widget.grabFramebuffer()  # gives a hidden widget its OpenGL context
+    atexit.register(widget.close)
+    return widget
+
+
 def render(renderer: vtkRenderer, camera: Camera, size: tuple[int, int], region: QRect | None = None) -> Frame:
     """The scene as `camera` (in its coordinates) sees it in a picture of `size`, or only a `region` of that."""
-    window = render_window()
+    if not _widget().isValid():
+        raise FaceLabError("The 3D view needs OpenGL 3.2. Update the graphics driver, or install Mesa.")
     region = region or QRect(0, 0, *size)
     width, height = region.width(), region.height()
     _aim(renderer, camera, size, region)
+    window = _widget().render_window
     if not window.HasRenderer(renderer):
         window.AddRenderer(renderer)
     for each in window.GetRenderers():

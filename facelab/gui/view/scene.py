@@ -1,10 +1,10 @@
 """The actors and lights of one view. Changes are only noted; the work is done when a frame is drawn."""
 
 import numpy as np
+import pyvista as pv
 from PySide6.QtGui import QColor
 from vtkmodules.util.numpy_support import numpy_to_vtk
-from vtkmodules.vtkCommonCore import vtkPoints
-from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
+from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkRenderingCore import vtkActor, vtkLight, vtkPolyDataMapper, vtkRenderer, vtkTexture
 
 from facelab.core.geometry.mesh import Mesh
@@ -95,9 +95,8 @@ class _Piece:
 
     def __init__(self, part: Part) -> None:
         self._part = part
-        self._data = vtkPolyData()
-        self._faces = np.ascontiguousarray(part.faces, np.int32)
-        self._data.SetPolys(_cells(self._faces))
+        self._data = pv.PolyData()
+        self._data.SetPolys(pv.CellArray.from_regular_cells(part.faces))
         self._mesh: Mesh | None = None
         self._colours: np.ndarray | None = None
         self._texture = None if part.texture is None else _texture(part.texture)
@@ -115,7 +114,7 @@ class _Piece:
         part = self._part
         if mesh is not self._mesh:
             self._mesh = mesh
-            self._data.SetPoints(_points(part.take(mesh.vertices)))
+            self._data.SetPoints(pv.vtk_points(part.take(mesh.vertices), deep=False))
             self._data.GetPointData().SetNormals(numpy_to_vtk(part.take(mesh.shading_normals)))
         own_colours = own_colours and scalars is None
         colours = scalars.rgb if scalars else part.colours if own_colours else None
@@ -135,20 +134,7 @@ class _Piece:
         look.SetOpacity(opacity)
 
 
-def _points(positions: np.ndarray) -> vtkPoints:
-    points = vtkPoints()
-    points.SetData(numpy_to_vtk(np.asarray(positions, float).reshape(-1, 3)))
-    return points
-
-
-def _cells(corners: np.ndarray, *, copy: bool = False) -> vtkCellArray:
-    """Of (m, k) contiguous int32 `corners`, which must outlive them unless copied."""
-    cells = vtkCellArray()
-    cells.SetData(corners.shape[1], numpy_to_vtk(corners.ravel(), deep=copy))
-    return cells
-
-
-def _actor(data: vtkPolyData) -> vtkActor:
+def _actor(data: pv.PolyData) -> vtkActor:
     mapper = vtkPolyDataMapper()
     mapper.SetInputData(data)
     mapper.SetColorModeToDirectScalars()
@@ -158,7 +144,7 @@ def _actor(data: vtkPolyData) -> vtkActor:
     return actor
 
 
-def _colour_points(data: vtkPolyData, rgb: np.ndarray | None) -> None:
+def _colour_points(data: pv.PolyData, rgb: np.ndarray | None) -> None:
     data.GetPointData().SetScalars(None if rgb is None else numpy_to_vtk(np.ascontiguousarray(rgb)))
 
 
@@ -173,13 +159,10 @@ def _texture(pixels: np.ndarray) -> vtkTexture:
 
 
 def _solid_actor(solid: Solid) -> vtkActor:
-    data = vtkPolyData()
     if isinstance(solid, Cloud):
-        data.SetPoints(_points(solid.points))
-        data.SetVerts(_cells(np.arange(len(solid.points), dtype=np.int32)[:, None], copy=True))
+        data = pv.PolyData(np.asarray(solid.points, float))
     else:
-        data.SetPoints(_points(solid.mesh.vertices))
-        data.SetPolys(_cells(solid.mesh.faces))
+        data = pv.PolyData.from_regular_faces(solid.mesh.vertices, solid.mesh.faces)
         data.GetPointData().SetNormals(numpy_to_vtk(solid.mesh.shading_normals))
     _colour_points(data, solid.scalars.rgb if solid.scalars else None if isinstance(solid, Cloud) else solid.colours)
     actor = _actor(data)
