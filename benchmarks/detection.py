@@ -109,12 +109,13 @@ def measure(name: str, cases: Iterable[Case]) -> None:
             wrong += 1
             continue
         stated = [point.uncertainty for point in proposed.values()]
-        rows.append((errors, stated, case.visible, [point.source == Source.ESTIMATED for point in proposed.values()]))
+        hidden = [point.source == Source.ESTIMATED for point in proposed.values()]
+        rows.append((errors, stated, case.visible, hidden, face.errors / face.view.scale))
         if case.not_skin is not None:
             near = np.abs(face.view(case.mesh.vertices) - (0, -8, -30)).max(1) < 55
             marked = measure_quality(case.mesh, face).not_skin(case.mesh.vertices[near]) > 0.5
             covers.append(np.bincount(2 * case.not_skin[near] + marked, minlength=4))
-    errors, stated, visible, estimated = (np.concatenate(column) for column in zip(*rows, strict=True))
+    errors, stated, visible, estimated, expected = (np.concatenate(column) for column in zip(*rows, strict=True))
     print(f"{name}: {len(rows)} of {count} found, {len(rows) / count:.1%}; {wrong} in a wrong place or size")
     print(f"  visible points {errors[visible].mean():.2f} mm, all {errors.mean():.2f} mm", end="; ")
     print(f"{estimated.mean():.1%} estimated, {estimated[visible].mean():.1%} of the visible")
@@ -122,6 +123,7 @@ def measure(name: str, cases: Iterable[Case]) -> None:
         f"  uncertainty {stated.mean():.2f} mm; {np.mean(errors < 2 * stated):.1%} of errors within twice it", end="; "
     )
     print(f"correlation {np.corrcoef(stated, errors)[0, 1]:.2f}")
+    print(f"  the error is {errors.mean() / expected.mean():.2f} times the {expected.mean():.2f} mm that the network expects")
     if covers and (tally := np.sum(covers, 0))[2:].any():
         print(
             f"  marked as not skin: {tally[3] / tally[2:].sum():.1%} of that, {tally[1] / tally[:2].sum():.1%} of skin"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from facelab.core.project.edits import Change, Part
 from facelab.core.project.records import ScanInfo
 from facelab.core.study.history import Step
 from facelab.core.study.study import Study
+from facelab.core.workflows.annotation.quality import enrolment_notes
 from facelab.gui.tasks import Task, Tasks
 
 Result = TypeVar("Result")
@@ -140,6 +142,12 @@ class Document(QObject):
                 self.project.update_scan(scan_id, **fields)
 
         self.edit(text, change, scans=len(changes))
+        if given_roles := [scan_id for scan_id, fields in changes.items() if "role" in fields]:
+            self.tasks.run(partial(enrolment_notes, self.study, given_roles), self._warn_of)
+
+    def _warn_of(self, notes: list[str]) -> None:
+        if notes:
+            self.warn("\n".join(notes))
 
     def edit_in_background(
         self, text: str, work: Callable[[Progress], Result], done: Callable[[Result], object] | None = None

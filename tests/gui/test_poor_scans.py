@@ -8,6 +8,7 @@ import facelab
 from facelab.core.formats.scans import write_scan
 from facelab.core.project.store import Project
 from facelab.core.simulation.face import make_face
+from facelab.gui.browser.labels_dialog import LabelsDialog
 from facelab.gui.trim.dialog import TrimDialog
 from tests.expression.people import add_face
 from tests.gui.driving import choose, click, on_dialog, reactivate, settle
@@ -87,3 +88,14 @@ def test_poor_scans_are_named_filtered_and_sorted_and_a_cover_is_shown(window, t
     QTest.keyClick(view, Qt.Key.Key_H, Qt.KeyboardModifier.ShiftModifier)
     settle(window)
     assert -70 < np.median(view.overlay("Not skin").mesh.vertices[:, 1]) < -20
+
+    def enrol(dialog):
+        choose(window, dialog.role, "gallery")
+        click(dialog, "OK")
+
+    QTest.mouseClick(browser.list.viewport(), LEFT, pos=QPoint(80, 20))
+    on_dialog(LabelsDialog, enrol)
+    QTest.keyClick(window, Qt.Key.Key_F2)
+    reactivate(window)
+    settle(window)
+    assert "Partly covered in the gallery: masked" in window.banner.text.text()

@@ -20,7 +20,7 @@ Prepared = tuple[int, Arrays]  # a person's number, and a scan of theirs
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """p probes against g gallery scans: `terms` (p, g, 4), `conditions` (p, g, 5), and who is the `same`."""
+    """p probes against g gallery scans: `terms` (p, g, 5), `conditions` (p, g, 5), and who is the `same`."""
 
     terms: np.ndarray
     conditions: np.ndarray
@@ -31,7 +31,7 @@ class Trials:
         index = stacked([enrolled(scan) for _, scan in gallery])
         same = np.equal.outer([person for person, _ in probes], [person for person, _ in gallery])
         pairs = [method.pairs(scan, index) for _, scan in probes]
-        likely = np.array([each.terms[:, 1] + 0.08 * each.terms[:, 2] for each in pairs])
+        likely = np.array([each.terms[:, 1] + 0.08 * each.terms[:, TERMS.index("detail")] for each in pairs])
         for (_, scan), each, chosen in zip(
             probes, pairs, same | (likely > np.quantile(likely, 1 - _FITTED)), strict=True
         ):
@@ -39,19 +39,19 @@ class Trials:
         return cls(np.array([each.terms for each in pairs]), np.array([each.conditions for each in pairs]), same)
 
     def log_ratios(self, calibration: Calibration) -> np.ndarray:
-        evidence = calibration.evidence(self.terms.reshape(-1, 4), self.conditions.reshape(-1, 5))
+        evidence = calibration.evidence(self.terms.reshape(-1, len(TERMS)), self.conditions.reshape(-1, 5))
         return evidence.sum(1).reshape(self.same.shape)
 
 
 def calibrate(cohorts: Sequence[Sequence[Trials]], report: Callable[[str], None] = print) -> Calibration:
     """From each cohort's trials. It reports the thresholds that each would need alone."""
     studies = [study for cohort in cohorts for study in cohort]
-    terms = np.concatenate([study.terms.reshape(-1, 4) for study in studies])
+    terms = np.concatenate([study.terms.reshape(-1, len(TERMS)) for study in studies])
     conditions = np.concatenate([study.conditions.reshape(-1, 5) for study in studies])
-    same, fitted = np.concatenate([study.same.ravel() for study in studies]), np.isfinite(terms[:, 3])
+    same, fitted = np.concatenate([study.same.ravel() for study in studies]), np.isfinite(terms[:, -1])
     sizes = [sum(study.same.size for study in cohort) for cohort in cohorts]
     members, prior = np.repeat(np.eye(len(cohorts)), sizes, 0), np.log(same.sum() / (~same).sum())
-    quick = _coefficients(terms[:, :3], conditions, members, same, prior)
+    quick = _coefficients(terms[:, :-1], conditions, members, same, prior)
     full = _coefficients(terms[fitted], conditions[fitted], members[fitted], same[fitted], prior)
     draft = Calibration(quick, full, RATES, np.zeros(len(RATES)))
     # The strictest of any cohort, and of its cleanest, noisiest, best and least seen halves.
@@ -83,10 +83,11 @@ def _coefficients(
     """(terms, conditions), with the `prior` log odds of one person taken out.
 
     The slopes are learned within the `cohorts` (n, c): what all of a population share, such as detail that the model
-    lacks, would else count against a pair. Detail has one slope, as its others did not carry over between cohorts.
+    lacks, would else count against a pair. Detail and difference have one slope each, as their others did not carry over
+    between cohorts.
     """
     free = np.ones((terms.shape[1], conditions.shape[1]), bool)
-    free[TERMS.index("detail"), 1:] = False
+    free[[TERMS.index("difference"), TERMS.index("detail")], 1:] = False
     design = (terms[:, :, None] * conditions[:, None] * free).reshape(len(terms), -1)
     weights, intercepts = np.split(_logistic(np.hstack([design, cohorts]), same, prior), [design.shape[1]])
     # That of the varied populations. Where people are more alike, `likeness` raises the threshold.

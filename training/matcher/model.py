@@ -1,4 +1,4 @@
-"""Learning the face model from ICT-FaceKit's heads."""
+"""Learning the face model from the heads of ICT-FaceKit and MakeHuman."""
 
 from dataclasses import dataclass, replace
 
@@ -10,6 +10,7 @@ from facelab.core.geometry.depth import DepthMap, Grid, face_depth
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
 from facelab.core.geometry.registration import register, shape_of
+from facelab.core.geometry.spline import ThinPlateSpline
 from facelab.core.geometry.transform import Transform, fit_rigid, rotation
 from facelab.core.landmarks.frame import face_frame
 from facelab.core.landmarks.labels import MANUAL
@@ -25,8 +26,8 @@ from facelab.core.matching.face_model import (
 )
 from facelab.core.matching.protocol import Face
 from facelab.core.matching.robust import Robust, enrolled
-from facelab.core.simulation.families import ICT
-from facelab.core.simulation.heads import EXPRESSIONS, Person
+from facelab.core.simulation.families import ICT, MakeHuman
+from facelab.core.simulation.heads import EXPRESSIONS, Family, Person
 from facelab.core.simulation.scenes import scan_head
 from facelab.core.simulation.shapes import Rng
 from training.matcher.people import any_expression, unmodelled, unusual_person
@@ -34,6 +35,7 @@ from training.matcher.people import any_expression, unmodelled, unusual_person
 CANDIDATES = Grid(left=-66, bottom=-84, spacing=3, rows=54, columns=45)
 SMOOTH_FIELDS = ((0.65, 22.0), (0.3, 9.0))  # mm high and mm wide: how real faces differ beyond any of these heads
 DEPTH_SHEAR = 0.025  # what a camera whose depths are 5% off does to a turned head
+HEADS, MAKEHUMAN_SHARE = 1200, 0.35
 SIZE_SPREAD = 0.06  # beside the adults' own, so that children are within reach
 
 
@@ -63,43 +65,58 @@ class Examples:
     landmarks: np.ndarray
 
 
-def learn_model(ict: ICT, rng: Rng) -> FaceModel:
-    """The model at evenly spread points tells what each is worth; then it is made again, closer where that is more."""
+def learn_model(ict: ICT, makehuman: MakeHuman, rng: Rng, share: float) -> FaceModel:
+    """From heads of which a `share` are MakeHuman's.
+
+    The model at evenly spread points tells what each is worth; then it is made again, closer where that is more.
+    """
     ict = replace(ict, mean=ict.mean - ict.mean[ict.landmarks[MANUAL.index("nose_tip")]])
-    examples = _examples(ict, rng)
+    examples = _examples(ict, makehuman, share, rng)
     places = examples.heads.mean(0)
     even = _model(ict, examples, np.ones(len(places)), rng)
     return _model(ict, examples, _worth(ict, even, places, rng), rng)
 
 
-def _examples(ict: ICT, rng: Rng, heads: int = 1000, people: int = 800) -> Examples:
+def _examples(ict: ICT, makehuman: MakeHuman, share: float, rng: Rng) -> Examples:
+    """Of both families, whose points correspond where a spline through the landmarks lays one mean on the other."""
     grid = CANDIDATES
-    depth, seen = rasterize(ict.mean, ict.faces, (grid.left, grid.bottom), grid.spacing, (grid.rows, grid.columns))
+    view = (grid.left, grid.bottom), grid.spacing, (grid.rows, grid.columns)
+    spline = ThinPlateSpline.fit(makehuman.mean[makehuman.landmarks], ict.mean[ict.landmarks], smoothing=5.0)
+    depth, seen = rasterize(ict.mean, ict.faces, *view)
+    their_depth, their_seen = rasterize(spline(makehuman.mean), makehuman.faces, *view)
     x, y = np.moveaxis(grid.points(), 2, 0)
     oval = np.abs(x / 66) ** 2.5 + np.where(y > 5, np.abs((y - 5) / 70) ** 3, np.abs((y - 5) / 86) ** 1.8) < 1
-    corners = ict.faces[seen[oval & (depth > -80)]]
-    normals = Mesh(ict.mean, ict.faces).vertex_normals[corners].mean(1)
-    # The landmarks come along as further points, to learn what they give away of an expression.
-    count, along = len(corners), np.vstack([corners, np.tile(ict.landmarks[:, None], 3)])
-    arrays = {name: getattr(ict, name)[..., along, :].mean(-2) for name in ("mean", "units", "identity")}
-    sparse = replace(ict, **arrays)
-    motions, names, landmarks = [], [], []
-    for person in (Person(sparse, rng) for _ in range(people)):
-        for name in rng.choice(list(EXPRESSIONS), 4):
-            named = rng.random() < 0.5
-            motion = person.pose(name if named else any_expression(ict, rng, name)) - person.pose("neutral")
-            motion += unmodelled(motion, sparse.mean, rng, 0.5)
-            motions.append(motion[:count])
-            names.append(name if named else "")
-            landmarks.append((person.neutral + motion)[count:])
-    neutrals = (unusual_person(ict, rng).neutral[corners].mean(1) for _ in range(heads))
-    return Examples(
-        normals / np.linalg.norm(normals, axis=1, keepdims=True),
-        np.array([fit_rigid(head, sparse.mean[:count])(head) for head in neutrals], np.float32),
-        np.array(motions, np.float32),
-        np.array(names),
-        np.array(landmarks),
+    used = oval & (depth > -80) & (np.abs(their_depth - depth) < 15)
+    corners = ict.faces[seen[used]]
+    normals, mean = Mesh(ict.mean, ict.faces).vertex_normals[corners].mean(1), ict.mean[corners].mean(1)
+    parts = (
+        _family_examples(ict, corners, mean, 1 - share, rng),
+        _family_examples(makehuman, makehuman.faces[their_seen[used]], mean, share, rng),
     )
+    joined = (np.array(ours + theirs) for ours, theirs in zip(*parts, strict=True))
+    return Examples(normals / np.linalg.norm(normals, axis=1, keepdims=True), *joined)
+
+
+def _family_examples(family: Family, corners: np.ndarray, mean: np.ndarray, share: float, rng: Rng) -> tuple[list, ...]:
+    """The heads, motions, names and landmarks of `Examples`, at the middles of some triangles, laid on a `mean`."""
+    # The landmarks come along as further points, to learn what they give away of an expression.
+    count, along = len(corners), np.vstack([corners, np.tile(family.landmarks[:, None], 3)])
+    sparse = replace(family, units=family.units[:, along].mean(2))
+    heads, motions, names, landmarks = [], [], [], []
+    for _ in range(round(share * HEADS)):
+        person = unusual_person(family, rng, rng.uniform(3, 18) if rng.random() < 0.1 else rng.uniform(18, 85))
+        neutral = person.neutral[along].mean(1)
+        placing = fit_rigid(neutral[:count], mean)
+        heads.append(placing(neutral[:count]).astype("f4"))
+        person.family, person.neutral, person.gain = sparse, neutral, person.gain[along].mean(1)
+        for name in rng.choice(list(EXPRESSIONS), 3):
+            named = rng.random() < 0.5
+            motion = person.pose(name if named else any_expression(family, rng, name)) - person.pose("neutral")
+            motion = (motion + unmodelled(motion, neutral, rng, 0.5)) @ placing.rotation.T
+            motions.append(motion[:count].astype("f4"))
+            names.append(name if named else "")
+            landmarks.append((placing(neutral) + motion)[count:])
+    return heads, motions, names, landmarks
 
 
 def _model(ict: ICT, examples: Examples, worth: np.ndarray, rng: Rng) -> FaceModel:

@@ -7,7 +7,7 @@ import numpy as np
 
 from facelab.core.matching.face_model import learned_arrays
 
-TERMS = ("baseline", "shape", "detail", "surface")
+TERMS = ("baseline", "shape", "difference", "detail", "surface")
 """A pair that stopped early lacks the last."""
 
 _TRAINED_RANGE = (np.e, 0.25, 0.14, 0.4, 0.05), (np.e, 3.0, 1.1, 1.8, 1.0)  # of the conditions
@@ -26,15 +26,15 @@ class Calibration:
     people exceed `thresholds` (r,), once `likeness` is added to them.
     """
 
-    quick: np.ndarray  # (3, 5)
-    full: np.ndarray  # (4, 5)
+    quick: np.ndarray  # (4, 5)
+    full: np.ndarray  # (5, 5)
     rates: np.ndarray
     thresholds: np.ndarray
 
     def evidence(self, terms: np.ndarray, conditions: np.ndarray) -> np.ndarray:
-        """(g, 4): each of the `terms` (g, 4) as its part of the natural log of the likelihood ratio, 0 if missing."""
-        parts, fitted = np.zeros(terms.shape), np.isfinite(terms[:, 3])
-        parts[:, :3] = terms[:, :3] * (conditions @ self.quick.T)
+        """(g, 5): each of the `terms` (g, 5) as its part of the natural log of the likelihood ratio, 0 if missing."""
+        parts, fitted = np.zeros(terms.shape), np.isfinite(terms[:, -1])
+        parts[:, :-1] = terms[:, :-1] * (conditions @ self.quick.T)
         parts[fitted] = terms[fitted] * (conditions[fitted] @ self.full.T)
         return parts
 

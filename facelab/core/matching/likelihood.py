@@ -11,7 +11,9 @@ from facelab.core.geometry.registration import floats, kernel
 COMPARED_MODES = 56
 """The largest modes of identity. The others are fitted, and integrated out."""
 
-_BETWEEN_SITTINGS = 0.02  # the variance of one person's weights from scan to scan; tuned on simulated stereo meshes
+# Both were tuned on simulated heads of two kinds that the model had not seen.
+_BETWEEN_SITTINGS = 0.008  # the variance of one person's weights from scan to scan
+_SHARPENING = 2.0  # a fit is held stiffer than its noise asks, so it knows the weights better than its curvature says
 _LOWER = np.tril_indices(COMPARED_MODES)
 _LANES = 64  # gallery scans that are factorised side by side, so that the loops run on vector units
 
@@ -24,11 +26,16 @@ def identity_likelihood(factor: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """
     block, unit = np.tril(factor[-COMPARED_MODES:, -COMPARED_MODES:]), np.eye(COMPARED_MODES, dtype=np.float32)
     posterior = block @ block.T
-    fitted = np.column_stack([posterior - unit, posterior @ weights[-COMPARED_MODES:]])
+    fitted = _SHARPENING * np.column_stack([posterior - unit, posterior @ weights[-COMPARED_MODES:]])
     widened = np.linalg.solve(unit + _BETWEEN_SITTINGS * fitted[:, :-1], fitted)
     likelihood = floats(np.concatenate([widened[_LOWER], widened[:, -1], [0]]))
     likelihood[-1] = log_likelihood_ratios(np.zeros_like(likelihood), likelihood[None])[0]
     return likelihood
+
+
+def self_ratio(likelihood: np.ndarray) -> np.ndarray:
+    """The log ratio of a scan with itself: what its features' rarity is worth. Other pairs fall short of that."""
+    return floats(log_likelihood_ratios(likelihood, likelihood[None]))
 
 
 def distinctness(factor: np.ndarray, weights: np.ndarray) -> float:

@@ -17,7 +17,7 @@ from facelab.core.landmarks.labels import MANUAL
 from facelab.core.matching import pair_fit
 from facelab.core.matching.calibration import TERMS, Calibration, built_in_calibration, conditions
 from facelab.core.matching.face_model import NUISANCE_MODES, FaceModel, built_in_model
-from facelab.core.matching.likelihood import log_likelihood_ratios
+from facelab.core.matching.likelihood import log_likelihood_ratios, self_ratio
 from facelab.core.matching.model_fit import fit_model
 from facelab.core.matching.overlay import Overlay, Stage, covered_vertices, own_surface
 from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, poses_between, setting, stacked
@@ -34,7 +34,7 @@ _WEAK = 5.0  # a log ratio that two good scans of one simulated person miss once
 
 
 class Pairs(NamedTuple):
-    """A probe against g scans. The last of `terms` (g, 4) is NaN where a pair was not fitted directly.
+    """A probe against g scans. The last of `terms` (g, 5) is NaN where a pair was not fitted directly.
 
     `poses` (g, 3, 4) and `weights` (g, k) lay each scan's points on the probe's depth map.
     """
@@ -49,7 +49,7 @@ class Pairs(NamedTuple):
 class Robust(Method):
     smoothing: float = setting(1.1, "Of a clean scan's depth map, mm", limits=(0, 5))
     tolerance: float = setting(0.3, "The residual at which a clean point counts as half wrong, mm", limits=(0.01, 10))
-    stiffness: float = setting(0.1, "Cost of one standard deviation of a mode, mm²", limits=(1e-3, 1e6))
+    stiffness: float = setting(0.2, "Cost of one standard deviation of a mode, mm²", limits=(1e-3, 1e6))
     early_stop: bool = setting(True, "Do not fit clearly different faces to each other")
 
     packed: ClassVar[bool] = True
@@ -76,6 +76,7 @@ class Robust(Method):
             "pose": fit.pose,
             "weights": fit.weights[:NUISANCE_MODES],
             "likelihood": fit.likelihood,
+            "self_ratio": self_ratio(fit.likelihood),
             "points": pair_fit.packed_points(fit),
             "point_bytes": pair_fit.point_bytes(self.model, fit, face.noise),
             "spreads": floats([face.noise, fit.misfit, fit.distinctness]),
@@ -105,8 +106,11 @@ class Robust(Method):
         ratios = log_likelihood_ratios(probe["likelihood"], gallery["likelihood"])
         detail, shared = pair_fit.compare_detail(probe["point_bytes"], gallery["point_bytes"], floats(self.model.worth))
         terms = np.full((len(ratios), len(TERMS)), np.nan)
-        # Both are bounded: real faces are not Gaussian, and a population may share detail that the model lacks.
-        terms[:, 0], terms[:, 1], terms[:, 2] = 1, np.arcsinh(ratios / 12), 6 * np.tanh(detail / 6)
+        # In a population unlike the model's everybody is rare alike, and only the difference tells them apart.
+        difference = np.maximum((probe["self_ratio"] + gallery["self_ratio"][:, 0]) / 2 - ratios, 0)
+        # All are bounded: real faces are not Gaussian, and a population may share detail that the model lacks.
+        bounded = np.arcsinh(ratios / 12), np.log(25 / (difference + 5)), 6 * np.tanh(detail / 6)
+        terms[:, 0], terms[:, 1:-1] = 1, np.transpose(bounded)
         poses, weights = np.tile(probe["pose"], (len(ratios), 1, 1)), probe["weights"] - gallery["weights"]
         return Pairs(terms, conditions(np.hypot(probe["spreads"], gallery["spreads"]), shared), poses, weights)
 
@@ -117,7 +121,7 @@ class Robust(Method):
         if not len(rows):
             return
         scans = surface_of(_depth_map(probe)), probe["point_bytes"], gallery
-        pairs.terms[rows, 3] = pair_fit.fit_pairs(
+        pairs.terms[rows, -1] = pair_fit.fit_pairs(
             self.model, *scans, rows, pairs.poses, pairs.weights, self.tolerance, self.stiffness, steps
         )
 
@@ -186,7 +190,7 @@ class Robust(Method):
 
 def enrolled(probe: Arrays) -> Arrays:
     """What a gallery keeps of a prepared scan. Its `frame` leads from the mesh to the frame of its `points`."""
-    kept = {name: probe[name] for name in ("weights", "likelihood", "points", "point_bytes", "spreads")}
+    kept = {name: probe[name] for name in ("weights", "likelihood", "self_ratio", "points", "point_bytes", "spreads")}
     return kept | {"frame": Transform.from_matrix(probe["pose"]).inverse().matrix @ probe["frame"]}
 
 

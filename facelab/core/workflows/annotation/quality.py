@@ -86,8 +86,8 @@ def cover_notes(study: Study, covered: Mapping[int, float]) -> list[str]:
     return [f"Partly covered in the gallery: {named}. Only skin is compared; a clear scan is better."]
 
 
-def enrolment_notes(study: Study, scan_ids: Iterable[int]) -> list[str]:
+def enrolment_notes(study: Study, scan_ids: Iterable[int], progress: Progress = silent) -> list[str]:
     """The `cover_notes` of those scans that have the role gallery."""
     scans = [scan for scan in study.scans(scan_ids) if scan.info.role == Role.GALLERY]
-    shares = parallel_map(lambda scan: quality.covered if (quality := scan.quality) else 0.0, scans)
+    shares = parallel_map(lambda scan: quality.covered if (quality := scan.quality) else 0.0, scans, progress)
     return cover_notes(study, {scan.id: share for scan, share in zip(scans, shares, strict=True)})

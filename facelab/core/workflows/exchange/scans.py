@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -85,35 +86,12 @@ def load_scan(
     return UnstoredScan(info, mesh, scan.appearance, face=found.in_millimetres(info))
 
 
-def import_scans(
-    study: Study,
-    paths: Iterable[AnyPath],
-    *,
-    subject: str | None = None,
-    expression: str | None = None,
-    role: str | None = None,
-    units: str | None = None,
-    landmarks: AnyPath | None = None,
-    sidecars: bool = True,
-    intrinsics: Intrinsics | None = None,
-    depth_scale: float | None = None,
-    face: int | None = None,
-    progress: Progress = silent,
-) -> Imported:
-    """Imports scans, folders and manifests. A file that is in the project already has its labels updated."""
-    plan = plan_import(
-        paths,
-        subject=subject,
-        expression=expression,
-        role=role,
-        units=units,
-        landmarks=landmarks,
-        sidecars=sidecars,
-        intrinsics=intrinsics,
-        depth_scale=depth_scale,
-        face=face,
-    )
-    return import_plan(study, plan, progress)
+def import_scans(study: Study, paths: Iterable[AnyPath], *, progress: Progress = silent, **options: Any) -> Imported:
+    """Imports scans, folders and manifests, with the `options` of `plan_import`.
+
+    A file that is in the project already has its labels updated.
+    """
+    return import_plan(study, plan_import(paths, **options), progress)
 
 
 def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Imported:
