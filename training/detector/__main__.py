@@ -1,12 +1,13 @@
 """Rebuild resources/detector_*.npz: python -m training.detector ict_face_model.npz ANNY_DATA WORK_FOLDER
 
-Needs PyTorch, 10 GB of memory and 7 GB in the work folder. What is already there is not made again, so an interrupted
+Needs PyTorch, 10 GB of memory and 8 GB in the work folder. What is already there is not made again, so an interrupted
 run goes on from its last finished stage.
 """
 
 import argparse
 import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +19,10 @@ from facelab.core.resources import resource
 from facelab.core.simulation.families import HELD_OUT_FEATURES, ICT, MakeHuman
 from facelab.core.simulation.shapes import Rng
 from training.detector.learning import bump_loss, landmark_loss, learn, pose_loss
-from training.detector.samples import MARGIN, Families, Shard, bump_shard, decoy_shard, face_shard, hard_decoy_shard
+from training.detector.samples import MARGIN, Families, Shard, bump_shard, decoy_shard, face_shard, hard_decoy_shard, turned_bump_shard, turned_shard
 
 FINE_DATA = ("fine", "cover", "landmarks", "log_size", "sensor")
+Maker = Callable[[Families, Rng], Shard]
 
 
 def statistics(held_out: Shard, shapes: np.ndarray) -> Shard:
@@ -42,15 +44,13 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--faces", type=int, default=44, help="thousands of scans with a face")
     parser.add_argument("--decoys", type=int, default=2, help="thousands of scans to find false faces in")
-    parser.add_argument("--pose-steps", type=int, default=14000)
+    parser.add_argument("--pose-steps", type=int, default=20000)
     parser.add_argument("--draft-steps", type=int, default=3000, help="of the landmark network, before hard decoys")
     parser.add_argument("--landmark-steps", type=int, default=33000)
-    parser.add_argument("--start", type=Path, nargs=2, metavar=("POSE", "LANDMARKS"), help="weights to go on from")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     families = ICT.load(args.model), MakeHuman.load(args.anny, ~HELD_OUT_FEATURES)
-    pose_start, landmark_start = (dict(np.load(path)) for path in args.start) if args.start else ({}, {})
 
     def stage(name: str, make: Callable[[Rng], Shard]) -> Path:
         path = args.work / f"{name}.npz"
@@ -59,12 +59,20 @@ def main() -> None:
             np.savez(path, **make(np.random.default_rng(list(name.encode()))))
         return path
 
-    def shards(make: Callable[[Families, Rng], Shard], numbers: range, *names: str) -> Shard:
-        paths = [stage(f"{make.__name__}_{number}", lambda rng: make(families, rng)) for number in numbers]
+    def shards(counts: dict[Maker, int], *names: str, first: int = 0) -> Shard:
+        paths = [
+            stage(f"{make.__name__}_{number}", partial(make, families))
+            for make, count in counts.items()
+            for number in range(first, first + count)
+        ]
         return {name: np.concatenate([np.load(path)[name] for path in paths]) for name in names}
 
     def faces(*names: str) -> Shard:
-        return shards(face_shard, range(1, args.faces + 1), *names)
+        return shards({face_shard: args.faces}, *names, first=1)  # the one before is held out
+
+    def learn_poses(rng: Rng) -> Shard:
+        views = shards({face_shard: args.faces, turned_shard: args.faces // 8}, "coarse", "poses", first=1)
+        return learn(pose_loss(views, rng), args.pose_steps, {})
 
     def install(name: str, make: Callable[[Rng], Shard], prefix: str = "") -> Shard:
         shutil.copyfile(stage(prefix + name, make), resource(f"detector_{name}.npz"))
@@ -74,14 +82,14 @@ def main() -> None:
     def learn_landmarks(decoys: np.ndarray, steps: int, start: Shard) -> Callable[[Rng], Shard]:
         return lambda rng: learn(landmark_loss(faces(*FINE_DATA) | {"decoys": decoys}, rng), steps, start)
 
-    bumps = shards(bump_shard, range(5), "spin_images", "is_nose")
-    install("bumps", lambda rng: learn(bump_loss(bumps, rng), 4000, {}, 1e-2))
-    install("pose", lambda rng: learn(pose_loss(faces("coarse", "poses"), rng), args.pose_steps, pose_start))
-    decoys = shards(decoy_shard, range(args.decoys), "decoys")["decoys"]
-    draft = install("landmarks", learn_landmarks(decoys, args.draft_steps, landmark_start), "draft_")
-    decoys = np.concatenate([decoys, shards(hard_decoy_shard, range(args.decoys), "decoys")["decoys"]])
+    bumps = shards({bump_shard: 5, turned_bump_shard: 3}, "spin_images", "is_nose")
+    install("bumps", lambda rng: learn(bump_loss(bumps, rng), 12000, {}, 1e-2))
+    install("pose", learn_poses)
+    decoys = shards({decoy_shard: args.decoys}, "decoys")["decoys"]
+    draft = install("landmarks", learn_landmarks(decoys, args.draft_steps, {}), "draft_")
+    decoys = np.concatenate([decoys, shards({hard_decoy_shard: args.decoys}, "decoys")["decoys"]])
     install("landmarks", learn_landmarks(decoys, args.landmark_steps, draft))
-    held_out = shards(face_shard, range(1), "fine", "landmarks")
+    held_out = shards({face_shard: 1}, "fine", "landmarks")
     install("prior", lambda _: statistics(held_out, faces("shapes")["shapes"]))
 
 

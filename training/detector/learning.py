@@ -29,7 +29,7 @@ Loss = Callable[["LearningLayers"], tuple[torch.Tensor, ...]]
 class LearningLayers:
     """`Layers` that come into being on first use. Batch normalisation is folded into the weights on export.
 
-    Layers that `start` holds, as `export` gave them, begin as they were there, and a new residual one adds little.
+    Layers that `start` holds, as `export` gave them, begin as they were there.
     """
 
     arrays = torch
@@ -55,15 +55,12 @@ class LearningLayers:
         weights, bias = torch.randn(width, inputs) * (0.05 if linear else 1) / inputs**0.5, torch.zeros(width)
         norm = torch.nn.BatchNorm2d(width, momentum=0.02)
         if name in self.start:
-            known = torch.from_numpy(self.start[name].astype("f4")).T.reshape(width, size * size, -1)
-            weights = functional.pad(known, (0, images.shape[-1] - known.shape[-1])).reshape(width, inputs)
+            weights = torch.from_numpy(self.start[name].astype("f4")).T.contiguous()
             bias = torch.from_numpy(self.start[f"{name}_bias"].astype("f4"))
             if not linear:
                 out = _convolve(images, weights, size, stride).float()
                 norm.weight[:], norm.bias[:] = out.std((0, 2, 3)), out.mean((0, 2, 3)) + bias
                 weights = functional.normalize(weights)
-        elif self.start and name.endswith("residual"):
-            norm.weight[:] = 0.05
         self.weights[name] = weights.contiguous().requires_grad_()
         if linear:
             self.biases[name] = bias.requires_grad_()

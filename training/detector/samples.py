@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from facelab.core.detection.cloud import COARSE_SPACING, Cloud, surface_areas
+from facelab.core.detection.cloud import ALL_ROLLS, COARSE_SPACING, SIDEWAYS, Cloud, surface_areas
 from facelab.core.detection.network import POSE_POINTS, features, pose_network, trained
 from facelab.core.detection.search import alike, candidates, noses
 from facelab.core.detection.views import AVERAGE, face_part, fine_view, standard_frame
@@ -80,9 +80,29 @@ def face_shard(families: Families, rng: Rng) -> Shard:
     return {name: np.array(values) for name, values in rows.items()}
 
 
-def bump_shard(families: Families, rng: Rng) -> Shard:
+def turned_scans(families: Families, rng: Rng) -> Iterator[tuple[str, SimulatedScan]]:
+    """As `training_scans`, of depth cameras' frames of heads that are turned far: those that the search misses."""
+    while True:
+        head = random_head(families[int(rng.random() < 0.3)], rng)
+        for side in (-1, 1):
+            turn = {"yaw": side * rng.uniform(45, 90), "pitch": rng.normal(0, 13), "roll": rng.normal(0, 7)}
+            yield "depth-camera", scan_head(head, rng, "depth-camera", dressed=True, beard=rng.random() < 0.2, **turn)
+
+
+def turned_shard(families: Families, rng: Rng) -> Shard:
+    """The `coarse` views and `poses` of `face_shard`, of `turned_scans` as their files have them: upright."""
+    scans = (scan for _, scan in turned_scans(families, rng) if shows_face(scan))
+    examples = [_pose_examples(scan.mesh, standard_frame(scan.landmarks), rng, True) for scan in islice(scans, SHARD)]
+    return {name: np.concatenate([each[name] for each in examples]) for name in ("coarse", "poses")}
+
+
+def turned_bump_shard(families: Families, rng: Rng) -> Shard:
+    return bump_shard(families, rng, turned_scans(families, rng))
+
+
+def bump_shard(families: Families, rng: Rng, scans: Iterator[tuple[str, SimulatedScan]] | None = None) -> Shard:
     """The `spin_images` of bumps on scans with and without a face, and whether each `is_nose`."""
-    images, answers, scans = [], [], training_scans(families, rng)
+    images, answers, scans = [], [], scans or training_scans(families, rng)
     for number in range(SHARD):
         if number % 8:
             scan = next(scans)[1]
@@ -147,13 +167,16 @@ def random_slip(rng: Rng, amount: float) -> Transform:
     return Transform(turn, middle - scale * turn @ middle + rng.normal(0, 1.5 * amount, 3), scale)
 
 
-def _pose_examples(scan: Mesh, truth: Transform | None, rng: Rng) -> Shard:
+def _pose_examples(scan: Mesh, truth: Transform | None, rng: Rng, upright: bool = False) -> Shard:
     """Views as the search would try them and, for a face, as it would pass through on the way in."""
-    turn = Transform(any_rotation(rng))
+    turn = Transform() if upright else Transform(any_rotation(rng))
     size = np.exp(rng.uniform(-1.2, 0.7) if rng.random() < 0.1 else rng.uniform(-0.35, 0.25))
     scale = size * (1 if truth is None else truth.scale)
     cloud = Cloud.sample(scan.with_vertices(turn(scan.vertices)), surface_areas(scan), scale)
-    tried = cloud.facing([*islice(cloud.apart(cloud.bumps), 14), *rng.integers(len(cloud.centres), size=3)])
+    cubes = [*islice(cloud.apart(cloud.bumps), 14), *rng.integers(len(cloud.centres), size=3)]
+    if upright and truth:  # the nose of a profile is seldom among the highest bumps
+        cubes += np.argsort(np.linalg.norm(truth(cloud.centres / scale), axis=1))[:6:2].tolist()
+    tried = cloud.facing(cubes, np.concatenate([ALL_ROLLS[:1], SIDEWAYS]) if upright else ALL_ROLLS)
     frames = tried[rng.permutation(len(tried))[: 40 if truth is None else 16]]
     if truth is None:
         return {"coarse": cloud.views(frames).astype("f2"), "poses": np.full((len(frames), *POSE_POINTS.shape), np.nan)}

@@ -35,7 +35,7 @@ from training.matcher.people import any_expression, unmodelled, unusual_person
 CANDIDATES = Grid(left=-66, bottom=-84, spacing=3, rows=54, columns=45)
 SMOOTH_FIELDS = ((0.65, 22.0), (0.3, 9.0))  # mm high and mm wide: how real faces differ beyond any of these heads
 DEPTH_SHEAR = 0.025  # what a camera whose depths are 5% off does to a turned head
-HEADS, MAKEHUMAN_SHARE = 1200, 0.35
+HEADS, MAKEHUMAN_SHARE = 1200, 0.15  # more of MakeHuman fitted real heads worse
 SIZE_SPREAD = 0.06  # beside the adults' own, so that children are within reach
 
 
