@@ -19,7 +19,17 @@ from facelab.core.resources import resource
 from facelab.core.simulation.families import HELD_OUT_FEATURES, ICT, MakeHuman
 from facelab.core.simulation.shapes import Rng
 from training.detector.learning import bump_loss, landmark_loss, learn, pose_loss
-from training.detector.samples import MARGIN, Families, Shard, bump_shard, decoy_shard, face_shard, hard_decoy_shard, turned_bump_shard, turned_shard
+from training.detector.samples import (
+    MARGIN,
+    Families,
+    Shard,
+    bump_shard,
+    decoy_shard,
+    face_shard,
+    hard_decoy_shard,
+    turned_bump_shard,
+    turned_shard,
+)
 
 FINE_DATA = ("fine", "cover", "landmarks", "log_size", "sensor")
 Maker = Callable[[Families, Rng], Shard]

@@ -26,8 +26,8 @@ _ENLARGEMENTS = (1.08, 1.65, 0.8)  # that bring an adult, a baby and a giant wit
 _SCALE_LIMITS = (0.55, 2.4)  # of the average face over one that is known to be in mm
 
 # Tuned on the training scanner and on seed 1 of the benchmark's.
-_NO_NOSE, _CLEAR_NOSE = -6.0, -0.5  # log odds below which a bump is not tried: for a first face, and for another
-_HIGHEST_BUMPS, _BUMPS_A_ROUND = 24, 8
+_NO_NOSE, _CLEAR_NOSE = -8.0, -0.5  # log odds below which a bump is not tried: for a first face, and for another
+_HIGHEST_BUMPS, _BUMPS_A_ROUND = 24, 12
 _MOST_ROUNDS = 17
 _SURVIVORS = (6, 3, 2)  # hypotheses kept after each pass of the pose network
 _WORTH_FOLLOWING = (-4.0, -2.5, -1.0)  # and the log odds that they need

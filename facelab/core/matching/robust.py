@@ -85,6 +85,9 @@ class Robust(Method):
     def enrol(self, face: Face) -> Arrays:
         return enrolled(self.prepare(face))
 
+    def index(self, enrolled: Arrays) -> Arrays:
+        return {**enrolled, "likelihood": np.asfortranarray(enrolled["likelihood"])}  # it is read across the scans
+
     def compare(self, probe: Arrays, gallery: Arrays) -> Comparison:
         return self._compare(probe, gallery, None)
 

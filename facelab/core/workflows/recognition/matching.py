@@ -18,6 +18,7 @@ from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role, Run, RunInfo, ScanInfo
 from facelab.core.study.cache import code_version
 from facelab.core.study.study import Study
+from facelab.core.workers import Workers
 from facelab.core.workflows.annotation.detection import detect_missing
 from facelab.core.workflows.annotation.quality import cover_notes
 from facelab.core.workflows.enrolment import enrol
@@ -92,7 +93,7 @@ def match(
 
     def compare(probe_id: int) -> Comparison | str:
         try:
-            probe = study.scan(probe_id).prepared(method, given=probe_landmarks)
+            probe = study.scan(probe_id).prepared(method, given=probe_landmarks, workers=workers)
             comparison = checked(method.compare(probe, enrolled.index), len(columns))
         except FaceLabError as error:
             return str(error)
@@ -103,7 +104,9 @@ def match(
     scores, failures = np.full((len(probes), len(gallery)), np.nan), dict(enrolled.failures)
     fits: dict[str, np.ndarray] = {}
     expressions: tuple[str, ...] = ()
-    for row, outcome in enumerate(parallel_map(compare, probes, progress, "Matching")):
+    with Workers(len(probes) if method_name(method) == DEFAULT_METHOD else 0) as workers:
+        outcomes = list(parallel_map(compare, probes, progress, "Matching", threads=workers.threads))
+    for row, outcome in enumerate(outcomes):
         if isinstance(outcome, str):
             failures[probes[row]] = outcome
             continue
