@@ -13,8 +13,8 @@ _HIDDEN = 1.2
 # is shared among the points is our own judgement: less in a crease, more where the surface is flat.
 _OBSERVERS = {"eye_outer": 1.7, "nasion": 1.6, "chin": 2.0, "mouth": 1.4, "lip_lower": 1.4}
 _OBSERVER_ERRORS = np.array([next((mm for name, mm in _OBSERVERS.items() if name in label), 1.1) for label in MANUAL])
-# On smoothed scans two people's points were 3.5 mm apart, so each 2.5 mm from the truth: this much more, in quadrature.
-# The network's typical expected error tells such a scan from a sharp one.
+# Where smoothing or noise has closed the creases, people are about 2.5 mm out: this much more, in quadrature. The
+# network's typical expected error tells such a scan from a sharp one.
 _WITHOUT_CREASES = 2.1
 _SHARP, _SMOOTHED = 0.8, 1.3
 

@@ -25,10 +25,10 @@ from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, pos
 _GRID = Grid(left=-77.5, bottom=-102.5, spacing=1.25, rows=152, columns=125)
 _STEPS_PER_MM, _NO_DEPTH = 200, -(2**15)  # a packed probe's depths are 16-bit integers
 
-STOP_BELOW = -7.0
+STOP_BELOW = -4.0
 """The log likelihood ratio under which a pair is not fitted directly."""
 _SHORTLIST = 200  # the most pairs that a search fits directly, beside those wanted
-_TYPICAL_STRANGER, _NATS_PER_E = -20.0, 30.0  # the log likelihood ratio at distance 1, and its gain at 1 / e
+_PLAIN_STRANGER, _NATS_PER_E = -20.0, 30.0  # the log likelihood ratio at distance 1, and its gain at 1 / e
 _ODDS_OF_STRANGER = 50.0
 _WEAK = 5.0  # a log ratio that two good scans of one simulated person miss once or twice in a hundred times
 
@@ -203,9 +203,9 @@ def _depth_map(probe: Arrays) -> DepthMap:
 
 
 def _distances(log_ratios: np.ndarray | float) -> np.ndarray:
-    return np.exp((_TYPICAL_STRANGER - log_ratios) / _NATS_PER_E)
+    return np.exp((_PLAIN_STRANGER - log_ratios) / _NATS_PER_E)
 
 
 def log_ratios(distances: np.ndarray | Sequence[float]) -> np.ndarray:
     """The natural logs of the likelihood ratios that scores stand for: positive speaks for one person."""
-    return _TYPICAL_STRANGER - _NATS_PER_E * np.log(distances)
+    return _PLAIN_STRANGER - _NATS_PER_E * np.log(distances)
