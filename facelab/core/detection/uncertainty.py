@@ -4,9 +4,9 @@ import numpy as np
 
 from facelab.core.landmarks.labels import MANUAL
 
-# The true error over the expected one: on heads and a scanner that training left out, and on a real scan against a
-# person's landmarks. Hidden points get more, as covers differ from the simulated ones.
-_UNSEEN = 1.7
+# The true error over the expected one: the mean of the benchmark's three sets from a scanner that training left out.
+# Hidden points get more, as covers differ from the simulated ones.
+_UNSEEN = 1.4
 _HIDDEN = 1.2
 
 # Mm by which careful people miss one another on good, textured scans: 1.3 on average (Berends et al. 2024). How it
@@ -16,7 +16,7 @@ _OBSERVER_ERRORS = np.array([next((mm for name, mm in _OBSERVERS.items() if name
 # Where smoothing or noise has closed the creases, people are about 2.5 mm out: this much more, in quadrature. The
 # network's typical expected error tells such a scan from a sharp one.
 _WITHOUT_CREASES = 2.1
-_SHARP, _SMOOTHED = 0.8, 1.3
+_SHARP, _SMOOTHED = 0.8, 1.1  # of real heads as they were scanned, and through the simulated structured light
 
 
 def stated_uncertainty(errors: np.ndarray, shown: np.ndarray) -> np.ndarray:
