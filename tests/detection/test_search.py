@@ -145,6 +145,8 @@ def test_two_faces_are_both_found():
         (1.7, 1.0, ("mm", 1)),  # a baby whose proportions were misread
         (21.0, 0.58, ("cm", 10)),  # a baby in cm could also be a very large adult in inches
         (21.0, 1.05, ("in", 25.4)),
+        (0.74, 1.3, ("mm", 1)),  # a giant
+        (0.74, 1.0, ("arbitrary", 0.74)),
         (2.5, 1.0, ("arbitrary", 2.5)),
         (200.0, 0.6, ("arbitrary", 120)),
     ],

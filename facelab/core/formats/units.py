@@ -12,6 +12,7 @@ _WORDS |= dict.fromkeys(("micrometre", "micron", "µm", "μm"), "um")
 # Sizes of a face against the average adult's. The smallest is a share of what its proportions suggest, and leaves room
 # for a newborn whose proportions were taken for an adult's.
 _SMALLEST_FACE, _LARGEST_FACE = 0.54, 1.25
+_ABOVE_APPARENT = 1.15  # a face that also looks very large may be this much larger than it looks
 _CHILD = 0.8
 _HEAD_MM = 300
 
@@ -36,7 +37,8 @@ def units_from_face(scale: float, apparent_size: float = 1.0) -> tuple[str, floa
     the one nearest to that size if there are two.
     """
     sizes = {name: length / scale for name, length in MM_PER_UNIT.items()}
-    possible = [name for name, size in sizes.items() if _SMALLEST_FACE * apparent_size <= size <= _LARGEST_FACE]
+    largest = max(_LARGEST_FACE, _ABOVE_APPARENT * apparent_size)
+    possible = [name for name, size in sizes.items() if _SMALLEST_FACE * apparent_size <= size <= largest]
     if not possible:
         return ARBITRARY, scale * (apparent_size if apparent_size < _CHILD else 1)
     name = min(possible, key=lambda name: abs(np.log(sizes[name] / apparent_size)))
