@@ -30,7 +30,7 @@ STOP_BELOW = -4.0
 _SHORTLIST = 200  # the most pairs that a search fits directly, beside those wanted
 _PLAIN_STRANGER, _NATS_PER_E = -20.0, 30.0  # the log likelihood ratio at distance 1, and its gain at 1 / e
 _ODDS_OF_STRANGER = 50.0
-_WEAK = 5.0  # a log ratio that two good scans of one simulated person miss once or twice in a hundred times
+_WEAK = 4.0  # a log ratio that two good scans of one simulated person miss once or twice in a hundred times
 
 
 class Pairs(NamedTuple):
