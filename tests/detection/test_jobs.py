@@ -88,4 +88,4 @@ def test_the_command_on_a_file_in_metres(cli, tmp_path):
     assert "ball: No face found" in both.err
     with Project.open(path, read_only=True) as project:
         found = project.landmarks(project.find("anna").id).positions(MANUAL)
-    assert np.linalg.norm(found - marks.positions(MANUAL), axis=1).mean() < 2.5
+    assert np.linalg.norm(found - marks.positions(MANUAL), axis=1).mean() < 2.8

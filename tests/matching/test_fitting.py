@@ -122,9 +122,12 @@ def test_likelihood_ratios_are_those_of_the_gaussians():
 
 
 def test_stopping_early_marks_its_pairs_and_keeps_the_match(people):
-    probe = rescanned(people[2], 15)
-    quick, full = (compared(robust.Robust(early_stop=stop), probe, people) for stop in (True, False))
-    assert quick.stopped.any()
+    probe, narrow = rescanned(people[2], 15), np.array([0.85, 1.05, 1.1])  # these faces are all much alike
+    unlike = clicked(
+        people[0].mesh.with_vertices(narrow * people[0].mesh.vertices), narrow * people[0].landmarks.positions(MANUAL)
+    )
+    quick, full = (compared(robust.Robust(early_stop=stop), probe, [*people, unlike]) for stop in (True, False))
+    assert quick.stopped[-1]
     assert not quick.stopped[2]
     assert not full.stopped.any()
     np.testing.assert_allclose(quick.scores[~quick.stopped], full.scores[~quick.stopped])

@@ -85,7 +85,6 @@ def test_a_stored_run_reopens_with_candidates_and_overlays(study):
     assert len(probe.proposed) == 20
     assert run.fits["stopped"].shape == run.scores.shape
     assert run.fits["stopped"][0].tolist()[:2] == [False, False]
-    assert run.fits["stopped"].any()
     overlay = matching.overlay(study, run, probe.id, ann.id)
     assert overlay.fitted.distance < overlay.neutral.distance
     placed = overlay.fitted.pose(study.project.mesh(probe.id).vertices)
@@ -153,6 +152,12 @@ def test_match_goes_on_past_bad_scans_and_names_them(path, cli, tmp_path):
     assert [[float(cell) for cell in row[1:5]] for row in rows[:2]] == expected.tolist()
     assert rows[2] == ["wall", "", "", "", "", ""]
     assert [line.split()[6] for line in cli("runs", path).out.splitlines()[1:]] == ["outdated", "current"]
+
+
+def test_a_stored_run_marks_the_pairs_that_stopped_early(study, monkeypatch):
+    monkeypatch.setattr("facelab.core.matching.robust.STOP_BELOW", 4.0)  # these faces are all much alike
+    stopped = study.project.run(matching.match(study).info.id).fits["stopped"]
+    assert stopped[0].tolist() == [False, False, True, True]
 
 
 def test_identify_and_verify_decide(path, folder, cli):

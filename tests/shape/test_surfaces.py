@@ -19,13 +19,17 @@ def scratch(tmp_path_factory):
     return ScratchProject(tmp_path_factory.mktemp("scratch"))
 
 
-def test_a_swelling_on_a_real_scan_has_its_volume(scratch, shared):
+@pytest.fixture
+def james(scratch, shared):
     facelab.import_scans(scratch.project, shared / "data/real/james/james.obj")
     with Study.open(scratch.project, write=False) as study:
         scan = study.scan("james")
-        face = scan.mesh.with_vertices(scan.frame(scan.mesh.vertices))
-    mesh, truth = swollen(face, CHEEK, 4, 12)
-    found = facelab.compare(scratch.project, scratch.add(face), scratch.add(mesh)).measured
+        return scan.mesh.with_vertices(scan.frame(scan.mesh.vertices))
+
+
+def test_a_swelling_on_a_real_scan_has_its_volume(scratch, james):
+    mesh, truth = swollen(james, CHEEK, 4, 12)
+    found = facelab.compare(scratch.project, scratch.add(james), scratch.add(mesh)).measured
     assert (found.gained, found.lost) == (pytest.approx(truth, rel=0.05), pytest.approx(0, abs=30))
 
 
@@ -43,10 +47,17 @@ def test_gain_and_loss_are_told_apart_by_region_and_noise_alone_has_neither(scra
     assert noise.gained + noise.lost < 100
 
 
-def test_a_swelling_in_the_region_aligned_on_makes_no_loss_elsewhere(scratch):
-    mesh, truth = swollen(FACE, (0, 60), 4, 11)
-    found = facelab.compare(scratch.project, scratch.add(FACE), scratch.add(mesh)).measured
+def test_a_swelling_in_the_region_aligned_on_makes_no_loss_elsewhere(scratch, james):
+    mesh, truth = swollen(james, (0, 50), 4, 11)
+    found = facelab.compare(scratch.project, scratch.add(james), scratch.add(mesh)).measured
     assert (found.gained, found.lost) == (pytest.approx(truth, rel=0.1), pytest.approx(0, abs=50))
+
+
+def test_a_swelling_that_is_taken_for_hair_is_not_left_out_in_silence(scratch):
+    mesh, truth = swollen(FACE, (0, 50), 4, 11)
+    found = facelab.compare(scratch.project, scratch.add(FACE), scratch.add(mesh))
+    noted = any("taken for hair or a cover" in note for note in found.notes)
+    assert noted != (found.measured.gained == pytest.approx(truth, rel=0.1))
 
 
 def test_neither_a_hole_nor_something_before_the_face_has_a_volume(scratch):

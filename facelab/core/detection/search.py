@@ -32,7 +32,7 @@ _MOST_ROUNDS = 17
 _SURVIVORS = (6, 3, 2)  # hypotheses kept after each pass of the pose network
 _WORTH_FOLLOWING = (-4.0, -2.5, -1.0)  # and the log odds that they need
 _BEHIND_BEST = 3.0  # log odds
-_LIKELY = 7.0  # log odds that make a face if nothing better turns up
+_LIKELY = 8.0  # log odds that make a face if nothing better turns up
 _CERTAIN = 10.0  # and that end the search
 _HEAD_CENTRE, _HEAD_RADIUS = np.array([0, 0, -100.0]), 150.0  # in the face frame: no second face lies within
 

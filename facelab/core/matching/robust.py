@@ -101,8 +101,10 @@ class Robust(Method):
 
     def rules_out(self, scores: np.ndarray, good: bool) -> bool:
         ratios = log_ratios(scores)
+        # Where everybody is alike, a true pair scores higher still.
+        weak = _WEAK + (float(np.clip(np.median(ratios), 0, _WEAK / 2)) if len(ratios) > 2 else 0)
         # The mean of the likelihood ratios is that of the probe being any one of these people.
-        return bool(np.exp(ratios).mean() < 1 / _ODDS_OF_STRANGER or (good and ratios.max() < _WEAK))
+        return bool(np.exp(ratios).mean() < 1 / _ODDS_OF_STRANGER or (good and ratios.max() < weak))
 
     def pairs(self, probe: Arrays, gallery: Arrays) -> Pairs:
         """Every pair by the two scans' fits of the face model, with none yet fitted directly."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from facelab.core.detection.quality import Quality
 from facelab.core.errors import FaceLabError
 from facelab.core.formats.scans import write_scan
 from facelab.core.formats.tables import write_table
@@ -23,7 +24,7 @@ from facelab.core.matching.protocol import Face
 from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
-from facelab.core.shape.fields import widened
+from facelab.core.shape.fields import built_in_regions, template_areas, widened
 from facelab.core.shape.superimposition import DEFAULT_REGION, PATCH_RADIUS, REGIONS, Region, superimpose
 from facelab.core.shape.volumes import Columns, RegionChange, SurfaceChange
 from facelab.core.study.scan import Scan
@@ -43,6 +44,7 @@ _RAY_BLOCKS = 8
 _MOST_SUMMED = 100_000  # vertices; the figures of a denser scan come from a sample
 _CELL = 0.8  # mm to which a very dense scan is thinned
 _BETWEEN_VERTICES = 3.0  # mm about each vertex of a painted region, which join up into one patch
+_NOTED_COVER = 150.0  # mm²
 _ROUND_COVERS = 5.0  # mm in which a scanner may have run a hand or hair into the skin
 _LOOSE = 0.6  # mm RMS in the region aligned on, besides noise, beyond which it did not hold
 _LEAST_COVERED = 0.9  # of the region, below which its volumes get a note
@@ -200,6 +202,11 @@ def compare(
     if scale is None:
         notes += [f"{infos[1].name} was scaled to the size of {infos[0].name}, so a difference in size does not show."]
     notes += [f"{info.name}: {each.problem}" for info, each in zip(infos, (fit, other_fit), strict=True) if each.poor]
+    notes += [
+        f"{scan.name}: {area / 100:.0f} cm² of the face were taken for hair or a cover, and are left out of the volumes."
+        for scan, each in zip(scans, (fit, other_fit), strict=True)
+        if (area := template_areas() @ (_covered(scan.quality, each) & built_in_regions()[FACE])) > _NOTED_COVER
+    ]
     if aligned and settings.region != FACE and aligned.rms > _LOOSE + 1.5 * (reference.noise + other.noise):
         notes += [
             f"The scans differ by {aligned.rms:.1f} mm RMS where they were aligned. Try skin that has not changed."
@@ -250,8 +257,12 @@ def _prepared(scan: Scan) -> tuple[Face, TemplateFit, np.ndarray]:
         face = Face(thin(scan.mesh, _CELL), scan.completed_landmarks, scan.info.sized, quality=scan.quality)
         _ = face.depth  # made here, beside the other scan's
         fit = scan.template
-    covered = ~fit.seen & (face.quality.not_skin(fit.vertices) > 0.5 if face.quality else False)
-    return face, fit, fit.seen & ~widened(covered, _ROUND_COVERS / 2.5)
+    return face, fit, fit.seen & ~widened(_covered(face.quality, fit), _ROUND_COVERS / 2.5)
+
+
+def _covered(quality: Quality | None, fit: TemplateFit) -> np.ndarray:
+    """(n,) the template's vertices that lie behind something."""
+    return ~fit.seen & (quality.not_skin(fit.vertices) > 0.5 if quality else False)
 
 
 def _region(study: Study, settings: Settings, reference: Face, fit: TemplateFit) -> Region:
