@@ -1,6 +1,5 @@
 """What the standalone bundle runs."""
 
-import multiprocessing
 import os
 
 from platformdirs import user_cache_path
@@ -10,5 +9,4 @@ os.environ.setdefault("NUMBA_CACHE_DIR", str(user_cache_path("FaceLab", appautho
 
 from facelab.cli import main
 
-multiprocessing.freeze_support()
 main()

@@ -13,7 +13,6 @@ import typer
 from facelab.cli.console import note
 from facelab.core import compiled
 from facelab.core.errors import FaceLabError
-from facelab.core.workers import allow_workers
 
 AREAS = (
     "project",
@@ -73,7 +72,6 @@ def main(arguments: list[str] | None = None) -> None:
         arguments = sys.argv[1:]
         gc.set_threshold(10_000, 20)
         atexit.register(gc.freeze)
-        allow_workers()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output on Windows would otherwise be in a code page that lacks most names' letters.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")

@@ -34,25 +34,19 @@ def _blas() -> ThreadpoolController:
 
 
 def parallel_map(
-    work: Callable[[Item], Result],
-    items: Sequence[Item],
-    progress: Progress = silent,
-    stage: str = "",
-    *,
-    ahead: int = 0,
-    threads: int = 0,
+    work: Callable[[Item], Result], items: Sequence[Item], progress: Progress = silent, stage: str = "", ahead: int = 0
 ) -> Iterator[Result]:
     """`work` on each item, in order. It runs on threads, so its hot loops must release the GIL.
 
     Only a few items run ahead of the consumer, which bounds memory and makes cancelling quick. A consumer that pauses,
-    as to save, asks for more with `ahead`. There are as many `threads` as cores, unless given.
+    as to save, asks for more with `ahead`.
     """
     if threading.current_thread().name.startswith(_WORKER):  # the batch around this one has the cores already
         yield from map(work, items)
         return
     if not items:
         return
-    workers = threads or core_count()
+    workers = core_count()
     waiting = iter(items)
     running: deque[Future[Result]] = deque()
     # BLAS's own threads would fight ours for the same cores.

@@ -41,10 +41,7 @@ class NamedFileError(BadFileError):
     """Its message starts with the file's name."""
 
     def __init__(self, path: Path, cause: str) -> None:
-        super().__init__(path, cause)  # as they were given, so that it can come back from a worker process
-
-    def __str__(self) -> str:
-        return f"{self.args[0].name}: {self.args[1]}"
+        super().__init__(f"{path.name}: {cause}")
 
 
 @contextmanager

@@ -24,7 +24,6 @@ from facelab.core.resources import resource
 
 Value = TypeVar("Value")
 Arrays = Mapping[str, np.ndarray]
-Packed = dict[CacheSlot, bytes]
 
 _KEPT_SCANS, _KEPT_TRIANGLES = 6, 4_500_000  # in memory: the scan on show, its neighbours, and those being worked on
 # Results are saved in batches, as each save waits for the disk. A reader must reopen the file, so it waits longer.
@@ -57,14 +56,14 @@ class Cache:
     """Safe to use from several threads. Storing in the project is a courtesy: it never fails or waits for a lock.
 
     With `borrows_lock`, a read-only project is opened for writing just while results are stored, if nobody else has it.
-    Without a project, nothing is stored, except in the dictionary of packed results that a worker was `lent`.
+    Without a project, nothing is stored.
     """
 
-    def __init__(self, project: Project | None, *, borrows_lock: bool = False, lent: Packed | None = None) -> None:
-        self._project, self._borrows_lock, self._lent = project, borrows_lock, lent
+    def __init__(self, project: Project | None, *, borrows_lock: bool = False) -> None:
+        self._project, self._borrows_lock = project, borrows_lock
         self._lock = threading.Lock()
         self._held: OrderedDict[int, _Held] = OrderedDict()
-        self._unsaved: Packed = {}
+        self._unsaved: dict[CacheSlot, bytes] = {}
         self._unsaved_bytes, self._unsaved_since = 0, 0.0
         self._made_among: set[int] = set()  # the project's scans when the first unsaved result was made
 
@@ -92,27 +91,18 @@ class Cache:
 
     def find(self, slot: CacheSlot, inputs: object) -> dict[str, np.ndarray] | None:
         """The arrays that were `put` there with these inputs. Damaged ones count as none."""
-        packed = self.packed(slot)
-        return unpack_arrays(digest(code_version(), inputs), packed) if packed else None
-
-    def packed(self, slot: CacheSlot) -> bytes:
-        """What is in a slot, whatever its inputs; empty if nothing."""
         if self._project is None:
-            return (self._lent or {}).get(slot, b"")
+            return None
         with suppress(ProjectError):
-            return self._unsaved.get(slot) or self._project.cached(slot)
-        return b""
+            if packed := self._unsaved.get(slot) or self._project.cached(slot):
+                return unpack_arrays(digest(code_version(), inputs), packed)
+        return None
 
     def put(self, slot: CacheSlot, inputs: object, arrays: Arrays) -> None:
         """Keeps arrays in place of the last in that slot."""
-        if self._project is not None or self._lent is not None:
-            self.put_packed(slot, pack_arrays(digest(code_version(), inputs), arrays))
-
-    def put_packed(self, slot: CacheSlot, packed: bytes) -> None:
         if self._project is None:
-            if self._lent is not None:
-                self._lent[slot] = packed
             return
+        packed = pack_arrays(digest(code_version(), inputs), arrays)
         with self._lock:
             if not self._unsaved:
                 self._unsaved_since, self._made_among = time.monotonic(), {scan.id for scan in self._project.scans}

@@ -18,9 +18,8 @@ from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 from facelab.core.project.records import ScanInfo
 from facelab.core.project.store import Project
-from facelab.core.study.cache import Arrays, Cache, Packed
+from facelab.core.study.cache import Arrays, Cache
 from facelab.core.study.edits import Changes
-from facelab.core.workers import NO_WORKERS, Workers
 
 if TYPE_CHECKING:  # algorithms are imported where they are used: most jobs need few of them, and so start sooner
     from facelab.core.detection.face import FoundFace
@@ -34,8 +33,6 @@ if TYPE_CHECKING:  # algorithms are imported where they are used: most jobs need
     from facelab.core.template.fit import TemplateFit
 
 Value = TypeVar("Value")
-
-_MOST_TRIANGLES_SENT = 250_000  # to a worker: a larger mesh takes long to send, and hardly needs the GIL
 
 
 class Scan:
@@ -304,25 +301,12 @@ class Scan:
         )
         return f"{info.surface_key} {info.sized} {landmarks}"
 
-    def prepared(
-        self, method: "Method", *, given: bool = True, keep: bool = False, workers: Workers = NO_WORKERS
-    ) -> Any:
-        """What `method.prepare` makes of the scan as a probe. With `keep`, stored if the method `packs_probes`.
-
-        With `workers` the method gets no colours, and must be one that they can import.
-        """
+    def prepared(self, method: "Method", *, given: bool = True, keep: bool = False) -> Any:
+        """What `method.prepare` makes of the scan as a probe. With `keep`, stored if the method `packs_probes`."""
         slot, inputs = ("probe", self.id), (type(method).__qualname__, method.settings, self.face_key(given=given))
         if method.packs_probes and (arrays := self._cache.find(slot, inputs)) is not None:
             return arrays
-        if workers.count and self.info.triangles < _MOST_TRIANGLES_SENT:
-            landmarks = self.landmarks if self.info.settled else LandmarkSet()
-            names = "face", "quality", ("guided" if given else "searched") if self.info.settled else "detected"
-            lent = {(name, self.id): self._cache.packed((name, self.id)) for name in names}
-            probe, made = workers.run(_prepare_copy, method, given, self.info, self.mesh, landmarks, lent)
-            for each, packed in made.items() - lent.items():
-                self._cache.put_packed(each, packed)
-        else:
-            probe = method.prepare(self.face(given=given))
+        probe = method.prepare(self.face(given=given))
         if keep and method.packs_probes:
             self._cache.put(slot, inputs, probe)
         return probe
@@ -372,15 +356,6 @@ class UnstoredScan(Scan):
     @property
     def landmarks(self) -> LandmarkSet:
         return self._landmarks
-
-
-def _prepare_copy(
-    method: "Method", given: bool, info: ScanInfo, mesh: Mesh, landmarks: LandmarkSet, lent: Packed
-) -> tuple[Any, Packed]:
-    """In a worker: the probe, and the cached results that it was `lent` with those that it has added."""
-    scan = UnstoredScan(info, mesh, landmarks=landmarks)
-    scan._cache = Cache(None, lent=(made := dict(lent)))
-    return method.prepare(scan.face(given=given)), made
 
 
 def _as_arrays(points: dict[str, Landmark]) -> Arrays:

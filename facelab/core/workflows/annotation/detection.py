@@ -10,7 +10,6 @@ from facelab.core.matching.methods import DEFAULT_METHOD, make_method
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role, ScanInfo
 from facelab.core.study.study import Study
-from facelab.core.workers import Workers
 from facelab.core.workflows.annotation.proposals import Proposer, proposed_labels
 from facelab.core.workflows.batch import Batch
 from facelab.core.workflows.enrolment import enrol
@@ -52,13 +51,14 @@ def detect(
 
     def work(info: ScanInfo) -> tuple[dict[str, Landmark], str] | FaceLabError:
         scan, rater = study.scan(info.id), (info.observer, info.sitting)
-        if method and info.role == Role.PROBE:  # first, since a worker then detects the 20 landmarks too
-            with suppress(FaceLabError):  # it fails again, by name, when it is matched
-                scan.prepared(method, keep=True, workers=workers)
         try:
-            return proposers[rater](scan, project.landmarks(info.id, *rater)) if wanted(info) else ({}, "")
+            found = proposers[rater](scan, project.landmarks(info.id, *rater)) if wanted(info) else ({}, "")
         except FaceLabError as error:
             return error
+        if method and info.role == Role.PROBE:
+            with suppress(FaceLabError):  # it fails again, by name, when it is matched
+                scan.prepared(method, keep=True)
+        return found
 
     def save() -> None:
         with project.transaction():
@@ -82,16 +82,14 @@ def detect(
         batch.notes.append(f"Place these on one scan, and they will be proposed on the others: {', '.join(unknown)}.")
     unsaved: list[tuple[ScanInfo, dict[str, Landmark]]] = []
     try:
-        with Workers(len(study.in_role(Role.PROBE)) if method else 0) as workers:
-            outcomes = parallel_map(work, scans, progress, "Detecting landmarks", threads=workers.threads)
-            for info, outcome in zip(scans, outcomes, strict=True):
-                if isinstance(outcome, FaceLabError):
-                    batch.failures.append(f"{info.name}: {outcome}")
-                elif not wanted(info).isdisjoint(outcome[0]):
-                    unsaved.append((info, outcome[0]))
-                    batch.notes.extend([f"{info.name}: {outcome[1]}"] * bool(outcome[1]))
-                if len(unsaved) >= _SCANS_PER_SAVE:
-                    save()
+        for info, outcome in zip(scans, parallel_map(work, scans, progress, "Detecting landmarks"), strict=True):
+            if isinstance(outcome, FaceLabError):
+                batch.failures.append(f"{info.name}: {outcome}")
+            elif not wanted(info).isdisjoint(outcome[0]):
+                unsaved.append((info, outcome[0]))
+                batch.notes.extend([f"{info.name}: {outcome[1]}"] * bool(outcome[1]))
+            if len(unsaved) >= _SCANS_PER_SAVE:
+                save()
     finally:
         if unsaved:
             save()

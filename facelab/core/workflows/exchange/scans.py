@@ -33,7 +33,6 @@ from facelab.core.project.records import Role, ScanInfo
 from facelab.core.study.outputs import content, fingerprints, origin
 from facelab.core.study.scan import UnstoredScan
 from facelab.core.study.study import Study
-from facelab.core.workers import Workers
 from facelab.core.workflows.annotation.quality import enrolment_notes
 from facelab.core.workflows.batch import Batch
 from facelab.core.workflows.exchange.faces import Search, choose_face, framed, search, search_scan
@@ -108,7 +107,7 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Import
             if info := known.find(entry, inputs):
                 prepared = _prepare_again(study, info, entry, read, vocabulary)
             else:
-                prepared = _prepare(entry, names[entry.path], read, vocabulary, workers)
+                prepared = _prepare(entry, names[entry.path], read, vocabulary)
             prepared.inputs = inputs + fingerprints(
                 *(prepared.scan.companions if prepared.scan else ()), entry.landmarks
             )
@@ -136,19 +135,20 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Import
         waiting.clear()
 
     study.outputs.protect(fingerprints(*plan.inputs))
-    saved_at, ahead = time.monotonic(), _ahead(plan.entries)
-    # Large files are slow to pass between processes, and hardly need the GIL.
-    with Workers(len(plan.entries) if ahead > 2 else 0) as workers:
-        for outcome in parallel_map(prepare, plan.entries, progress, "Importing", ahead=ahead, threads=workers.threads):
-            if isinstance(outcome, str):
-                batch.failures.append(outcome)
-                continue
-            waiting.append(outcome)
-            triangles = sum(len(each.scan.mesh.faces) for each in waiting if each.scan)
-            late = time.monotonic() > saved_at + _SECONDS_A_SAVE
-            if triangles > _TRIANGLES_A_SAVE or len(waiting) >= _SCANS_A_SAVE or late:
-                save()
-                saved_at = time.monotonic()
+    saved_at = time.monotonic()
+    for outcome in parallel_map(prepare, plan.entries, progress, "Importing", _ahead(plan.entries)):
+        if isinstance(outcome, str):
+            batch.failures.append(outcome)
+            continue
+        waiting.append(outcome)
+        triangles = sum(len(each.scan.mesh.faces) for each in waiting if each.scan)
+        if (
+            triangles > _TRIANGLES_A_SAVE
+            or len(waiting) >= _SCANS_A_SAVE
+            or time.monotonic() > saved_at + _SECONDS_A_SAVE
+        ):
+            save()
+            saved_at = time.monotonic()
     if waiting:
         save()
     batch.notes.extend(enrolment_notes(study, batch.done))
@@ -214,15 +214,10 @@ def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
     return replace(info, subject=subject, expression=expression, role=Role(role), attributes=attributes)
 
 
-def _read(entry: Entry) -> tuple[ScanFile, ScanInfo, Search]:
-    scan = read_scan(entry.path, entry.calibration)
-    info, found = _describe(entry.path, scan, entry.label("units"), entry.face)
-    return scan, replace(info, geometry_key=scan.mesh.key), found  # hashed here, not while saving
-
-
-def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary, workers: Workers) -> _Prepared:
-    scan, info, found = workers.run(_read, entry)
-    info, units = _labelled(replace(info, name=name), entry), entry.label("units")
+def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
+    scan, units = read_scan(entry.path, entry.calibration), entry.label("units")
+    info, found = _describe(entry.path, scan, units, entry.face)
+    info = _labelled(replace(info, name=name, geometry_key=scan.mesh.key), entry)  # hashed here, not while saving
     placements, notes = _landmarks(entry, info, scan.mesh, read, vocabulary), list(scan.notes)
     # Landmarks that are laid out like a face know better where it is.
     if placements and (by_landmarks := fits_a_face(placements[0].landmarks)):

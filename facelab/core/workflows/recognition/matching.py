@@ -18,7 +18,6 @@ from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role, Run, RunInfo, ScanInfo
 from facelab.core.study.cache import code_version
 from facelab.core.study.study import Study
-from facelab.core.workers import Workers
 from facelab.core.workflows.annotation.detection import detect_missing
 from facelab.core.workflows.annotation.quality import cover_notes
 from facelab.core.workflows.enrolment import enrol
@@ -93,7 +92,7 @@ def match(
 
     def compare(probe_id: int) -> Comparison | str:
         try:
-            probe = study.scan(probe_id).prepared(method, given=probe_landmarks, workers=workers)
+            probe = study.scan(probe_id).prepared(method, given=probe_landmarks)
             comparison = checked(method.compare(probe, enrolled.index), len(columns))
         except FaceLabError as error:
             return str(error)
@@ -104,9 +103,7 @@ def match(
     scores, failures = np.full((len(probes), len(gallery)), np.nan), dict(enrolled.failures)
     fits: dict[str, np.ndarray] = {}
     expressions: tuple[str, ...] = ()
-    with Workers(len(probes) if method_name(method) == DEFAULT_METHOD else 0) as workers:
-        outcomes = list(parallel_map(compare, probes, progress, "Matching", threads=workers.threads))
-    for row, outcome in enumerate(outcomes):
+    for row, outcome in enumerate(parallel_map(compare, probes, progress, "Matching")):
         if isinstance(outcome, str):
             failures[probes[row]] = outcome
             continue
