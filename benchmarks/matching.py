@@ -7,6 +7,7 @@ poor    robust on the sets of make_poor_scans.py; with --makehuman anny/data, on
 own     robust on --sets FOLDER ..., each with an unlabelled.csv; scans named NAME_f0, NAME_f1 ... are fused
 paper   lu-jain against rigid, with the gallery's and controls' true landmarks
 speed   the commands, from files to scores, against small_gicp's fits alone (the `benchmark` extra)
+noisy   importing depth-camera frames with hair and shoulders, against clean scans with as many points
 crowd   a gallery of 5,000: accuracy, the shortlist, and a cold start (it needs 8 GB of disk)
 
 With --work the sets and their projects are kept, and used again by the next run.
@@ -126,6 +127,12 @@ class Benchmarks:
             subprocess.run([*script, *arguments], check=True, stdout=sys.stderr)
         return folder
 
+    def poor_scans(self, kind: str, name: str, family: Family) -> Path:
+        folder = self.folder / f"{kind}-{name}-{self.options.seed}-{self.options.people}"
+        if not (folder / "unlabelled.csv").exists():
+            write_set(folder, kind, family, self.options.seed, self.options.people, 30)
+        return folder
+
     def study(self, scans: Path, manifest: str = "unlabelled") -> Study:
         """The set imported, with the frames of each capture fused."""
         study = Study.open(self.folder / f"{scans.name}-{manifest}.h5", write=True, create=True)
@@ -155,10 +162,7 @@ class Benchmarks:
             families["MakeHuman"] = MakeHuman.load(self.options.makehuman)
         for name, family in families.items():
             for kind in self.options.kinds:
-                folder = self.folder / f"{kind}-{name}-{self.options.seed}-{self.options.people}"
-                if not (folder / "unlabelled.csv").exists():
-                    write_set(folder, kind, family, self.options.seed, self.options.people, 30)
-                with self.study(folder) as study:
+                with self.study(self.poor_scans(kind, name, family)) as study:
                     show_accuracy(f"{kind}, {name}", study)
 
     def own(self) -> None:
@@ -190,6 +194,25 @@ class Benchmarks:
         show("  times faster", peer / (importing + matching), "2")
         show("facelab match after detect, s", after_detect)
         show("  times faster", peer / after_detect, "10")
+
+    def noisy(self) -> None:
+        """Each frame is paired with the clean scan whose file is nearest in size, if that is within a tenth."""
+        folders = self.poor_scans("depth-camera", "ICT", ICT.load(self.options.model)), self.scans("frontal")
+        frames, clean = ({file: file.stat().st_size for file in sorted(each.glob("scans/*"))} for each in folders)
+        pairs, path = [], self.folder / "speed.h5"
+        for frame, size in frames.items():
+            gaps = {file: abs(other - size) for file, other in clean.items()}
+            if gaps[nearest := min(gaps, key=gaps.__getitem__)] < size / 10:
+                pairs.append((frame, nearest))
+                del clean[nearest]
+
+        def importing(files: tuple[Path, ...]) -> float:
+            path.unlink(missing_ok=True)
+            return command("import", path, *files)[0]
+
+        slow, quick = (min(importing(files) for _ in range(3)) for files in zip(*pairs, strict=True))
+        show(f"facelab import of {len(pairs)} depth frames, and of as many clean scans, s", f"{slow:.2f}, {quick:.2f}")
+        show("  times slower", slow / quick, "at most 2")
 
     def crowd(self) -> None:
         size, method = self.options.crowd, Robust()
@@ -231,7 +254,7 @@ def small_gicp_time(study: Study) -> float:
 
 
 def main() -> None:
-    parts = ("clean", "poor", "own", "paper", "speed", "crowd")
+    parts = ("clean", "poor", "own", "paper", "speed", "noisy", "crowd")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

@@ -50,7 +50,7 @@ class Menus:
     def __init__(self, workspace: "AnnotateWorkspace") -> None:
         self._workspace = workspace
         self.toolbar = QToolBar()
-        self.toolbar.setStyleSheet("QToolBar { spacing: 0 } QToolButton { padding: 3px 1px }")
+        self.toolbar.setStyleSheet("QToolBar { spacing: 0 } QToolButton { padding: 3px 0 }")
         self.shading = QComboBox()
         self.shading.setToolTip(tooltip("Shading (T). With the movable light, Ctrl+drag moves it."))
         self._moving(workspace.menu.addMenu("Go to"))
