@@ -123,9 +123,7 @@ def measure(name: str, cases: Iterable[Case]) -> None:
         f"  uncertainty {stated.mean():.2f} mm; {np.mean(errors < 2 * stated):.1%} of errors within twice it", end="; "
     )
     print(f"correlation {np.corrcoef(stated, errors)[0, 1]:.2f}")
-    print(
-        f"  the error is {errors.mean() / expected.mean():.2f} times the {expected.mean():.2f} mm that the network expects"
-    )
+    print(f"  {errors.mean() / expected.mean():.2f} times the {expected.mean():.2f} mm that the network expects")
     if covers and (tally := np.sum(covers, 0))[2:].any():
         print(
             f"  marked as not skin: {tally[3] / tally[2:].sum():.1%} of that, {tally[1] / tally[:2].sum():.1%} of skin"

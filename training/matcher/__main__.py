@@ -1,9 +1,9 @@
 """Rebuild resources/matcher.npz: python -m training.matcher ict_face_model.npz anny/data
 
 The face model is learned from ICT-FaceKit's heads and MakeHuman's. Real faces are of neither family, so the score must
-trust a model only as far as it holds for heads that it has not seen. It is therefore calibrated on the demo's faces too,
-and on MakeHuman's as matched by a second model, learned without them. The scans go through the detector, so calibrate
-again after training that.
+trust a model only as far as it holds for heads that it has not seen. It is therefore calibrated on the demo's faces
+too, and on MakeHuman's as matched by a second model, learned without them. The scans go through the detector, so
+calibrate again after training that.
 """
 
 import argparse

@@ -83,8 +83,8 @@ def _coefficients(
     """(terms, conditions), with the `prior` log odds of one person taken out.
 
     The slopes are learned within the `cohorts` (n, c): what all of a population share, such as detail that the model
-    lacks, would else count against a pair. Detail and difference have one slope each, as their others did not carry over
-    between cohorts.
+    lacks, would else count against a pair. Detail and difference have one slope each, as their others did not carry
+    over between cohorts.
     """
     free = np.ones((terms.shape[1], conditions.shape[1]), bool)
     free[[TERMS.index("difference"), TERMS.index("detail")], 1:] = False

@@ -203,7 +203,7 @@ def compare(
         notes += [f"{infos[1].name} was scaled to the size of {infos[0].name}, so a difference in size does not show."]
     notes += [f"{info.name}: {each.problem}" for info, each in zip(infos, (fit, other_fit), strict=True) if each.poor]
     notes += [
-        f"{scan.name}: {area / 100:.0f} cm² of the face were taken for hair or a cover, and are left out of the volumes."
+        f"{scan.name}: {area / 100:.0f} cm² were taken for hair or a cover, and are left out of the volumes."
         for scan, each in zip(scans, (fit, other_fit), strict=True)
         if (area := template_areas() @ (_covered(scan.quality, each) & built_in_regions()[FACE])) > _NOTED_COVER
     ]
