@@ -2,6 +2,7 @@
 
 import compileall
 import io
+import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -52,6 +53,8 @@ def compile_ahead() -> None:
             progress("Compiling", done, len(REHEARSAL))
             with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
                 run(line.split(), standalone_mode=False)
-    compileall.compile_dir(Path(__file__).parents[1], quiet=2)  # for a Python that was told to write no bytecode itself
+    # For a Python that was told to write no bytecode itself. A bundle has its own, and a signed one must not change.
+    if not getattr(sys, "frozen", False):
+        compileall.compile_dir(Path(__file__).parents[1], quiet=2)
     compiled.mark_all_compiled()
     print("Compiled.")
