@@ -5,7 +5,7 @@ import numpy as np
 from facelab.core.compiled import compiled
 from facelab.core.detection.face import FoundFace, read_face
 from facelab.core.detection.prior import combine
-from facelab.core.detection.quality import measure_quality
+from facelab.core.detection.quality import NOISY_MM, measure_quality
 from facelab.core.detection.search import find_face
 from facelab.core.detection.uncertainty import stated_uncertainty
 from facelab.core.detection.views import AVERAGE, pixel_values, standard_frame
@@ -21,7 +21,7 @@ _TOUCHING = 1.5  # a point this near to the surface is on it, even at an edge of
 _REACH = 8.0  # no point is moved further than this to the surface
 _LAYER = 12.0  # a surface further than this before or behind a point is another one, seen through a hole
 _CLEAN = 1.0  # of mean expected error, below which a scan's noise need not be measured
-_NOISY, _MOST_SLACK = 0.6, 1.0  # of noise from which a point may stay off the surface, and how far at most
+_MOST_SLACK = 1.0  # that a point may stay off the surface of a noisy scan
 _SLICES = 256
 
 
@@ -81,7 +81,7 @@ def _onto_skin(mesh: Mesh, face: FoundFace, points: np.ndarray) -> tuple[np.ndar
     shown = np.where(covered, behind_cover, touching | ((np.abs(in_front) < _LAYER) & (distances < _REACH)))
     # A noisy surface is rougher than the skin, and a point within its roughness is nearer the truth where it is.
     noise = measure_quality(mesh, face).noise_mm if face.errors.mean() > _CLEAN else 0.0
-    slack = min(noise, _MOST_SLACK) if noise > _NOISY else 0.0
+    slack = min(noise, _MOST_SLACK) if noise > NOISY_MM else 0.0
     share = shown * np.maximum(1 - slack / np.maximum(hits.distances, 1e-9), 0)
     return points + share[:, None] * (hits.points - points), shown
 

@@ -20,7 +20,7 @@ class SurfaceDistance:
     def __init__(self, locator: SurfaceLocator, frame: Transform) -> None:
         self._locator, mesh = locator, locator.mesh
         self._on_edge = _on_edge(mesh.faces, len(mesh.vertices))
-        seen = rasterize(frame(mesh.vertices), mesh.faces, (-60, -70), 4.0, (35, 31))[1]
+        seen = rasterize(mesh.vertices, mesh.faces, (-60, -70), 4.0, (35, 31), frame)[1]
         facing = mesh.shading_normals[mesh.faces[seen[seen >= 0]]] @ frame.rotation[2]
         self._outward = -1.0 if facing.sum() < 0 else 1.0
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from facelab.core.detection.quality import Quality
 from facelab.core.errors import FaceLabError
 from facelab.core.formats.scans import write_scan
 from facelab.core.formats.tables import write_table
@@ -168,7 +167,7 @@ def compare(
     over, mask = find_region(study, (settings := settings or Settings()).over)
     scans = study.scan(reference_id), study.scan(other_id)
     infos = scans[0].info, scans[1].info
-    (reference, fit, shown), (other, other_fit, also_shown) = parallel_map(
+    (reference, fit, covered), (other, other_fit, also_covered) = parallel_map(
         _prepared, scans, progress, "Reading the scans"
     )
     scale, whole = _common_scale(*infos), scans[1].mesh
@@ -177,9 +176,10 @@ def compare(
         other = Face(other.mesh.with_vertices(resize(other.mesh.vertices)), other.landmarks.scaled(resize.scale), False)
         whole = whole.with_vertices(resize(whole.vertices))
     region = _region(study, settings, reference, fit)
+    shown = fit.seen & other_fit.seen & ~_round_about(covered) & ~_round_about(also_covered)
     jobs: list[Callable[[], Any]] = [
         lambda: SurfaceDistance(SurfaceLocator(whole), other.frame),
-        lambda: Columns(fit, partial(_heights, _distance_to(reference), Transform()), shown & also_shown),
+        lambda: Columns(fit, partial(_heights, _distance_to(reference), Transform()), shown),
         lambda: superimpose(reference, other, region),
         lambda: _distance_to(other),
     ]
@@ -203,9 +203,9 @@ def compare(
         notes += [f"{infos[1].name} was scaled to the size of {infos[0].name}, so a difference in size does not show."]
     notes += [f"{info.name}: {each.problem}" for info, each in zip(infos, (fit, other_fit), strict=True) if each.poor]
     notes += [
-        f"{scan.name}: {area / 100:.0f} cm² were taken for hair or a cover, and are left out of the volumes."
-        for scan, each in zip(scans, (fit, other_fit), strict=True)
-        if (area := template_areas() @ (_covered(scan.quality, each) & built_in_regions()[FACE])) > _NOTED_COVER
+        f"{info.name}: {area / 100:.0f} cm² were taken for hair or a cover, and are left out of the volumes."
+        for info, each in zip(infos, (covered, also_covered), strict=True)
+        if (area := template_areas() @ (each & built_in_regions()[FACE])) > _NOTED_COVER
     ]
     if aligned and settings.region != FACE and aligned.rms > _LOOSE + 1.5 * (reference.noise + other.noise):
         notes += [
@@ -249,7 +249,7 @@ def write_aligned(study: Study, comparison: ScanComparison, path: AnyPath) -> No
 
 
 def _prepared(scan: Scan) -> tuple[Face, TemplateFit, np.ndarray]:
-    """The face, its template, and the (n,) vertices of that which lie on skin, clear of anything that covers it.
+    """The face, its template, and the (n,) vertices of that which lie behind a cover.
 
     A very dense face is thinned: alignment and volumes gain nothing from finer detail.
     """
@@ -257,12 +257,12 @@ def _prepared(scan: Scan) -> tuple[Face, TemplateFit, np.ndarray]:
         face = Face(thin(scan.mesh, _CELL), scan.completed_landmarks, scan.info.sized, quality=scan.quality)
         _ = face.depth  # made here, beside the other scan's
         fit = scan.template
-    return face, fit, fit.seen & ~widened(_covered(face.quality, fit), _ROUND_COVERS / 2.5)
+    return face, fit, ~fit.seen & (face.quality.not_skin(fit.vertices) > 0.5 if face.quality else False)
 
 
-def _covered(quality: Quality | None, fit: TemplateFit) -> np.ndarray:
-    """(n,) the template's vertices that lie behind something."""
-    return ~fit.seen & (quality.not_skin(fit.vertices) > 0.5 if quality else False)
+def _round_about(covered: np.ndarray) -> np.ndarray:
+    """(n,) the covered vertices, and those so near that the scanner may have run the cover into their skin."""
+    return widened(covered, _ROUND_COVERS / 2.5)
 
 
 def _region(study: Study, settings: Settings, reference: Face, fit: TemplateFit) -> Region:
