@@ -8,10 +8,13 @@ from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh, triangle_areas
 from facelab.core.geometry.nearest import Hits, SurfaceLocator
 from facelab.core.geometry.raster import rasterize
-from facelab.core.geometry.transform import Transform
+from facelab.core.geometry.transform import Transform, rotation
 
 FURTHEST = 30.0
 """Surface further away than this, in mm, is something else than the same skin."""
+_VIEW_YAWS = (0, -45, 45)  # degrees: the front alone would leave out the skin behind the nose's wings and the jaw
+_VIEW_REACH, _VIEW_PIXEL = 150.0, 1.5  # mm
+_BEHIND = 2.0  # mm behind the surface that still count as on it, for the noise of a scan
 
 
 class SurfaceDistance:
@@ -96,6 +99,24 @@ def vertex_areas(mesh: Mesh) -> np.ndarray:
 def on_face(points: np.ndarray) -> np.ndarray:
     """(n,) whether points in the face frame lie between brow, chin and ears, leaving out most hair and the neck."""
     return np.linalg.norm((points - [0, 0, -25]) / [80, 88, 70], axis=1) < 1
+
+
+def visible(mesh: Mesh, points: np.ndarray | None = None) -> np.ndarray:
+    """(n,) whether each vertex, or each of `points`, can be seen from the front or obliquely. All in a face frame.
+
+    A whole head's model may have eye sockets, a mouth and a throat inside it, which no scanner sees.
+    """
+    points = mesh.vertices if points is None else points
+    seen, size = np.zeros(len(points), bool), int(2 * _VIEW_REACH / _VIEW_PIXEL)
+    for yaw in _VIEW_YAWS:
+        view = Transform(rotation(yaw, 0, 0))
+        depth = rasterize(mesh.vertices, mesh.faces, (-_VIEW_REACH,) * 2, _VIEW_PIXEL, (size, size), view)[0]
+        # The furthest of the four pixels around a point, so that a steep slope does not hide itself.
+        furthest = np.minimum.reduce([depth[:-1, :-1], depth[:-1, 1:], depth[1:, :-1], depth[1:, 1:]])
+        turned = view(points)
+        column, row = np.clip((turned[:, :2] + _VIEW_REACH) / _VIEW_PIXEL, 0, size - 2).astype(int).T
+        seen |= ~(turned[:, 2] < furthest[row, column] - _BEHIND)
+    return seen
 
 
 def section(mesh: Mesh, axis: int, level: float) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facelab.core.geometry.deviation import Deviation, SurfaceDistance, on_face, section, vertex_areas
+from facelab.core.geometry.deviation import Deviation, SurfaceDistance, on_face, section, vertex_areas, visible
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.thinning import cluster
@@ -18,7 +18,7 @@ class MeasuredStage:
     """One stage of a fit with the `probe`, and a coarse `wire` net of it, in the overlay's frame.
 
     For each vertex of the model: its signed `distances` to the probe, its `areas` (0 off the face), and whether it
-    was left out as `covered`, in which case it has no distance.
+    was left out as `covered`, in which case it has no distance. What no viewer sees has neither area nor distance.
     """
 
     stage: Stage
@@ -57,11 +57,12 @@ class MeasuredOverlay:
         if stage not in self._measured:
             model, move = stage.model, stage.pose @ fitted.pose.inverse()
             probe, wire = (mesh.with_vertices(move(mesh.vertices)) for mesh in (self._face, self._wire))
-            areas = vertex_areas(model) * on_face(model.vertices)
+            seen = visible(model)
+            areas = vertex_areas(model) * (on_face(model.vertices) & seen)
             covered = self.overlay.covered
             if covered is None or model.faces is not fitted.model.faces:
                 covered = np.zeros(len(areas), bool)
-            distances = np.where(covered, np.nan, self._distances(stage))
+            distances = np.where(covered | ~seen, np.nan, self._distances(stage))
             deviation = Deviation.of(distances, areas)
             self._measured[stage] = MeasuredStage(stage, probe, wire, distances, areas, covered, deviation)
         return self._measured[stage]
