@@ -5,7 +5,7 @@ from typing import Any
 
 from facelab.api.arguments import AnyProject, Names, Paths, opened, several
 from facelab.core.evaluation.metrics import STANDARD_FAR
-from facelab.core.evaluation.protocols import Protocol
+from facelab.core.evaluation.protocols import AUTO, Protocol
 from facelab.core.evaluation.results import Evaluation, Experiment
 from facelab.core.matching.methods import DEFAULT_METHOD, MethodSpec, make_method
 from facelab.core.paths import AnyPath
@@ -19,7 +19,7 @@ def evaluate(
     method: MethodSpec = DEFAULT_METHOD,
     *,
     settings: Mapping[str, Any] | None = None,
-    protocol: Protocol | str = "roles",
+    protocol: Protocol | str = AUTO,
     far: float = STANDARD_FAR,
     probe_landmarks: bool = False,
     report: AnyPath | None = None,
@@ -28,7 +28,8 @@ def evaluate(
     """Measures a method's rank-1, verification and equal error rates. Matches if no current run is stored.
 
     Args:
-        protocol: "roles", "first-neutral", "all-against-all", "open-set", or a `facelab.Protocol`.
+        protocol: "roles", "first-neutral", "all-against-all", "open-set", or a `facelab.Protocol`. By default it is
+            "roles", or "first-neutral" if no scan has the role gallery.
         far: The false accept rate to verify at.
         probe_landmarks: Whether landmarks that people gave the probes are used. A real probe comes with none.
         report: An HTML file to write.
@@ -50,7 +51,7 @@ def experiment(
     settings: Mapping[str, Any] | None = None,
     other: Paths = (),
     polarity: Names = None,
-    protocol: Protocol | str = "roles",
+    protocol: Protocol | str = AUTO,
     far: float = STANDARD_FAR,
     probe_landmarks: bool = False,
     by: Names = None,

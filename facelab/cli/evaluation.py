@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 Names = list[str] | None
-ProtocolName = Annotated[str, Option(metavar="P", help="roles, first-neutral, all-against-all or open-set.")]
+_PROTOCOLS = "roles, first-neutral, all-against-all or open-set."
 
 
 @commands.command()
@@ -38,7 +38,9 @@ def evaluate(
     polarity: Annotated[
         Names, Option(metavar="WORD", help="distance or similarity: what those files hold. One for all, or one each.")
     ] = None,
-    protocol: ProtocolName = "roles",
+    protocol: Annotated[
+        str | None, Option(metavar="P", help=f"{_PROTOCOLS} [default: roles; first-neutral if there is no gallery]")
+    ] = None,
     gallery_list: Annotated[Path | None, Option(metavar="FILE", help="The gallery's scans, one a line.")] = None,
     probe_list: Annotated[Path | None, Option(metavar="FILE", help="The probes, one a line.")] = None,
     mask: Annotated[Path | None, Option(metavar="PAIRS.csv", help="The pairs that count.")] = None,
@@ -58,7 +60,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Rank-1, verification rate and equal error rate, with intervals. Matches if no current run is stored."""
-    from facelab.core.evaluation.protocols import Protocol
+    from facelab.core.evaluation.protocols import AUTO, Protocol
     from facelab.core.workflows.recognition import experiments
 
     if export and export.is_file():
@@ -68,7 +70,7 @@ def evaluate(
         for name, value in parse_settings([pair]).items():
             values[name].append(value)
     methods = [] if other and method == ["none"] else experiments.variants(method or ["robust"], values)
-    chosen = Protocol.from_files(protocol, gallery_list, probe_list, mask)
+    chosen = Protocol.from_files(protocol or AUTO, gallery_list, probe_list, mask)
     with open_study(path, write=None) as study, progress_bar() as progress:
         study.outputs.spare(gallery_list, probe_list, mask)
         shown = experiments.run_experiment(
@@ -99,7 +101,7 @@ def threshold(
     path: ProjectPath,
     method: MethodName = "robust",
     settings: Settings = None,
-    protocol: ProtocolName = "roles",
+    protocol: Annotated[str, Option(metavar="P", help=_PROTOCOLS)] = "roles",
     far: Annotated[float, Option(metavar="RATE", help="The false-accept rate to print it for; all are kept.")] = 0.001,
     forget: Annotated[bool, Option("--forget", help="Remove it, and go back to the method's calibration.")] = False,
     as_json: AsJson = False,

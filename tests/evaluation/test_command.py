@@ -264,3 +264,16 @@ def test_a_failed_scan_is_named_with_its_cause(figures, path):
         scan = next(scan for scan in project.scans if scan.role == Role.GALLERY)
         project.save_landmarks(scan.id, project.landmarks(scan.id).scaled(0))
     assert any(f"{scan.name}: The landmarks coincide" in warning for warning in figures()["warnings"])
+
+
+def test_with_no_gallery_the_protocol_is_first_neutral_and_that_is_said(cli, path, figures):
+    assert "first-neutral" not in " ".join(figures()["warnings"])
+    with Project.open(path) as project, project.transaction():
+        for scan in project.scans:
+            project.update_scan(scan.id, role=Role.NONE)
+    chosen, asked = figures(), figures("--protocol", "first-neutral")
+    assert "so the protocol is first-neutral" in chosen["warnings"].pop(0)
+    assert (chosen["protocol"], chosen["gallery"], chosen["rank1"]) == (asked["protocol"], 4, asked["rank1"])
+    assert "so the protocol is first-neutral" in cli("evaluate", path, "-m", "rigid").err
+    assert facelab.evaluate(path, "rigid").protocol == asked["protocol"]
+    assert "no gallery" in cli("evaluate", path, "--protocol", "roles").err

@@ -65,10 +65,20 @@ def test_scans_with_no_expression_make_a_gallery_if_none_is_neutral():
     assert (pairs.gallery[0].name, "No scan is labelled neutral" in warnings) == ("b", True)
 
 
-@pytest.mark.parametrize(("protocol", "genuine"), [("first-neutral", 2), ("all-against-all", 8)])
+@pytest.mark.parametrize(("protocol", "genuine"), [("first-neutral", 2), ("all-against-all", 4)])
 def test_two_files_of_one_capture_are_no_genuine_pair(protocol, genuine):
     takes = {"NE00WH_RAW": "neutral", "NE00WH_F3D": "neutral", "HA04WH_F3D": "happy"}
     samples = [Sample(f"{who}_{take}", who, takes[take]) for who in ("F0001", "M0002") for take in takes]
     pairs = choose_pairs(Protocol(protocol), samples)
     assert pairs.genuine.sum() == genuine
     assert "same capture" in pairs.warnings[0]
+
+
+def test_a_capture_is_one_probe_unless_a_list_names_both_its_files():
+    takes = {"NE00WH_F3D": "neutral", "HA04WH_F3D": "happy", "HA04WH_RAW": "happy", "SA01WH_RAW": "sadness"}
+    samples = [Sample(f"{who}_{take}", who, takes[take]) for who in ("F0001", "M0002") for take in takes]
+    pairs = choose_pairs(Protocol("first-neutral"), samples)
+    assert [probe.name[6:] for probe in pairs.probes] == ["HA04WH_F3D", "SA01WH_RAW"] * 2
+    assert "2 of the probes are left out" in pairs.warnings[0]
+    listed = Protocol("first-neutral", probes=["F0001_HA04WH_F3D", "F0001_HA04WH_RAW"])
+    assert len(choose_pairs(listed, samples).probes) == 2

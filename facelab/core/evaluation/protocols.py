@@ -1,7 +1,7 @@
 """Which scans are compared with which, and the guards against choices that flatter a result."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from facelab.core.errors import FaceLabError
 from facelab.core.evaluation.pair_files import PairTable, ScanNames, read_pair_table, read_scan_list
 from facelab.core.evaluation.scores import NameKey, Pairs, Sample, natural_order, same
 from facelab.core.formats.dates import date_heading, read_dates
-from facelab.core.formats.naming import capture_of
+from facelab.core.formats.naming import capture_of, uncropped_twins
 from facelab.core.wording import first_few
 
 PROTOCOLS = {
@@ -20,12 +20,13 @@ PROTOCOLS = {
     "all-against-all": "Every scan against every other, without self-pairs",
     "open-set": "Every fourth gallery subject is withheld, so that its probes come from a stranger",
 }
+AUTO = "auto"  # stands for the one that `suited_protocol` names
 _File = Path | str | None
 
 
 @dataclass(frozen=True, eq=False)
 class Protocol:
-    """One of `PROTOCOLS`. Lists of names replace its gallery or its probes; a `mask` names the pairs that count."""
+    """One of `PROTOCOLS`, or `AUTO`. Lists of names replace its gallery or probes; a `mask` says which pairs count."""
 
     name: str = "roles"
     gallery: Sequence[str] | None = None
@@ -34,14 +35,14 @@ class Protocol:
     files: tuple[_File, ...] = field(default=(), compare=False)  # that it was read from, which no output may replace
 
     def __post_init__(self) -> None:
-        if self.name not in PROTOCOLS:
+        if self.name not in (*PROTOCOLS, AUTO):
             raise FaceLabError(f"There is no protocol '{self.name}'. Choose from {', '.join(PROTOCOLS)}.")
         if any(isinstance(part, str | Path) for part in (self.gallery, self.probes, self.mask)):
             raise FaceLabError("A protocol takes lists of names. To read them from files, use Protocol.from_files.")
 
     @classmethod
     def from_files(
-        cls, name: str = "roles", gallery: _File = None, probes: _File = None, mask: _File = None
+        cls, name: str = AUTO, gallery: _File = None, probes: _File = None, mask: _File = None
     ) -> "Protocol":
         """From files that list the gallery and the probes, and a CSV file of the pairs that count."""
         lists = [read_scan_list(path) if path else None for path in (gallery, probes)]
@@ -55,14 +56,21 @@ class Protocol:
         parts = {"gallery from a list": self.gallery, "probes from a list": self.probes, "pairs from a mask": self.mask}
         given = [text for text, part in parts.items() if part is not None]
         if self.mask is None and len(given) < 2:
-            given.insert(0, PROTOCOLS[self.name])
+            given.insert(0, PROTOCOLS.get(self.name, "The roles, or each subject's first neutral scan as the gallery"))
         return "; ".join(given).capitalize()
+
+
+def suited_protocol(roles: Iterable[str]) -> str:
+    """For scans with these roles: by roles if there is a gallery, and else the usual protocol that needs none."""
+    return "roles" if "gallery" in roles else "first-neutral"
 
 
 def choose_pairs(protocol: Protocol, samples: Sequence[Sample]) -> Pairs:
     """The protocol's pairs among a project's scans, less those that would flatter the figures."""
     warnings: list[str] = []
     probes, gallery = _sides(protocol, samples, warnings)
+    if not gallery and protocol.name != "roles" and not any(sample.subject for sample in samples):
+        raise FaceLabError("No scan has a subject, so there is no gallery to evaluate. Give the scans their subjects.")
     if not probes or not gallery:
         raise FaceLabError(
             f"There {'are no probes' if gallery else 'is no gallery'} to evaluate. Give the scans their subjects and "
@@ -108,10 +116,22 @@ def _sides(protocol: Protocol, samples: Sequence[Sample], warnings: list[str]) -
         enrolled = {sample.name for sample in gallery}
         probes = [sample for sample in pool if sample.name not in enrolled]
 
+    if protocol.mask is None:
+        gallery = gallery if protocol.gallery is not None else _one_file_a_capture(gallery, "gallery scans", warnings)
+        probes = probes if protocol.probes is not None else _one_file_a_capture(probes, "probes", warnings)
     if protocol.name == "open-set":
         withheld = set(sorted({sample.subject for sample in gallery})[1::4])
         gallery = [sample for sample in gallery if sample.subject not in withheld]
     return probes, gallery
+
+
+def _one_file_a_capture(samples: list[Sample], side: str, warnings: list[str]) -> list[Sample]:
+    """Two files of one capture would count as two trials, and narrow the intervals. Adds to `warnings`."""
+    twins = uncropped_twins([sample.file_name or sample.name for sample in samples])
+    if names := [sample.name for sample, twin in zip(samples, twins, strict=True) if twin]:
+        reason = "the _F3D file of the same capture counts"
+        warnings.append(f"{len(names):,} of the {side} are left out because {reason}: {first_few(names)}.")
+    return [sample for sample, twin in zip(samples, twins, strict=True) if not twin]
 
 
 def _first_neutral(samples: Sequence[Sample], warnings: list[str]) -> list[Sample]:

@@ -86,6 +86,13 @@ def capture_of(name: str) -> str:
     return "".join(found.groups()).upper() if found else ""
 
 
+def uncropped_twins(names: Sequence[str]) -> list[bool]:
+    """For each name, whether it is a _RAW file of BU-3DFE whose capture is among them as _F3D too."""
+    kinds = [(capture_of(name), found[0][-4:].upper() if (found := _BU_3DFE.search(name)) else "") for name in names]
+    cropped = {capture for capture, kind in kinds if kind == "_F3D"}
+    return [kind == "_RAW" and capture in cropped for capture, kind in kinds]
+
+
 def _folder_subjects(paths: Sequence[Path], folders: Sequence[tuple[str, ...]]) -> list[str]:
     """A folder is one person's if there are several, and the names in it could not be those of different people."""
     owners = [next((name for name in names if not _sorts_scans(name)), "") for names in folders]

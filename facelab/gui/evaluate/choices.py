@@ -20,8 +20,7 @@ from PySide6.QtWidgets import (
 
 from facelab.core.evaluation.metrics import STANDARD_FAR
 from facelab.core.evaluation.pair_files import DISTANCE, SIMILARITY, PairTable, read_pair_table, read_scan_list
-from facelab.core.evaluation.protocols import PROTOCOLS, Protocol
-from facelab.core.project.records import Role
+from facelab.core.evaluation.protocols import PROTOCOLS, Protocol, suited_protocol
 from facelab.core.workflows.recognition.evaluation import lacks_polarity
 from facelab.core.workflows.recognition.selection import Entry, Request, built_in_entries
 from facelab.gui.document import Document
@@ -118,8 +117,8 @@ class Choices(QWidget):
         """Until the user chooses: by roles if there is a gallery, and else the protocol that needs none."""
         if not self._protocol_chosen and not self._protocol_files:
             scans = self._document.project.scans
-            by_roles = not scans or any(scan.role == Role.GALLERY for scan in scans)
-            self.protocol.setCurrentIndex(self.protocol.findData("roles" if by_roles else "first-neutral"))
+            name = suited_protocol(scan.role for scan in scans) if scans else "roles"
+            self.protocol.setCurrentIndex(self.protocol.findData(name))
 
     def show_entries(self, entries: Sequence[Entry]) -> None:
         self.methods.blockSignals(True)

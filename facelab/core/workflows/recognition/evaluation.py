@@ -10,7 +10,7 @@ from facelab.core.errors import FaceLabError
 from facelab.core.evaluation import breakdowns
 from facelab.core.evaluation.metrics import STANDARD_FAR, check_far
 from facelab.core.evaluation.pair_files import PairTable, ScanNames, read_pair_table
-from facelab.core.evaluation.protocols import Protocol, choose_pairs
+from facelab.core.evaluation.protocols import AUTO, Protocol, choose_pairs, suited_protocol
 from facelab.core.evaluation.results import Basis, Evaluation, Origin
 from facelab.core.evaluation.scores import Pairs, Sample
 from facelab.core.evaluation.yaw import estimate_yaw
@@ -29,7 +29,7 @@ def evaluate(
     method: MethodSpec = DEFAULT_METHOD,
     *,
     settings: Mapping[str, Any] | None = None,
-    protocol: Protocol | str = "roles",
+    protocol: Protocol | str = AUTO,
     far: float = STANDARD_FAR,
     probe_landmarks: bool = False,
     progress: Progress = silent,
@@ -63,7 +63,7 @@ def evaluate_scores(
     scores: PairTable | AnyPath,
     *,
     polarity: str = "",
-    protocol: Protocol | str = "roles",
+    protocol: Protocol | str = AUTO,
     far: float = STANDARD_FAR,
 ) -> Evaluation:
     """Another program's scores for the project's scans. A probe that they leave out is a miss.
@@ -88,9 +88,17 @@ def lacks_polarity(study: Study, table: PairTable, protocol: Protocol) -> bool:
 
 
 def protocol_pairs(study: Study, protocol: Protocol | str) -> tuple[Protocol, Pairs]:
+    """The protocol and its pairs. If `AUTO` comes to another than the roles, the pairs' first warning says so."""
     protocol = Protocol(protocol) if isinstance(protocol, str) else protocol
     study.outputs.spare(*protocol.files)
-    return protocol, choose_pairs(protocol, _samples(study))
+    samples, notes = _samples(study), []
+    if protocol.name == AUTO:
+        has_gallery = protocol.gallery is not None or protocol.mask is not None
+        protocol = replace(protocol, name="roles" if has_gallery else suited_protocol(each.role for each in samples))
+        if protocol.name != "roles":
+            notes.append(f"No scan has the role gallery, so the protocol is {protocol.name}. {protocol}.")
+    pairs = choose_pairs(protocol, samples)
+    return protocol, replace(pairs, warnings=(*notes, *pairs.warnings))
 
 
 def evaluate_run(

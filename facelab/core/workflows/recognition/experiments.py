@@ -8,7 +8,7 @@ from typing import Any
 from facelab.core.errors import FaceLabError
 from facelab.core.evaluation import breakdowns
 from facelab.core.evaluation.metrics import STANDARD_FAR
-from facelab.core.evaluation.protocols import Protocol
+from facelab.core.evaluation.protocols import AUTO, Protocol
 from facelab.core.evaluation.results import Degraded, Evaluation, Experiment
 from facelab.core.matching.methods import MethodSpec, make_method, method_name
 from facelab.core.matching.protocol import Method
@@ -33,7 +33,7 @@ def run_experiment(
     *,
     other: Sequence[AnyPath] = (),
     polarity: Sequence[str] = (),
-    protocol: Protocol | str = "roles",
+    protocol: Protocol | str = AUTO,
     far: float = STANDARD_FAR,
     probe_landmarks: bool = False,
     by: Sequence[str] = (),
