@@ -189,3 +189,15 @@ def test_a_point_is_measured_to_the_midplane_with_its_side(cli, clinic):
     left, right = float(row["left (mm)"]), float(row["right (mm)"])
     assert left > 18 > -18 > right
     assert left - right == pytest.approx(float(row["Mouth width (mm)"]), abs=0.3)
+
+
+def test_the_reference_group_has_the_faces_own_expression_unless_it_is_named(clinic):
+    with facelab.Project.open(clinic) as project:
+        others = [scan for scan in project.scans if scan.subject != project.find(AFTER).subject]
+        for scan in others:
+            if scan.attributes["visit"] == "after":
+                project.update_scan(scan.id, expression="smile")
+    by_default, named = facelab.z_scores(clinic, AFTER), facelab.z_scores(clinic, AFTER, [each.name for each in others])
+    assert [each.expression for each in by_default.reference] == ["neutral"] * 8
+    assert "Left out, as their expression is not neutral: 8 scans." in by_default.notes
+    assert len(named.reference) == 16 and "mix 2 expressions" in named.notes[-1]

@@ -101,7 +101,8 @@ def against_group(
 ) -> ZScores:
     """z-scores of a scan's surface and measurements among the chosen scans, or all.
 
-    The subject's own scans are never among the reference, and each other subject counts once, by its mean.
+    The subject's own scans are never among the reference, and each other subject counts once, by its mean. Unless
+    they are named one by one, scans with another expression are left out, if enough subjects remain.
     """
     scan = study.scan(scan_id)
     with naming(info := scan.info):
@@ -109,6 +110,10 @@ def against_group(
     chosen = choose_scans(study, reference_ids, where)
     others = [each for each, subject in zip(chosen, subject_numbers([info, *chosen])[1:], strict=True) if subject]
     _require_enough(others)
+    alike = [each for each in others if each.expression.casefold() in ("", info.expression.casefold())]
+    unlike = len(others) - len(alike)
+    if narrowed := bool(reference_ids is None and info.expression and unlike and _subjects(alike) >= FEWEST_REFERENCES):
+        others = alike
     sample = superimposed(study, [*others, info], keep_size=keep_size, progress=progress)
     *others, last = sample.scans
     if last.id != info.id:
@@ -135,6 +140,8 @@ def against_group(
         if np.isfinite(z)
     )
     notes = [*size_note(info), *sample.left_out.values(), *sample.notes]
+    if narrowed:
+        notes.append(f"Left out, as their expression is not {info.expression}: {unlike:,} scans.")
     if (count := int(subjects.max()) + 1) < 30:
         notes.append(f"A standard deviation from {count} subjects is rough, so large z-scores come up by chance.")
     if len(expressions := {each.expression for each in sample.scans} - {""}) > 1:
@@ -152,8 +159,12 @@ def _readings(study: Study, info: ScanInfo, defined: Sequence[Measurement]) -> l
     return list(take_readings(scan, defined, shown).values())
 
 
+def _subjects(scans: Sequence[ScanInfo]) -> int:
+    return len(set(subject_numbers(scans)))
+
+
 def _require_enough(scans: Sequence[ScanInfo]) -> None:
-    if (count := len(set(subject_numbers(scans)))) < FEWEST_REFERENCES:
+    if (count := _subjects(scans)) < FEWEST_REFERENCES:
         raise FaceLabError(
             f"A reference group needs at least {FEWEST_REFERENCES} other subjects, and has {count}. Choose more scans."
         )
