@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
 from facelab.core.errors import FaceLabError
 from facelab.gui.document import Document
@@ -45,9 +45,11 @@ class Page(QWidget):
 class Content(QStackedWidget):
     """A result, or in its place a message that says why there is none."""
 
-    def __init__(self, document: Document, result: QWidget) -> None:
+    def __init__(self, document: Document, result: QWidget, remedy: QPushButton | None = None) -> None:
+        """The `remedy` is shown under the messages that ask for it."""
         super().__init__()
-        self._document, self.result, self.message = document, result, EmptyState()
+        self._document, self.result, self.message = document, result, EmptyState(action=remedy)
+        self._remedy = remedy
         self.addWidget(self.message)
         self.addWidget(result)
 
@@ -58,8 +60,10 @@ class Content(QStackedWidget):
     def show_result(self) -> None:
         self.setCurrentWidget(self.result)
 
-    def say(self, title: str, advice: str = "") -> None:
+    def say(self, title: str, advice: str = "", *, remedy: bool = False) -> None:
         self.message.say(title, advice)
+        if self._remedy:
+            self._remedy.setVisible(remedy)
         self.setCurrentWidget(self.message)
 
     def fail(self, title: str, error: Exception) -> None:

@@ -6,10 +6,11 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QDialog, QMessageBox
+from PySide6.QtWidgets import QDialog, QMessageBox, QPushButton
 
 from facelab.core.formats.scans import read_scan, write_scan
 from facelab.core.landmarks.sets import Landmark
+from facelab.core.project.records import Role
 from facelab.core.project.store import Project
 from facelab.core.study.study import Study
 from facelab.core.workflows.demo import write_demo_scans
@@ -268,3 +269,15 @@ def test_a_gallery_scan_that_is_not_neutral_is_named(window, match):
     click(match.identify, "Match")
     settle(window)
     assert "person01_gallery is not neutral (frown)" in results.caution.text()
+
+
+def test_one_click_makes_a_gallery_of_scans_that_have_no_roles(window, match, qtbot):
+    page, document = match.identify, window.document
+    before = {scan.name: scan.role for scan in document.project.scans if scan.subject.startswith("person")}
+    document.edit_scans({scan.id: {"role": Role.NONE} for scan in document.project.scans}, "Set role")
+    choose(window, page.method.names, "rigid")
+    assert page.content.message.title.text() == "There is no gallery yet"
+    click(page, "Use each subject's first neutral scan")
+    assert {name: document.project.find(name).role for name in before} == before
+    qtbot.waitUntil(lambda: "has not been matched" in page.content.message.title.text())
+    assert not [each for each in page.content.message.findChildren(QPushButton) if each.isVisible()]

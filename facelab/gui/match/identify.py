@@ -10,6 +10,7 @@ from facelab.core.matching.methods import method_name
 from facelab.core.project.records import Role, Run, RunInfo, ScanInfo
 from facelab.core.workflows.batch import Batch
 from facelab.core.workflows.recognition import matching
+from facelab.core.workflows.recognition.evaluation import first_neutral_roles
 from facelab.core.workflows.recognition.frames import fuse
 from facelab.core.workflows.recognition.gallery import scans_in_role
 from facelab.core.workflows.recognition.identification import Identification, verify
@@ -62,7 +63,9 @@ class IdentifyPage(Page):
         tip = "Decide one to one whether the probe shows the chosen candidate, at the same false-accept rate"
         self._verify_button = button("Verify this candidate", self._verify, tip)
         self.results.column.insertWidget(4, self._verify_button)
-        self.content = Content(document, self.results)
+        tip = "Give them the role gallery, and the subjects' other scans the role probe. Ctrl+Z undoes it"
+        enrol = button("Use each subject's first neutral scan", self._give_roles, tip, primary=True)
+        self.content = Content(document, self.results, enrol)
 
         layout = QVBoxLayout(self)
         bar = row(label("Probe"), self.probes, choose_file, label("  Method"), self.method, self.match_one, None)
@@ -181,6 +184,13 @@ class IdentifyPage(Page):
             ended=lambda: self.match_all.setEnabled(True),
         )
 
+    def _give_roles(self) -> None:
+        roles = first_neutral_roles(self.study)
+        self.document.edit_scans({scan_id: {"role": role} for scan_id, role in roles.items()}, "Set roles")
+        counts = (len(scans_in_role(self.study, role)) for role in (Role.GALLERY, Role.PROBE))
+        self.document.tell("Gallery scans: {:,}. Probes: {:,}.".format(*counts))
+        self.match_one.setFocus()
+
     def _follow_browser(self) -> None:
         if self.isVisible() and self.document.current_id != self.probes.scan_id:
             self.probes.list_scans(self.project)
@@ -222,7 +232,7 @@ class IdentifyPage(Page):
             self.content.say("Nothing to match yet", "Import scans (Ctrl+I): a gallery of known people, and probes.")
         elif not (gallery := scans_in_role(self.study, Role.GALLERY)):
             advice = "Select the scans of known people in the browser, and give them the role gallery (F2)."
-            self.content.say("There is no gallery yet", advice)
+            self.content.say("There is no gallery yet", advice, remedy=bool(first_neutral_roles(self.study)))
         elif probe_id is None and not self.files:
             self.content.say("Choose a probe", "Pick a scan above or in the browser, or drop a scan file here.")
         else:

@@ -17,7 +17,7 @@ from facelab.core.evaluation.yaw import estimate_yaw
 from facelab.core.matching.methods import DEFAULT_METHOD, METHODS, MethodSpec, make_method
 from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, parallel_map, silent
-from facelab.core.project.records import Run, RunInfo
+from facelab.core.project.records import Role, Run, RunInfo
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 from facelab.core.workflows.recognition.gallery import controls_for
@@ -99,6 +99,15 @@ def protocol_pairs(study: Study, protocol: Protocol | str) -> tuple[Protocol, Pa
             notes.append(f"No scan has the role gallery, so the protocol is {protocol.name}. {protocol}.")
     pairs = choose_pairs(protocol, samples)
     return protocol, replace(pairs, warnings=(*notes, *pairs.warnings))
+
+
+def first_neutral_roles(study: Study) -> dict[int, Role]:
+    """By scan id, the roles that would make the gallery and probes of first-neutral; empty if it has no pairs."""
+    try:
+        pairs = protocol_pairs(study, "first-neutral")[1]
+    except FaceLabError:
+        return {}
+    return {each.id: Role.PROBE for each in pairs.probes} | {each.id: Role.GALLERY for each in pairs.gallery}
 
 
 def evaluate_run(
