@@ -67,8 +67,8 @@ def show_about(window: QWidget) -> None:
         f"<h3>FaceLab {version('facelab')}</h3>"
         "<p>A research tool for 3D face scans, under the MIT licence. It makes no network connection.</p>"
         "<p>It implements Lu and Jain's deformation modelling and Erdogmus and Dugelay's warping signature. "
-        "Its detector and expression library were learned from faces simulated with ICT-FaceKit "
-        "(USC Institute for Creative Technologies).</p>",
+        "Its models were learned from faces simulated with ICT-FaceKit "
+        "(USC Institute for Creative Technologies) and MakeHuman.</p>",
     )
 
 

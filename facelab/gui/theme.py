@@ -40,7 +40,7 @@ LIGHT = Colours(
     warning="#9a6700", bad="#b84a00", notice="#fdf1d6", knob="#ffffff",
 )  # fmt: skip
 DARK = Colours(
-    dark=True, window="#23272e", base="#1a1d23", stripe="#1f232a", view="#14171c", border="#3b414b", hover="#313741",
+    dark=True, window="#23272e", base="#1a1d23", stripe="#1f232a", view="#363c46", border="#3b414b", hover="#313741",
     text="#e4e7eb", muted="#9aa3af", accent=SKY, on_accent="#0d1b26", selected="#1f4660", good="#35c79d",
     warning=ORANGE, bad="#ff8c4a", notice="#453a1d", knob="#c9ced6",
 )  # fmt: skip

@@ -31,10 +31,10 @@ class ScanRow(QStyledItemDelegate):
         inner.adjust(inner.height() + 6, 2, 0, 0)
 
         units = "" if scan.units == "mm" else f"file in {scan.units}" if scan.sized else "scale estimated"
-        labels = (
-            " · ".join(filter(None, (scan.subject, scan.expression, scan.role, units, "trimmed" * bool(scan.trim_key))))
-            or "No subject or role yet"
-        )
+        others = " · ".join(filter(None, (scan.expression, scan.role, units, "trimmed" * bool(scan.trim_key))))
+        labels = " · ".join(filter(None, (scan.subject, others))) or "No subject or role yet"
+        if others and scan.subject in scan.name and metrics.horizontalAdvance(labels) > inner.width():
+            labels = others  # the name above already says whose it is
         faults = " ".join(self._scans.faults(scan))
         painter.setPen(QColor(colours.warning))
         painter.drawText(inner, Qt.AlignmentFlag.AlignRight, faults)

@@ -1,5 +1,6 @@
 """Evaluate: the figures of every ticked method, kept in step with the project."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from itertools import count
@@ -150,6 +151,8 @@ class EvaluateWorkspace(Workspace):
             self.empty.say("Nothing to evaluate yet", "Import scans (Ctrl+I), at least two of each person.")
         elif not any(scan.subject for scan in scans):
             self.empty.say("Whose scans are these?", _NO_SUBJECTS)
+        elif max(Counter(scan.subject for scan in scans if scan.subject).values()) < 2:
+            self.empty.say("Nobody has two scans yet", f"An evaluation needs several people with two. {_NO_SUBJECTS}")
         elif selection.problems:
             self.empty.say("Nothing to evaluate yet", "\n".join(selection.problems))
         elif not waiting:

@@ -86,12 +86,13 @@ class Bars(_Chart):
         painter.drawText(area, align.AlignLeft, self.title)
         area.setTop(area.top() + line)
         painter.setPen(QColor(theme.colours().text))
+        decimals = max(0, 2 - int(np.floor(np.log10(self._reach))))  # three digits of the largest, in one column
         for place, (name, value) in enumerate(self.values.items()):
             share = value / self._reach
             if len(self.values) <= _BAR_LINES:
                 cell = QRectF(area.left(), area.top() + place * line, 0.62 * area.width(), line)
                 painter.drawText(cell, align.AlignLeft, name)
-                painter.drawText(cell, align.AlignRight, f"{value:z.3g}")
+                painter.drawText(cell, align.AlignRight, f"{value:z.{decimals}f}")
                 half = (area.right() - cell.right()) / 2 - 4
                 bar = QRectF(area.right() - half, cell.top() + 3, share * half, line - 6)
             else:

@@ -5,7 +5,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QSlider, QToolBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QHBoxLayout,
+    QSlider,
+    QToolBar,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from facelab.core.geometry.transform import Transform
 from facelab.core.workflows.recognition.overlays import MeasuredStage
@@ -100,7 +109,11 @@ class OverlayPanel(QWidget):
         viewpoint.textActivated.connect(lambda name: self._look_from(name.lower()))
         self._look_from("front")
         self.tools.addWidget(viewpoint)
-        self.tools.addAction(Command("Save picture…", self._save_picture).action(self))
+        save = Command("Save picture…", self._save_picture, icon="mdi6.camera-outline").action(self)
+        self.tools.addAction(save)
+        save_button = self.tools.widgetForAction(save)
+        assert isinstance(save_button, QToolButton)
+        save_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)  # its words do not fit 1366 pixels
 
         self.limit = QDoubleSpinBox(prefix="±", suffix=" mm", decimals=1, minimum=0.1, maximum=30, value=3)
         self.limit.setSingleStep(0.5)

@@ -88,7 +88,7 @@ class ComparePage(ResultPage):
         self.summary = label(kind="muted", wrap=True)
         over = row(label("Over"), self.over, paint)
         over.setStretch(1, 1)
-        figures = column(over, self.volumes, (self.moves, 1), self.summary, width=290)
+        figures = column(over, self.volumes, (self.moves, 1), self.summary, width=320)
         pickers = label("Reference"), self.reference, self.swap, label("Other"), self.other
         self.lay_out([*pickers, label("  Align on"), self.region, self.keep], {figures: 0, self.panel: 1})
         for text, ending, filters, write in (

@@ -87,7 +87,7 @@ class Scatter(QWidget):
                 painter.drawLines([QLineF(x, 0, x, self.height()), QLineF(0, y, self.width(), y)])
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             places, radius = self.pixels(self.points), 4.5 if len(self.points) < 200 else 2.8
-            painter.setPen(QPen(QColor(colours.base), 0.7))
+            painter.setPen(QPen(QColor(colours.muted), 0.7))  # or the ends of a colour scale melt into the background
             for (x, y), colour in zip(places.tolist(), self.colours, strict=True):
                 painter.setBrush(QColor(colour))
                 painter.drawEllipse(QPointF(x, y), radius, radius)

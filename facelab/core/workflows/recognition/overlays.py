@@ -57,7 +57,8 @@ class MeasuredOverlay:
         if stage not in self._measured:
             model, move = stage.model, stage.pose @ fitted.pose.inverse()
             probe, wire = (mesh.with_vertices(move(mesh.vertices)) for mesh in (self._face, self._wire))
-            seen = visible(model)
+            # Distances that were given are shown as they are, so that the window agrees with their report.
+            seen = visible(model) if self._fitted_distances is None else np.ones(len(model.vertices), bool)
             areas = vertex_areas(model) * (on_face(model.vertices) & seen)
             covered = self.overlay.covered
             if covered is None or model.faces is not fitted.model.faces:
