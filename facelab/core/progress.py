@@ -1,12 +1,13 @@
 """Progress, cancelling, and batches on all cores."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache
-from importlib import import_module
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -28,8 +29,8 @@ def core_count() -> int:
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    import_module("scipy.linalg.cython_blas")  # numba's, which it loads late; only what is loaded can be found
+def _blas(scipy_is_loaded: bool) -> ThreadpoolController:
+    """Finds only what is loaded, so it must look again once SciPy has brought its own."""
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -47,13 +48,16 @@ def parallel_map(
     if not items:
         return
     workers = core_count()
-    waiting = iter(items)
+    waiting, limited = iter(items), None
     running: deque[Future[Result]] = deque()
-    # BLAS's own threads would fight ours for the same cores.
-    with _blas().limit(limits=1), ThreadPoolExecutor(workers, _WORKER) as pool:
+    with ExitStack() as limits, ThreadPoolExecutor(workers, _WORKER) as pool:
         try:
             for done in range(len(items)):
                 progress(stage, done, len(items))
+                if (blas := _blas("scipy.linalg.cython_blas" in sys.modules)) is not limited:
+                    limits.enter_context(
+                        (limited := blas).limit(limits=1)
+                    )  # its threads would fight ours for the cores
                 while len(running) < min(max(2 * workers, ahead), len(items) - done):
                     running.append(pool.submit(work, next(waiting)))
                 yield running.popleft().result()

@@ -46,9 +46,9 @@ def training_scans(families: Families, rng: Rng) -> Iterator[tuple[str, Simulate
 
 def shows_face(scan: SimulatedScan) -> bool:
     """Whether enough skin shows for the scan to count as one of a face."""
-    part, kept = face_part(scan.mesh, standard_frame(scan.landmarks))
+    part = face_part(scan.mesh, standard_frame(scan.landmarks))
     depth, seen = fine_view(part, Transform())
-    return int((~scan.not_skin[kept[part.faces[seen[depth > -75], 0]]]).sum()) > _LEAST_SKIN
+    return int((~scan.not_skin[part.faces[seen[depth > -75], 0]]).sum()) > _LEAST_SKIN
 
 
 def face_shard(families: Families, rng: Rng) -> Shard:
@@ -62,12 +62,12 @@ def face_shard(families: Families, rng: Rng) -> Shard:
     for number, (sensor, scan) in enumerate(islice(scans, SHARD)):
         truth = standard_frame(scan.landmarks)
         rows["shapes"].append(truth(scan.landmarks))
-        part, kept = face_part(scan.mesh, truth)
+        part = face_part(scan.mesh, truth)
         for _ in range(4):
             slip = random_slip(rng, 2.5 if rng.random() < 0.2 else 1.0)
             depth, seen = fine_view(part, slip, MARGIN)
             rows["fine"].append(depth.astype("f2"))
-            rows["cover"].append(np.packbits(scan.not_skin[kept[part.faces[seen, 0]]], 1))
+            rows["cover"].append(np.packbits(scan.not_skin[part.faces[seen, 0]], 1))
             rows["landmarks"].append(slip(rows["shapes"][-1]))
             rows["log_size"].append(-np.log(truth.scale))
             rows["sensor"].append(list(SENSORS).index(sensor))
@@ -124,7 +124,7 @@ def decoy_shard(families: Families, rng: Rng) -> Shard:
     views, scans = [], training_scans(families, rng)
 
     def add(mesh: Mesh, frame: Transform) -> None:
-        views.append(fine_view(face_part(mesh, frame)[0], Transform(), MARGIN)[0])
+        views.append(fine_view(face_part(mesh, frame), Transform(), MARGIN)[0])
 
     for number in range(SHARD):
         if number % 5 == 0:
@@ -156,7 +156,7 @@ def hard_decoy_shard(families: Families, rng: Rng) -> Shard:
         mesh = scan.mesh if scan else faceless_scan(families, rng)
         for face, _ in islice(candidates(mesh, millimetres=False), 8):
             if face.odds > -5 and not (scan and alike(face.view, standard_frame(scan.landmarks), 60)):
-                views.append(fine_view(face_part(mesh, face.view)[0], Transform(), MARGIN)[0])
+                views.append(fine_view(face_part(mesh, face.view), Transform(), MARGIN)[0])
     return {"decoys": np.array(views, "f2")}
 
 

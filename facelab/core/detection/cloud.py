@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facelab.core.compiled import compiled
-from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.mesh import Mesh, triangle_areas
 from facelab.core.geometry.thinning import numbered
 from facelab.core.geometry.transform import rotation
 from facelab.core.lazy import cached_property
@@ -34,9 +34,9 @@ _SPIN_RADIUS = 66.0
 
 def surface_areas(mesh: Mesh) -> np.ndarray:
     """(m,) each triangle's area. Giant ones, such as a floor or a spike's sides, count for little."""
-    areas = _areas(mesh.vertices, mesh.faces)
+    areas = triangle_areas(mesh.vertices, mesh.faces)
     sample = np.sort(areas[:: len(areas) // 2000 + 1])
-    return np.minimum(areas, 50 * sample[int(0.95 * len(sample))])
+    return np.minimum(areas, 50 * sample[int(0.95 * len(sample))], out=areas)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +53,9 @@ class Cloud:
     def sample(cls, mesh: Mesh, areas: np.ndarray, scale: float) -> "Cloud":
         """Of a mesh with these `surface_areas`, taking one of its units for `scale` mm."""
         shares = areas * (scale**2 / _AREA_PER_POINT)
-        if shares.sum() > _MOST_POINTS:  # in a whole room, the large triangles are the far walls
-            shares = np.minimum(shares, max(_MOST_POINTS / len(shares), 0.4))
-        points, keys = _sample(mesh.vertices, mesh.faces, shares, int(shares.sum()) + 2, scale)
+        if (total := shares.sum()) > _MOST_POINTS:  # in a whole room, the large triangles are the far walls
+            total = (shares := np.minimum(shares, max(_MOST_POINTS / len(shares), 0.4))).sum()
+        points, keys = _sample(mesh.vertices, mesh.faces, shares, int(total) + 2, scale)
         cubes, count = numbered(keys)
         sizes, cube_keys = np.bincount(cubes), np.empty(count, np.int64)
         cube_keys[cubes] = keys
@@ -110,35 +110,30 @@ class Cloud:
 
 
 @compiled
-def _areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    areas = np.empty(len(faces))
-    for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        ux, uy, uz = vertices[b, 0] - vertices[a, 0], vertices[b, 1] - vertices[a, 1], vertices[b, 2] - vertices[a, 2]
-        vx, vy, vz = vertices[c, 0] - vertices[a, 0], vertices[c, 1] - vertices[a, 1], vertices[c, 2] - vertices[a, 2]
-        areas[face] = 0.5 * ((uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2) ** 0.5
-    return areas
-
-
-@compiled
 def _sample(
     vertices: np.ndarray, faces: np.ndarray, shares: np.ndarray, most: int, scale: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """About `shares` points on each triangle, at least one in all, and the key of each point's cube."""
-    points, count, due = np.empty((most, 3)), 0, 1.0
-    keys = np.zeros(len(points), np.int64)
+    # Each triangle leaves its number at the next point that is due, and the last to do so has that point.
+    owners, due = np.full(most + 1, -1, np.int32), 1.0
+    owners[0] = 0
     for face in range(len(faces)):
+        owners[np.uint32(min(due, most))] = face
         due += shares[face]
-        while count + 1 <= due and count < len(points):
-            # Multiples of two irrational numbers spread evenly over each triangle, and give the same cloud every time.
-            out, across = np.sqrt((count + 0.5) * 0.7548776662 % 1), (count + 0.5) * 0.5698402910 % 1
-            for axis in range(3):
-                a, b, c = vertices[faces[face, 0], axis], vertices[faces[face, 1], axis], vertices[faces[face, 2], axis]
-                points[count, axis] = scale * (a + out * (b - a + across * (c - b)))
-                cube = (points[count, axis] - points[0, axis]) / _CELL + _KEY_SPAN // 2
-                keys[count] = keys[count] * _KEY_SPAN + int(min(max(cube, 0.0), _KEY_SPAN - 1.0))
-            count += 1
-    return points[:count], keys[:count]
+    points = np.empty((min(int(due), most), 3))
+    keys, face = np.zeros(len(points), np.int64), 0
+    for count in range(len(points)):
+        face = max(face, owners[count])
+        i, j, k = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+        # Multiples of two irrational numbers spread evenly over each triangle, and give the same cloud every time.
+        out, across = (count + 0.5) * 0.7548776662, (count + 0.5) * 0.5698402910
+        out, across = np.sqrt(out - np.floor(out)), across - np.floor(across)
+        for axis in range(3):
+            a, b, c = vertices[i, axis], vertices[j, axis], vertices[k, axis]
+            points[count, axis] = scale * (a + out * (b - a + across * (c - b)))
+            cube = (points[count, axis] - points[0, axis]) * (1 / _CELL) + _KEY_SPAN // 2
+            keys[count] = keys[count] * _KEY_SPAN + int(min(max(cube, 0.0), _KEY_SPAN - 1.0))
+    return points, keys
 
 
 @compiled

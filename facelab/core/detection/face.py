@@ -1,18 +1,21 @@
 """Running the landmark network on a face whose pose is roughly known, and what comes of it."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from facelab.core.detection.network import features, landmark_network, trained
+from facelab.core.compiled import compiled
+from facelab.core.detection.network import Predictions, features, landmark_network, trained
 from facelab.core.detection.views import FINE_SPACING, face_part, fine_view, standard_frame
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.thinning import thin
 from facelab.core.geometry.transform import Transform
-from facelab.core.landmarks.frame import face_frame
+from facelab.core.geometry.vectors import lengths_of
+from facelab.core.landmarks.frame import face_frame_of
 from facelab.core.landmarks.labels import MANUAL, mirrored
-from facelab.core.landmarks.sets import LandmarkSet, Source
 from facelab.core.lazy import cached_property
 
 OPPOSITE = np.array([MANUAL.index(mirrored(label)) for label in MANUAL])
@@ -51,8 +54,7 @@ class FoundFace:
     @property
     def frame(self) -> Transform:
         """From the mesh to the face frame, at that `scale`."""
-        sized = LandmarkSet.from_positions(MANUAL, self.scale * self.landmarks, Source.DETECTED)
-        return face_frame(sized) @ Transform(scale=self.scale)
+        return face_frame_of(self.scale * self.landmarks) @ Transform(scale=self.scale)
 
     def moved(self, motion: Transform) -> "FoundFace":
         """The same face on the mesh that `motion` has moved or scaled."""
@@ -74,34 +76,64 @@ def read_face(mesh: Mesh, frame: Transform) -> FoundFace:
     Each pass looks through the frame that the last one gave, every other one in a mirror, where the network errs
     differently. The result is the mean of those that were well aligned: two on a clean scan.
     """
-    part = thin(face_part(mesh, frame)[0], _DETAIL)
+    part = thin(face_part(mesh, frame), _DETAIL)
     view, passes = Transform(), []
     for number in range(_MOST_PASSES):
-        face = _one_pass(part, view, mirror=bool(number % 2))
-        view = standard_frame(face.landmarks)
-        if np.linalg.norm(view(face.landmarks) - face.view(face.landmarks), axis=1).max() < _ALIGNED:
-            passes.append(face)
-        if face.odds < _NO_FACE or len(passes) >= 2 + (face.errors.mean() > _POOR):
+        last = _one_pass(part, view, mirror=bool(number % 2))
+        view = standard_frame(last.landmarks)
+        if lengths_of(view(last.landmarks) - last.view(last.landmarks)).max() < _ALIGNED:
+            passes.append(last)
+        if last.out.odds < _NO_FACE or len(passes) >= 2 + (last.errors.sum() > _POOR * len(MANUAL)):
             break
-    passes = passes or [face]
-    points = np.array([each.landmarks for each in passes])
+    passes = passes or [last]
+
+    def mean(values: Iterable[Any]) -> Any:
+        return sum(values) / len(passes)
+
+    points, last, back = mean(each.landmarks for each in passes), passes[-1], frame.inverse()
     # Passes that disagree have missed by at least their spread, whatever they expected.
-    spread = view.scale * np.linalg.norm(points - points.mean(0), axis=2).mean(0)
-    errors = np.hypot(np.mean([each.errors for each in passes], 0), spread)
-    odds, size = np.mean([(each.odds, each.apparent_size) for each in passes], 0).tolist()
-    mean = replace(passes[-1], landmarks=points.mean(0), errors=errors, odds=odds, apparent_size=size)
-    return replace(mean, depth=mean.depth.astype(np.float16)).moved(frame.inverse())
+    spread = view.scale * mean(lengths_of(each.landmarks - points) for each in passes)
+    return FoundFace(
+        landmarks=back(points),
+        errors=np.hypot(mean(each.errors for each in passes), spread),
+        view=last.view @ frame,
+        depth=last.depth.astype(np.float16),
+        cover=_chances(last.out.cover[0], last.depth, last.mirror),
+        odds=mean(each.out.odds.item() for each in passes),
+        apparent_size=mean(math.exp(each.out.log_size.item()) for each in passes),
+    )
 
 
-def _one_pass(part: Mesh, view: Transform, *, mirror: bool) -> FoundFace:
-    depth, columns = fine_view(part, view)[0], slice(None, None, -1 if mirror else 1)
-    out = landmark_network(trained("landmarks"), features(np.ascontiguousarray(depth[None, :, columns]), FINE_SPACING))
+class _Pass(NamedTuple):
+    """The network's output for one `view` of a mesh, with its landmarks (20, 3) on that mesh and their errors."""
+
+    view: Transform
+    mirror: bool
+    depth: np.ndarray
+    out: Predictions
+    landmarks: np.ndarray
+    errors: np.ndarray
+
+
+def _one_pass(part: Mesh, view: Transform, *, mirror: bool) -> _Pass:
+    depth = fine_view(part, view)[0]
+    shown = np.ascontiguousarray(depth[None, :, :: -1 if mirror else 1])
+    out = landmark_network(trained("landmarks"), features(shown, FINE_SPACING))
     points, errors = out.points[0].astype(float), out.errors[0].astype(float)
     if mirror:
         points, errors = points[OPPOSITE] * (-1, 1, 1), errors[OPPOSITE]
-    # Where there is no surface, the network's cover means nothing.
-    surface = np.fmax(np.fmax(depth[::2, ::2], depth[1::2, ::2]), np.fmax(depth[::2, 1::2], depth[1::2, 1::2])) > -100
-    cover = np.rint(127.5 * (1 + np.tanh(out.cover[0, :, columns] / 2)) * surface).astype(np.uint8)
-    return FoundFace(
-        view.inverse()(points), errors, view, depth, cover, float(out.odds[0]), float(np.exp(out.log_size[0]))
-    )
+    return _Pass(view, mirror, depth, out, view.inverse()(points), errors)
+
+
+@compiled(fastmath={"afn"}, nogil=False)
+def _chances(odds: np.ndarray, depth: np.ndarray, mirror: bool) -> np.ndarray:
+    """`FoundFace.cover` from the network's log odds. Where there is no surface, they mean nothing."""
+    cover = np.zeros(odds.shape, np.uint8)
+    for row in range(odds.shape[0]):
+        for column in range(odds.shape[1]):
+            here, top, left = odds[row, -1 - column if mirror else column], 2 * row, 2 * column
+            if here > -7:  # or it would round to 0
+                four = depth[top, left], depth[top, left + 1], depth[top + 1, left], depth[top + 1, left + 1]
+                surface = four[0] > -100 or four[1] > -100 or four[2] > -100 or four[3] > -100
+                cover[row, column] = np.rint(255 / (1 + math.exp(-here))) * surface
+    return cover

@@ -13,9 +13,9 @@ import numpy as np
 
 from facelab.core.compiled import compiled
 from facelab.core.detection.views import AVERAGE, FINE, FINE_ORIGIN, FINE_SPACING
-from facelab.core.geometry.products import inner_products
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import MANUAL
+from facelab.core.lanes import WIDTH, load, store
 from facelab.core.resources import resource
 
 POSE_POINTS = average_landmarks().positions(("eye_outer_right", "eye_outer_left", "nose_tip", "chin"))
@@ -27,7 +27,6 @@ VOTERS = np.c_[_COLUMNS, _ROWS] * FINE_SPACING + FINE_ORIGIN
 # Each cell votes for x and y from its own place, and for z from the average face's.
 _VOTE_ORIGINS = np.stack(np.broadcast_arrays(VOTERS[:, :1], VOTERS[:, 1:], AVERAGE[:, 2]), 1).astype(np.float32)
 _REACH = 10.0  # mm for an output of one
-_PATCHES = 24  # that a layer works on at once, so that they stay in the cache
 
 
 class Layers(Protocol):
@@ -111,16 +110,22 @@ class StoredLayers:
     arrays: ModuleType = np
 
     def __init__(self, weights: dict[str, np.ndarray]) -> None:
-        self.weights = {name: np.ascontiguousarray(array.T, np.float32) for name, array in weights.items()}
+        self.panels = {name: _panels(weights[name], weights[f"{name}_bias"]) for name in weights if "_bias" not in name}
 
     def conv(
         self, name: str, images: np.ndarray, width: int, size: int = 3, stride: int = 1, linear: bool = False
     ) -> np.ndarray:
-        weights, bias = self.weights[name], self.weights[f"{name}_bias"]
-        return _convolve(np.ascontiguousarray(images), weights, bias, size, stride, -np.inf if linear else 0.0)
+        least = -np.inf if linear else 0.0
+        return _convolve(np.ascontiguousarray(images, np.float32), self.panels[name], width, size, stride, least)
 
     def enlarge(self, images: np.ndarray) -> np.ndarray:
         return images.repeat(2, 1).repeat(2, 2)
+
+
+def _panels(weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """(panels, 1 + inputs, WIDTH): the bias and weights of as many channels at a time as there are lanes."""
+    rows = np.pad(np.vstack([bias, weights]), ((0, 0), (0, -len(bias) % WIDTH)))
+    return np.ascontiguousarray(rows.reshape(len(rows), -1, WIDTH).swapaxes(0, 1), np.float32)
 
 
 @cache
@@ -131,31 +136,49 @@ def trained(name: str) -> StoredLayers:
 
 
 @compiled
-def _convolve(
-    images: np.ndarray, weights: np.ndarray, bias: np.ndarray, size: int, stride: int, least: float
-) -> np.ndarray:
+def _convolve(images: np.ndarray, panels: np.ndarray, width: int, size: int, stride: int, least: float) -> np.ndarray:
     """A layer's outputs, raised to `least`. Above a `size` of 1 the images get a border of one pixel of zeros."""
+    count, high, wide = len(images), images.shape[1] // stride, images.shape[2] // stride
+    bordered = _bordered(images) if size > 1 else images
+    _, rows, columns, channels = bordered.shape
+    source, corners, last = bordered.ravel(), np.empty(count * high * wide, np.uint64), count * high * wide - 1
+    for view in range(count):
+        for row in range(high):
+            for column in range(wide):
+                corners[(view * high + row) * wide + column] = (
+                    (view * rows + row * stride) * columns + column * stride
+                ) * channels
+    # Spare lanes spill into the next pixel, which is written later: so the panels go backwards.
+    out = np.empty(len(corners) * width + WIDTH, np.float32)
+    for panel in range(len(panels) - 1, -1, -1):
+        for first in range(0, len(corners), 6):  # at the end, the last pixel is done several times
+            p, q, r = first, min(first + 1, last), min(first + 2, last)
+            s, t, u = min(first + 3, last), min(first + 4, last), min(first + 5, last)
+            weight = panel * panels.shape[1] * WIDTH
+            a = b = c = d = e = f = load(panels, weight)
+            for row in range(size):
+                start = np.uint64(row * columns * channels)  # an unsigned index needs no check for wrapping around
+                for at in range(start, start + np.uint64(size * channels)):
+                    weight += WIDTH
+                    w = load(panels, weight)
+                    a, b = a + w * source[corners[p] + at], b + w * source[corners[q] + at]
+                    c, d = c + w * source[corners[r] + at], d + w * source[corners[s] + at]
+                    e, f = e + w * source[corners[t] + at], f + w * source[corners[u] + at]
+            for pixel, total in ((p, a), (q, b), (r, c), (s, d), (t, e), (u, f)):
+                store(out, pixel * width + panel * WIDTH, max(total, least))
+    return out[: len(corners) * width].reshape(count, high, wide, width)
+
+
+@compiled
+def _bordered(images: np.ndarray) -> np.ndarray:
     count, rows, columns, channels = images.shape
-    border, (high, wide) = int(size > 1), (rows // stride, columns // stride)
-    result = np.empty((count, high, wide, len(bias)), np.float32)
-    source, out = images.ravel(), result.reshape(-1, len(bias))
-    for first in range(0, len(out), _PATCHES):
-        patches = np.zeros((min(_PATCHES, len(out) - first), weights.shape[1]), np.float32)
-        for patch in range(len(patches)):
-            view, pixel = divmod(first + patch, high * wide)
-            top, left = pixel // wide * stride - border, pixel % wide * stride - border
-            start, stop = max(left, 0), min(left + size, columns)
-            for row in range(max(top, 0), min(top + size, rows)):
-                # Unsigned indices need no check for wrapping around, so that the copy is vectorised.
-                at = np.uint64(((view * rows + row) * columns + start) * channels)
-                to = np.uint64(((row - top) * size + start - left) * channels)
-                for step in range(np.uint64((stop - start) * channels)):
-                    patches[patch, to + step] = source[at + step]
-        inner_products(patches, weights, out[first:], False)
-    for pixel in range(len(out)):
-        for channel in range(len(bias)):
-            out[pixel, channel] = max(out[pixel, channel] + bias[channel], np.float32(least))
-    return result
+    bordered = np.zeros((count, rows + 2, columns + 2, channels), np.float32)
+    for view in range(count):
+        for row in range(rows):
+            source, target = images[view, row].ravel(), bordered[view, row + 1].ravel()[channels:]
+            for at in range(len(source)):
+                target[at] = source[at]
+    return bordered
 
 
 @compiled(error_model="numpy")

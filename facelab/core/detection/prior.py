@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from facelab.core.geometry.algebra import solve_positive
 from facelab.core.resources import resource
 
 # The network already knows what faces are like. This prior is only for where it is lost, so it is much wider than
@@ -36,7 +37,7 @@ def combine(seen: np.ndarray, errors: np.ndarray, placed: np.ndarray) -> tuple[n
         errors = _widened(errors, np.linalg.norm(placed - seen, axis=1)[known], known)
     spread = errors.repeat(3)
     noise = together * np.outer(spread, spread)
-    mean, covariance = _observe(mean, prior, np.ones(len(mean), bool), seen.ravel(), noise)
+    mean, covariance = _observe(mean, prior, slice(None), seen.ravel(), noise)
     if known.any():
         variances = np.diag(covariance).reshape(-1, 3).mean(1)[known] + _CLICK**2
         surprise = np.linalg.norm(placed - mean.reshape(-1, 3), axis=1)[known] / np.sqrt(variances)
@@ -57,8 +58,8 @@ def _widened(errors: np.ndarray, misses: np.ndarray, known: np.ndarray) -> np.nd
 
 
 def _observe(
-    mean: np.ndarray, covariance: np.ndarray, which: np.ndarray, values: np.ndarray, noise: np.ndarray
+    mean: np.ndarray, covariance: np.ndarray, which: np.ndarray | slice, values: np.ndarray, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A Gaussian after seeing `values` for the coordinates `which`, with errors of covariance `noise`."""
-    gain = np.linalg.solve(covariance[which][:, which] + noise, covariance[which]).T
+    gain = solve_positive(np.ascontiguousarray(covariance[which][:, which] + noise), covariance[which]).T
     return mean + gain @ (values - mean[which]), covariance - gain @ covariance[which]

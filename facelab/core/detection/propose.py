@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from facelab.core.compiled import compiled
 from facelab.core.detection.face import FoundFace, read_face
 from facelab.core.detection.prior import combine
 from facelab.core.detection.quality import NOISY_MM, measure_quality
@@ -10,8 +9,9 @@ from facelab.core.detection.search import find_face
 from facelab.core.detection.uncertainty import stated_uncertainty
 from facelab.core.detection.views import AVERAGE, pixel_values, standard_frame
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.geometry.nearest import SurfaceLocator
+from facelab.core.geometry.nearby import closest_within
 from facelab.core.geometry.transform import Transform, fit_similarity
+from facelab.core.geometry.vectors import lengths_of
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 
@@ -22,7 +22,6 @@ _REACH = 8.0  # no point is moved further than this to the surface
 _LAYER = 12.0  # a surface further than this before or behind a point is another one, seen through a hole
 _CLEAN = 1.0  # of mean expected error, below which a scan's noise need not be measured
 _MOST_SLACK = 1.0  # that a point may stay off the surface of a noisy scan
-_SLICES = 256
 
 
 def propose_landmarks(mesh: Mesh, found: FoundFace | Transform | None, known: LandmarkSet) -> dict[str, Landmark]:
@@ -38,12 +37,13 @@ def propose_landmarks(mesh: Mesh, found: FoundFace | Transform | None, known: La
     placed = settled.positions(MANUAL)
     face = face_to_use(mesh, found, placed)
     frame = standard_frame(face.landmarks)
-    errors = face.errors * (1 + np.clip(-face.odds, 0, 6))  # what may be no face has no sure landmarks
+    errors = face.errors * (1 + min(max(-face.odds, 0), 6))  # what may be no face has no sure landmarks
     points, errors = combine(frame(face.landmarks), errors, frame(placed))
     points, shown = _onto_skin(mesh, face, frame.inverse()(points))
-    proposals = zip(MANUAL, points, shown, stated_uncertainty(errors, shown) / frame.scale, strict=True)
+    uncertainties = (stated_uncertainty(errors, shown) / frame.scale).round(2)
+    proposals = zip(MANUAL, points.tolist(), shown.tolist(), uncertainties.tolist(), strict=True)
     return {
-        label: Landmark.at(point, Source.DETECTED if is_shown else Source.ESTIMATED, round(float(error), 2))
+        label: Landmark(tuple(point), Source.DETECTED if is_shown else Source.ESTIMATED, uncertainty=error)
         for label, point, is_shown, error in proposals
         if label not in settled.points
     }
@@ -68,13 +68,8 @@ def _onto_skin(mesh: Mesh, face: FoundFace, points: np.ndarray) -> tuple[np.ndar
     A point under or over intact skin goes on to it. One beyond an edge of the scan, or behind a cover, stays.
     """
     scale = face.view.scale
-    near = _triangles_near(mesh.vertices, mesh.faces, points, _REACH / scale)
-    if not len(near):
-        return points, np.zeros(len(points), bool)
-    hits = SurfaceLocator(
-        Mesh(mesh.vertices[mesh.faces[near].ravel()], np.arange(3 * len(near)).reshape(-1, 3))
-    ).closest(points)
-    seen, distances = face.view(points), scale * hits.distances
+    gaps = closest_within(mesh.vertices, mesh.faces, points, _REACH / scale) - points
+    seen, distances = face.view(points), scale * lengths_of(gaps)  # NaN where no surface is within reach
     in_front = pixel_values(face.depth, seen) - seen[:, 2]  # NaN where the scan has a hole
     touching, covered = distances < _TOUCHING, pixel_values(face.cover, seen) > 127
     behind_cover = touching & (in_front > 5)  # as an eye's corner is, when seen from beside a pair of glasses
@@ -82,32 +77,5 @@ def _onto_skin(mesh: Mesh, face: FoundFace, points: np.ndarray) -> tuple[np.ndar
     # A noisy surface is rougher than the skin, and a point within its roughness is nearer the truth where it is.
     noise = measure_quality(mesh, face).noise_mm if face.errors.mean() > _CLEAN else 0.0
     slack = min(noise, _MOST_SLACK) if noise > NOISY_MM else 0.0
-    share = shown * np.maximum(1 - slack / np.maximum(hits.distances, 1e-9), 0)
-    return points + share[:, None] * (hits.points - points), shown
-
-
-@compiled
-def _triangles_near(vertices: np.ndarray, faces: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
-    """The triangles whose bounding boxes come within `reach` of any of at most 32 points, along every axis."""
-    # Each vertex gets a bit for each point that it is well below along an axis, and one for each that it is well above.
-    # They are looked up by the slice of space that it lies in, which lets a few more triangles pass.
-    sides, table = np.empty((len(vertices), 3), np.int64), np.empty(_SLICES, np.int64)
-    for axis in range(3):
-        least = min(points[:, axis]) - 2 * reach
-        width = (max(points[:, axis]) + 2 * reach - least) / _SLICES
-        for at in range(_SLICES):
-            table[at] = 0
-            for point in range(len(points)):
-                table[at] |= (least + (at + 1) * width < points[point, axis] - reach) << point
-                table[at] |= (least + at * width > points[point, axis] + reach) << (point + 32)
-        for vertex in range(len(vertices)):
-            at = (vertices[vertex, axis] - least) * (1 / width)
-            sides[vertex, axis] = table[np.uint32(min(at if at > 0 else 0.0, _SLICES - 1.0))]
-    near, count, every = np.empty(len(faces), np.int32), 0, (1 << len(points)) - 1
-    for face in range(len(faces)):
-        i, j, k, apart = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2]), 0
-        for axis in range(3):
-            apart |= sides[i, axis] & sides[j, axis] & sides[k, axis]
-        near[count] = face
-        count += (apart | apart >> 32) & every != every
-    return near[:count]
+    share = np.maximum(1 - scale * slack / np.maximum(distances, 1e-9), 0)
+    return np.where(shown[:, None], points + share[:, None] * gaps, points), shown

@@ -8,7 +8,9 @@ import numpy as np
 from facelab.core.compiled import compiled
 from facelab.core.detection.face import FoundFace
 from facelab.core.detection.views import FINE, FINE_ORIGIN, FINE_SPACING, face_part, fine_view, pixel_values
+from facelab.core.geometry.algebra import quantile, solve_positive
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.nearby import between, squared
 from facelab.core.geometry.transform import Transform
 
 # Where a scan is called poor. Laser and structured-light scans measure 0.05 to 0.3 mm of noise, depth cameras 0.7 to 2.
@@ -60,51 +62,68 @@ class Quality:
 
 def measure_quality(mesh: Mesh, face: FoundFace) -> Quality:
     """The quality of a `mesh` in mm, on which `face` was found."""
-    part = face_part(mesh, face.view)[0]
-    depth, triangles = fine_view(part, Transform())
-    shown = (depth > _BACK) & _OVAL
-    covered = shown & (face.cover.repeat(2, 0).repeat(2, 1) > 127)
-    skin = shown & ~covered
-    # Only what a viewer sees counts, and not the teeth or sockets inside a modelled head.
-    sampled = part.faces[triangles[skin & _SMOOTH if (skin & _SMOOTH).sum() > 300 else shown]]
-    corners = part.vertices[sampled[::8]]
-    # The shortest edge is the one that noise lengthens least.
-    shortest = np.linalg.norm(corners - corners[:, [1, 2, 0]], axis=2).min(1)
-    spacing = float(np.median(shortest)) if len(shortest) else 0.0
-    return Quality(
-        noise_mm=_noise(part.vertices[np.bincount(sampled.ravel(), minlength=len(part.vertices)) > 0], spacing)
-        / face.view.scale,
-        spacing_mm=spacing / face.view.scale,
-        coverage=float(skin[_OVAL].mean()),
-        covered=float(covered[_OVAL].mean()),
-        cover=face.cover,
-        view=face.view.matrix,
-    )
-
-
-def _noise(points: np.ndarray, spacing: float) -> float:
-    """How far (n, 3) points typically lie from the quadric that fits their small patch best."""
-    side = max(_PATCH, 4 * spacing)
-    sums = _patch_sums(points, side)
-    sums = sums[sums[:, 0, 0] >= 10]
-    if not len(sums):
-        return 0.0
-    fits = np.linalg.solve(sums[:, :6, :6] + 1e-9 * np.eye(6), sums[:, :6, 6:])[..., 0]
-    variances = np.maximum(sums[:, 6, 6] - (fits * sums[:, :6, 6]).sum(1), 0) / (sums[:, 0, 0] - 6)
-    slopes = (fits[:, 1] ** 2 + fits[:, 2] ** 2) / side**2
-    # Noise lies along the line of sight, so patches that slope away from it show less: hence not the median.
-    return float(np.sqrt(np.quantile(variances / (1 + slopes), 0.7)))
+    part, scale = face_part(mesh, face.view), face.view.scale
+    noise, spacing, coverage, covered = _measured(part.vertices, part.faces, *fine_view(part), face.cover)
+    return Quality(noise / scale, spacing / scale, coverage, covered, face.cover, face.view.matrix)
 
 
 @compiled
-def _patch_sums(points: np.ndarray, side: float) -> np.ndarray:
-    """(patches, 7, 7): in each square of the fine view, the sums of products of 1, x, y, xx, xy, yy and z."""
-    sums = np.zeros((16 * 16, 7, 7))
+def _measured(
+    points: np.ndarray, faces: np.ndarray, depth: np.ndarray, triangles: np.ndarray, cover: np.ndarray
+) -> tuple[float, float, float, float]:
+    """The four figures of `Quality`, from the fine view of a mesh."""
+    # Only what a viewer sees counts, and not the teeth or sockets inside a modelled head.
+    shown, smooth = np.empty(depth.size, np.int32), np.empty(depth.size, np.int32)
+    shown_count = smooth_count = covered = oval = 0
+    for row in range(FINE[0]):
+        for column in range(FINE[1]):
+            is_shown, is_skin = _OVAL[row, column] & (depth[row, column] > _BACK), cover[row // 2, column // 2] <= 127
+            shown[shown_count] = smooth[smooth_count] = triangles[row, column]
+            shown_count, smooth_count = (
+                shown_count + is_shown,
+                smooth_count + (is_shown & is_skin & _SMOOTH[row, column]),
+            )
+            covered, oval = covered + (is_shown & (not is_skin)), oval + _OVAL[row, column]
+    sampled = smooth[:smooth_count] if smooth_count > 300 else shown[:shown_count]
+    spacing, used = _spacing(points, faces, sampled[::8]), np.zeros(len(points), np.bool_)
+    for face in sampled:
+        used[faces[face, 0]] = used[faces[face, 1]] = used[faces[face, 2]] = True
+    return _noise(points, used, max(_PATCH, 4 * spacing)), spacing, (shown_count - covered) / oval, covered / oval
+
+
+@compiled
+def _spacing(points: np.ndarray, faces: np.ndarray, sampled: np.ndarray) -> float:
+    """The median of some triangles' shortest edges, which noise lengthens least."""
+    shortest = np.full(len(sampled), np.inf, np.float32)
+    for at, face in enumerate(sampled):
+        for corner in range(3):
+            edge = between(points, faces[face, corner], points, faces[face, corner - 1])
+            shortest[at] = min(shortest[at], np.sqrt(squared(edge)))
+    return quantile(shortest, 0.5)
+
+
+@compiled(fastmath=True)
+def _noise(points: np.ndarray, used: np.ndarray, side: float) -> float:
+    """How far the `used` points typically lie from the quadric that fits their square of the fine view best."""
+    sums = np.zeros((16 * 16, 7, 7))  # of the products of 1, x, y, xx, xy, yy and z
     for point in range(len(points)):
-        x, y = min(max(points[point, 0] / side + 8, 0.0), 15.9), min(max(points[point, 1] / side + 8, 0.0), 15.9)
-        patch, x, y = 16 * int(x) + int(y), x - int(x) - 0.5, y - int(y) - 0.5
-        terms = (1.0, x, y, x * x, x * y, y * y, points[point, 2])
-        for row in range(7):
-            for column in range(7):
-                sums[patch, row, column] += terms[row] * terms[column]
-    return sums
+        if used[point]:
+            x, y = min(max(points[point, 0] / side + 8, 0.0), 15.9), min(max(points[point, 1] / side + 8, 0.0), 15.9)
+            square, x, y = np.uint32(16 * int(x) + int(y)), x - int(x) - 0.5, y - int(y) - 0.5
+            terms = (1.0, x, y, x * x, x * y, y * y, points[point, 2])
+            for row in range(7):
+                for column in range(7):
+                    sums[square, row, column] += terms[row] * terms[column]
+    variances, count = np.empty(len(sums), np.float32), 0
+    for products in sums:
+        size = products[0, 0]
+        if size >= 10:
+            for term in range(6):
+                products[term, term] += 1e-9
+            fit, left = solve_positive(products[:6, :6], products[:6, 6:])[:, 0], products[6, 6]
+            for term in range(6):
+                left -= fit[term] * products[term, 6]
+            variances[count] = max(left, 0) / (size - 6) / (1 + (fit[1] ** 2 + fit[2] ** 2) / side**2)
+            count += 1
+    # Noise lies along the line of sight, so patches that slope away from it show less: hence not the median.
+    return np.sqrt(quantile(variances[:count], 0.7))

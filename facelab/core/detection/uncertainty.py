@@ -1,5 +1,7 @@
 """From the errors that the landmark network expects on its own simulated scans to those to expect on real ones."""
 
+from statistics import median
+
 import numpy as np
 
 from facelab.core.landmarks.labels import MANUAL
@@ -24,5 +26,7 @@ def stated_uncertainty(errors: np.ndarray, shown: np.ndarray) -> np.ndarray:
 
     `errors` are the network's own, and `shown` says which points lie on skin that the scan shows.
     """
-    observers = np.hypot(_OBSERVER_ERRORS, np.interp(np.median(errors), (_SHARP, _SMOOTHED), (0, _WITHOUT_CREASES)))
+    observers = np.hypot(
+        _OBSERVER_ERRORS, np.interp(median(errors.tolist()), (_SHARP, _SMOOTHED), (0, _WITHOUT_CREASES))
+    )
     return np.hypot(errors * np.where(shown, _UNSEEN, _UNSEEN * _HIDDEN), observers)

@@ -5,7 +5,7 @@ import numpy as np
 from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
-from facelab.core.geometry.transform import Transform, fit_similarity
+from facelab.core.geometry.transform import Transform, fit_similarity, moved
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import MANUAL, STABLE
 
@@ -24,16 +24,15 @@ def standard_frame(points: np.ndarray) -> Transform:
     return fit_similarity(points, AVERAGE, _FRAME_WEIGHTS)
 
 
-def face_part(mesh: Mesh, frame: Transform) -> tuple[Mesh, np.ndarray]:
-    """The triangles around the face, moved into `frame`, and where their vertices stand in `mesh`.
+def face_part(mesh: Mesh, frame: Transform) -> Mesh:
+    """The mesh moved into `frame`, with all its vertices but only the triangles around the face.
 
     What hangs well in front of the face is left out.
     """
-    points, faces, kept = _within_box(mesh.vertices, mesh.faces, frame.matrix)
-    return Mesh(points, faces), kept
+    return Mesh(*_within_box(mesh.vertices, mesh.faces, frame.matrix))
 
 
-def fine_view(part: Mesh, frame: Transform, margin: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def fine_view(part: Mesh, frame: Transform | None = None, margin: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """The depth map of `part` as `frame` shows it, and each pixel's triangle, with `margin` more pixels all round."""
     left, bottom = (edge - margin * FINE_SPACING for edge in FINE_ORIGIN)
     shape = (FINE[0] + 2 * margin, FINE[1] + 2 * margin)
@@ -42,30 +41,28 @@ def fine_view(part: Mesh, frame: Transform, margin: int = 0) -> tuple[np.ndarray
 
 def pixel_values(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     """What an image over the fine view, of any resolution, holds at (n, 3) points. Its edges go on for ever."""
-    places = ((points[:, :2] - FINE_ORIGIN) / FINE_SPACING + 0.5) * (len(image) / FINE[0])
-    columns, rows = np.clip(np.nan_to_num(places), 0, np.array(image.shape[::-1]) - 1).astype(int).T
-    return image[rows, columns]
+    return image.take(_pixels(np.ascontiguousarray(points, np.float64), *image.shape))
+
+
+@compiled(nogil=False)
+def _pixels(points: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    pixels = np.empty(len(points), np.int64)
+    for at in range(len(points)):
+        x = ((points[at, 0] - FINE_ORIGIN[0]) / FINE_SPACING + 0.5) * (rows / FINE[0])
+        y = ((points[at, 1] - FINE_ORIGIN[1]) / FINE_SPACING + 0.5) * (rows / FINE[0])
+        pixels[at] = int(min(y if y > 0 else 0, rows - 1)) * columns + int(min(x if x > 0 else 0, columns - 1))
+    return pixels
 
 
 @compiled
-def _within_box(vertices: np.ndarray, faces: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, ...]:
-    points, inside = np.empty_like(vertices), np.ones(len(vertices), np.bool_)
-    for vertex in range(len(vertices)):
-        x, y, z = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
-        for axis in range(3):
-            points[vertex, axis] = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z + matrix[axis, 3]
-            inside[vertex] &= abs(points[vertex, axis] - _BOX_CENTRE[axis]) < _BOX_REACH[axis]
-    numbers, kept = np.full(len(vertices), -1, np.int32), np.empty(len(vertices), np.int32)
-    moved, triangles, count, size = np.empty_like(vertices), np.empty_like(faces), 0, 0
+def _within_box(vertices: np.ndarray, faces: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    points, inside = moved(vertices, matrix), np.empty(len(vertices), np.uint8)
+    flat = points.ravel()
+    for at in range(len(inside)):
+        x, y, z = flat[3 * at] - _BOX_CENTRE[0], flat[3 * at + 1] - _BOX_CENTRE[1], flat[3 * at + 2] - _BOX_CENTRE[2]
+        inside[at] = (abs(x) < _BOX_REACH[0]) & (abs(y) < _BOX_REACH[1]) & (abs(z) < _BOX_REACH[2])
+    kept, count = np.empty_like(faces), np.uint32(0)
     for face in range(len(faces)):
-        if inside[faces[face, 0]]:
-            for corner in range(3):
-                vertex = faces[face, corner]
-                if numbers[vertex] < 0:
-                    numbers[vertex], kept[count] = count, vertex
-                    for axis in range(3):
-                        moved[count, axis] = points[vertex, axis]
-                    count += 1
-                triangles[size, corner] = numbers[vertex]
-            size += 1
-    return moved[:count], triangles[:size], kept[:count]
+        kept[count, 0], kept[count, 1], kept[count, 2] = faces[face, 0], faces[face, 1], faces[face, 2]
+        count += inside[np.uint32(faces[face, 0])]
+    return points, kept[:count]

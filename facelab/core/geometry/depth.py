@@ -8,7 +8,7 @@ import numpy as np
 from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
-from facelab.core.geometry.transform import Transform
+from facelab.core.geometry.transform import Transform, moved
 from facelab.core.lazy import cached_property
 
 BEHIND_THE_FACE = -110.0
@@ -159,13 +159,10 @@ def _over_grid(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The vertices moved by `matrix`, and the faces that do not lie wholly beyond one side of the grid."""
     left, bottom, density = place
-    points, beyond = np.empty_like(vertices), np.empty(len(vertices), np.uint8)
+    points, beyond = moved(vertices, matrix), np.empty(len(vertices), np.uint8)
+    flat = points.ravel()
     for vertex in range(len(vertices)):
-        a, b, c = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
-        x = matrix[0, 0] * a + matrix[0, 1] * b + matrix[0, 2] * c + matrix[0, 3]
-        y = matrix[1, 0] * a + matrix[1, 1] * b + matrix[1, 2] * c + matrix[1, 3]
-        z = matrix[2, 0] * a + matrix[2, 1] * b + matrix[2, 2] * c + matrix[2, 3]
-        points[vertex, 0], points[vertex, 1], points[vertex, 2] = x, y, z
+        x, y, z = flat[3 * vertex], flat[3 * vertex + 1], flat[3 * vertex + 2]
         column, row = (x - left) * density, (y - bottom) * density
         sides = (column < -1) + 2 * (column > columns) + 4 * (row < -1) + 8 * (row > rows)
         beyond[vertex] = sides + 16 * (z < BEHIND_THE_FACE)
@@ -182,17 +179,12 @@ def _without_spikes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Moves each vertex that stands further from its ring of neighbours than the ring is wide into the ring."""
     rings = np.zeros((len(points), 5), np.float32)  # sums of the edges' x, y, z and squared length, and their count
     for face in range(len(faces)):
-        for corner in range(3):
-            # Each neighbour of an inner vertex follows it in exactly one triangle.
-            vertex, neighbour = np.uint32(faces[face, corner]), np.uint32(faces[face, (corner + 1) % 3])
-            x = np.float32(points[neighbour, 0] - points[vertex, 0])
-            y = np.float32(points[neighbour, 1] - points[vertex, 1])
-            z = np.float32(points[neighbour, 2] - points[vertex, 2])
-            rings[vertex, 0] += x
-            rings[vertex, 1] += y
-            rings[vertex, 2] += z
-            rings[vertex, 3] += x * x + y * y + z * z
-            rings[vertex, 4] += np.float32(1)
+        i, j, k = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+        a, b, c = _single(points, i), _single(points, j), _single(points, k)
+        # Each neighbour of an inner vertex follows it in exactly one triangle.
+        _add_edge(rings, i, a, b)
+        _add_edge(rings, j, b, c)
+        _add_edge(rings, k, c, a)
     for centre in range(len(points)):
         if rings[centre, 4] >= 4:
             share = 1 / rings[centre, 4]
@@ -203,6 +195,21 @@ def _without_spikes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
                 points[centre, 1] += y
                 points[centre, 2] += z
     return points
+
+
+@compiled(inline="always")
+def _single(points: np.ndarray, vertex: int) -> tuple[np.float32, ...]:
+    return np.float32(points[vertex, 0]), np.float32(points[vertex, 1]), np.float32(points[vertex, 2])
+
+
+@compiled(inline="always")
+def _add_edge(rings: np.ndarray, vertex: int, start: tuple[np.float32, ...], end: tuple[np.float32, ...]) -> None:
+    x, y, z = end[0] - start[0], end[1] - start[1], end[2] - start[2]
+    rings[vertex, 0] += x
+    rings[vertex, 1] += y
+    rings[vertex, 2] += z
+    rings[vertex, 3] += x * x + y * y + z * z
+    rings[vertex, 4] += np.float32(1)
 
 
 @compiled(fastmath=True)

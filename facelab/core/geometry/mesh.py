@@ -85,7 +85,20 @@ def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def triangle_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(area_vectors(vertices, faces), axis=1)
+    return _areas(np.ascontiguousarray(vertices, np.float64), np.ascontiguousarray(faces, np.int32))
+
+
+@compiled
+def _areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    areas = np.empty(len(faces))
+    for face in range(len(faces)):
+        a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+        ux, uy, uz = vertices[b, 0] - vertices[a, 0], vertices[b, 1] - vertices[a, 1], vertices[b, 2] - vertices[a, 2]
+        vx, vy, vz = vertices[c, 0] - vertices[a, 0], vertices[c, 1] - vertices[a, 1], vertices[c, 2] - vertices[a, 2]
+        areas[face] = (uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2
+    for face in range(len(faces)):  # apart, so that it runs on vector units
+        areas[face] = np.sqrt(areas[face]) / 2
+    return areas
 
 
 @compiled

@@ -1,11 +1,18 @@
-"""A z-buffer: what a viewer on +z sees of a mesh."""
+"""A z-buffer: what a viewer on +z sees of a mesh.
+
+Most of a scan's triangles cover one pixel or none, and which is as good as random. So the loops here write to lists and
+advance by 0 or 1, where a branch would be mispredicted.
+"""
 
 import numpy as np
 
 from facelab.core.compiled import compiled
-from facelab.core.geometry.transform import Transform
+from facelab.core.geometry.transform import Transform, moved
 
 _EDGE = 1e-9  # pixels exactly on a shared edge must not fall between its two triangles
+_LOW_HALF = 0xFFFFFFFF
+_FRAGMENT = np.dtype([("depth", "f4"), ("pixel", "u4"), ("face", "i4")], align=True)
+_BATCH = 1024  # fragments
 
 
 def rasterize(
@@ -21,50 +28,91 @@ def rasterize(
     Pixel [row, column] lies at x = origin[0] + column * spacing, y = origin[1] + row * spacing, in `frame` if given.
     """
     points, faces = np.ascontiguousarray(points, np.float64), np.ascontiguousarray(faces, np.int32)
-    matrix = frame.matrix if frame else np.eye(4)
-    return _rasterize(points, faces, matrix, float(origin[0]), float(origin[1]), 1 / spacing, *shape)
+    place = float(origin[0]), float(origin[1]), 1 / spacing
+    return z_buffer(points, faces, (frame or Transform()).matrix, place, *shape)
 
 
 @compiled(error_model="numpy")
-def _rasterize(
+def z_buffer(
     points: np.ndarray,
     faces: np.ndarray,
-    m: np.ndarray,
-    left: float,
-    bottom: float,
-    density: float,
+    matrix: np.ndarray,
+    place: tuple[float, float, float],
     rows: int,
     columns: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    # Each vertex in pixels, and the first column and row not before it and the last ones not after it.
-    places, bounds = np.empty((len(points), 3)), np.empty((len(points), 4), np.int32)
-    for vertex in range(len(points)):
-        a, b, c = points[vertex, 0], points[vertex, 1], points[vertex, 2]
-        x = (m[0, 0] * a + m[0, 1] * b + m[0, 2] * c + m[0, 3] - left) * density
-        y = (m[1, 0] * a + m[1, 1] * b + m[1, 2] * c + m[1, 3] - bottom) * density
-        places[vertex, 0], places[vertex, 1] = x, y
-        places[vertex, 2] = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3]
-        x, y = min(x if x > -1 else -1.0, columns), min(y if y > -1 else -1.0, rows)  # NaN goes outside
-        bounds[vertex, 0], bounds[vertex, 1] = max(np.ceil(x - _EDGE), 0), max(np.ceil(y - _EDGE), 0)
-        bounds[vertex, 2], bounds[vertex, 3] = min(np.floor(x + _EDGE), columns - 1), min(np.floor(y + _EDGE), rows - 1)
+    """`rasterize` for compiled loops. `place` is the origin, and the pixels in a unit of length."""
+    x, y, z, cells = _in_pixels(points, matrix, place, rows, columns)
     depth, seen = np.full(rows * columns, np.nan, np.float32), np.full(rows * columns, -1, np.int32)
-    for face in range(len(faces)):
-        i, j, k = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
-        first, row = min(bounds[i, 0], bounds[j, 0], bounds[k, 0]), min(bounds[i, 1], bounds[j, 1], bounds[k, 1])
-        last, last_row = max(bounds[i, 2], bounds[j, 2], bounds[k, 2]), max(bounds[i, 3], bounds[j, 3], bounds[k, 3])
-        if min(last - first, last_row - row) < 0:
-            continue
-        ax, ay, az = places[i, 0], places[i, 1], places[i, 2]
-        bx, by, cx, cy = places[j, 0] - ax, places[j, 1] - ay, places[k, 0] - ax, places[k, 1] - ay
+    corners, fragments, count = faces.ravel().view(np.uint32), np.empty(_BATCH, _FRAGMENT), np.uint32(0)
+    for face in _across_lines(corners, cells):
+        i, j, k = corners[3 * face], corners[3 * face + 1], corners[3 * face + 2]
+        first, last = _lines_between(cells[i] & _LOW_HALF, cells[j] & _LOW_HALF, cells[k] & _LOW_HALF)
+        row, last_row = _lines_between(cells[i] >> 32, cells[j] >> 32, cells[k] >> 32)
+        ax, ay, az = x[i], y[i], z[i]
+        bx, by, bz, cx, cy, cz = x[j] - ax, y[j] - ay, z[j] - az, x[k] - ax, y[k] - ay, z[k] - az
         area = bx * cy - cx * by
         if abs(area) < 1e-12:
             continue
         per_area, column = 1 / area, first
-        while row <= last_row:  # one loop, not two: most triangles have one pixel, and each loop's end is mispredicted
+        while row <= last_row:
             u, v = ((column - ax) * cy - cx * (row - ay)) * per_area, (bx * (row - ay) - (column - ax) * by) * per_area
-            if min(u, v, 1 - u - v) >= -_EDGE:
-                z, pixel = az + u * (places[j, 2] - az) + v * (places[k, 2] - az), np.uint32(row * columns + column)
-                if not depth[pixel] >= z:
-                    depth[pixel], seen[pixel] = z, face
+            fragment = fragments[count]
+            fragment.depth, fragment.pixel, fragment.face = az + u * bz + v * cz, row * columns + column, face
+            count += np.uint32(min(u, v, 1 - u - v) >= -_EDGE)
+            if count == _BATCH:
+                _keep_nearest(fragments, depth, seen)
+                count = np.uint32(0)
             row, column = (row, column + 1) if column < last else (row + 1, first)
+    _keep_nearest(fragments[:count], depth, seen)
     return depth.reshape(rows, columns), seen.reshape(rows, columns)
+
+
+@compiled
+def _in_pixels(
+    points: np.ndarray, matrix: np.ndarray, place: tuple[float, float, float], rows: int, columns: int
+) -> tuple[np.ndarray, ...]:
+    """Each point's x and y in pixels, its z, and its `_cell` along y and along x as the halves of one number."""
+    (left, bottom, density), flat = place, moved(points, matrix).ravel()
+    x, y, z, cells = (
+        np.empty(len(points)),
+        np.empty(len(points)),
+        np.empty(len(points)),
+        np.empty(len(points), np.int64),
+    )
+    for at in range(len(points)):
+        column, row = (flat[3 * at] - left) * density, (flat[3 * at + 1] - bottom) * density
+        x[at], y[at], z[at], cells[at] = column, row, flat[3 * at + 2], _cell(row, rows) << 32 | _cell(column, columns)
+    return x, y, z, cells
+
+
+@compiled
+def _cell(place: float, lines: int) -> int:
+    """2 n + 1 on the line of pixels n, and 2 n just before it. NaN goes before all."""
+    place = min(place if place > -0.5 else -0.5, lines - 0.5)
+    return int(np.ceil(place - _EDGE) + np.floor(place + _EDGE) + 1)
+
+
+@compiled
+def _lines_between(a: int, b: int, c: int) -> tuple[int, int]:
+    """The first and last line of pixels between three cells."""
+    return min(a, b, c) >> 1, (max(a, b, c) - 1) >> 1
+
+
+@compiled
+def _across_lines(corners: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """The triangles that reach both a row and a column of pixels."""
+    found, count = np.empty(len(corners) // 3, np.uint32), np.uint32(0)
+    for face in range(len(found)):
+        i, j, k = corners[3 * face], corners[3 * face + 1], corners[3 * face + 2]
+        apart = (cells[i] ^ cells[j]) | (cells[i] ^ cells[k])
+        found[count] = face
+        count += np.uint32((apart & _LOW_HALF != 0) & (apart > _LOW_HALF))
+    return found[:count]
+
+
+@compiled
+def _keep_nearest(fragments: np.ndarray, depth: np.ndarray, seen: np.ndarray) -> None:
+    for fragment in fragments:
+        if not depth[fragment.pixel] >= fragment.depth:
+            depth[fragment.pixel], seen[fragment.pixel] = fragment.depth, fragment.face

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from facelab.core.compiled import compiled
+from facelab.core.geometry.algebra import inner_products
 from facelab.core.geometry.depth import DepthMap
-from facelab.core.geometry.products import inner_products
 from facelab.core.geometry.transform import Transform
 
 POSE = 7
@@ -238,19 +238,20 @@ def factorise(shape: Shape, state: State, first: int) -> None:
             sideways = motion[0, point] * pull[0, point] + motion[1, point] * pull[1, point]
             jacobian[row, point] = sideways + motion[2, point] * pull[2, point]
     inner_products(jacobian, jacobian, factor, True)
-    for row in range(first, len(factor)):
-        if row < POSE:
-            prior = _TURN_DAMPING if row < 3 else _SHIFT_DAMPING if row < 6 else shape.size_stiffness
+    for column in range(first, len(factor)):  # by columns, whose entries do not wait for each other
+        if column < POSE:
+            prior = _TURN_DAMPING if column < 3 else _SHIFT_DAMPING if column < 6 else shape.size_stiffness
         else:
-            prior = shape.stiffness[row - POSE]
+            prior = shape.stiffness[column - POSE]
         # The small share keeps the pivot positive in float32 when two modes are nearly the same.
-        floor = np.float32(prior + 1e-5 * factor[row, row] + 1e-9)
-        factor[row, row] += floor
-        for column in range(first, row + 1):
+        floor = np.float32(prior + 1e-5 * factor[column, column] + 1e-9)
+        for row in range(np.uintp(column), np.uintp(len(factor))):
             total = factor[row, column]
             for inner in range(np.uintp(first), np.uintp(column)):
                 total -= factor[row, inner] * factor[column, inner]
-            factor[row, column] = np.sqrt(max(total, floor)) if column == row else total / factor[column, column]
+            factor[row, column] = (
+                np.sqrt(max(total + floor, floor)) if row == column else total / factor[column, column]
+            )
 
 
 @kernel

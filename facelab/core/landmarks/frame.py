@@ -15,6 +15,9 @@ from facelab.core.resources import resource
 _UNLIKE = 6.0  # mm from the average face, on average
 _EYES_APART = (30.0, 200.0)  # mm; beyond these the scan's units are wrong, and a face frame would lose it from sight
 _WRONG_FRAME = 35.0  # mm between the nose tip that was found and the one that was placed
+_STABLE = np.isin(MANUAL, STABLE)
+# The mouth and chin move with expressions, so together they count about as much as one stable point.
+_WEIGHTS = np.where(_STABLE, 1.0, 0.05)
 
 
 @cache
@@ -24,12 +27,20 @@ def average_landmarks() -> LandmarkSet:
     return LandmarkSet.from_positions(table, np.array(list(table.values())), Source.COMPUTED)
 
 
+@cache
+def _average() -> np.ndarray:
+    return average_landmarks().positions(MANUAL)
+
+
 def face_frame(landmarks: LandmarkSet) -> Transform:
     """The rigid motion from a scan's coordinates to the face frame. Any three manual landmarks are enough."""
-    labels = [label for label in MANUAL if landmarks.placed(label)]
-    # The mouth and chin move with expressions, so together they count about as much as one stable point.
-    weights = np.array([1.0 if label in STABLE else 0.05 for label in labels])
-    return fit_rigid(landmarks.positions(labels), average_landmarks().positions(labels), weights)
+    return face_frame_of(landmarks.positions(MANUAL))
+
+
+def face_frame_of(points: np.ndarray) -> Transform:
+    """As `face_frame`, from the manual landmarks (20, 3), of which the unplaced are NaN."""
+    placed = np.isfinite(points[:, 0])
+    return fit_rigid(points[placed], _average()[placed], _WEIGHTS[placed])
 
 
 def corrected_frame(found: Transform | None, landmarks: LandmarkSet) -> Transform | None:
@@ -46,10 +57,10 @@ def corrected_frame(found: Transform | None, landmarks: LandmarkSet) -> Transfor
 
 def checked_face_frame(landmarks: LandmarkSet) -> Transform:
     """As `face_frame`, but refuses swapped sides, with which it would give the back of the head as the face."""
-    frame = face_frame(landmarks)
-    labels = [label for label in STABLE if landmarks.placed(label)]
-    points, average = landmarks.positions(labels), average_landmarks().positions(labels)
-    if len(labels) > 3 and (error := np.linalg.norm(frame(points) - average, axis=1).mean()) > _UNLIKE:
+    frame = face_frame_of(points := landmarks.positions(MANUAL))
+    stable = _STABLE & np.isfinite(points[:, 0])
+    points, average = points[stable], _average()[stable]
+    if len(points) > 3 and (error := np.linalg.norm(frame(points) - average, axis=1).mean()) > _UNLIKE:
         reflected = points * (-1, 1, 1)
         if np.linalg.norm(fit_rigid(reflected, average)(reflected) - average, axis=1).mean() < 0.8 * error:
             raise LandmarkError("Left and right seem to be swapped: they are the subject's. Correct them in Annotate.")

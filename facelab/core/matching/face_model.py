@@ -1,5 +1,6 @@
 """The statistical face that `robust` fits to every scan. `training/matcher` learns it."""
 
+import math
 from dataclasses import dataclass, fields
 from functools import cache
 
@@ -61,12 +62,14 @@ class FaceModel:
         if stable.sum() < 3:
             return Transform()
         ours, theirs = self._landmarks[stable], landmarks[stable]
-        scale = float(np.sqrt(theirs.var(0).sum() / ours.var(0).sum()))
-        return Transform(translation=theirs.mean(0) - scale * ours.mean(0), scale=scale)
+        here, there = ours.sum(0) / len(ours), theirs.sum(0) / len(ours)
+        scale = math.sqrt(np.vdot(theirs - there, theirs - there) / np.vdot(ours - here, ours - here))
+        return Transform(translation=there - scale * here, scale=scale)
 
     def landmark_offsets(self, landmarks: np.ndarray, sizing: Transform) -> np.ndarray:
         """(61,): the landmarks' offsets from the average's, with their `sizing` undone, and a constant."""
-        return np.append(np.nan_to_num(sizing.inverse()(landmarks) - self._landmarks), 1)
+        offsets = (sizing.inverse()(landmarks) - self._landmarks).ravel()
+        return np.concatenate([np.where(np.isnan(offsets), 0, offsets), [1]])
 
     def nearest_expressions(self, weights: np.ndarray) -> np.ndarray:
         """For weights (g, k), the index of the named expression that they go furthest along, however faintly worn."""

@@ -8,13 +8,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from facelab.core.errors import FaceLabError
+from facelab.core.geometry.algebra import ranked
 from facelab.core.geometry.depth import DepthMap
-from facelab.core.geometry.registration import State, descend, floats, kernel, measure, state_for, surface_of
+from facelab.core.geometry.registration import (
+    Shape,
+    State,
+    Surface,
+    descend,
+    floats,
+    kernel,
+    measure,
+    state_for,
+    surface_of,
+)
 from facelab.core.matching.face_model import COARSE_MODES, NUISANCE_MODES, FaceModel
 from facelab.core.matching.likelihood import distinctness, identity_likelihood
 
 # All were tuned on simulated depth-camera frames, stereo meshes and covered faces.
-_COARSE_STEPS = ((6, 7), (4, 5), (3, 4), (2, 3.5), (2, 3.5))  # mm: the loss's width, and the height of a cover
+_COARSE_STEPS = ((6.0, 7.0), (4.0, 5.0), (3.0, 4.0), (2.0, 3.5), (2.0, 3.5))  # mm: the loss's width, a cover's height
 _COARSE_STIFFNESS = 3.0  # high, or expression would explain the face's difference from the average
 _COARSE_SIZE_STIFFNESS = 400.0
 _EXACT_STEPS = (True, True, False, True)  # whether a step of the whole model finds the cost's curvature anew
@@ -61,23 +72,10 @@ def fit_model(model: FaceModel, depth: DepthMap, landmarks: np.ndarray, sized: b
         size = np.linalg.norm(coarse.pose[:, 0])
         state.pose[:, :3] /= size
         state.weights[NUISANCE_MODES:] = (size - 1) * model.growth
-    measure(shape, surface, state)
-    if state.seen.mean() < _LEAST_SEEN:
-        raise FaceLabError(TOO_LITTLE)
-
-    samples = np.clip(depth.density.ravel()[state.pixels], 1e-3, _DENSE) * model.areas
-    sparseness = floats(_median(samples[state.seen > 0]) / samples)
-    motion = (coarse.weights @ shape.basis[:COARSE_MODES].reshape(COARSE_MODES, -1)).reshape(3, -1)
-    steady = _LEAST_ERROR**2 + _MOTION_ERROR**2 * np.minimum((motion**2).sum(0), 8**2)
-    varying = _CORRELATION**2 * (0.3 + 0.7 * sparseness**1.5)
-    skin = _skin(state, model.neighbours, _COARSE_STEPS[-1][1])
-    for exact in _EXACT_STEPS:
-        misfit = _misfit(state, skin)
-        skin = _skin(state, model.neighbours, min(_COVER_HEIGHT * np.hypot(misfit, _LEAST_ERROR), _HIGHEST_SKIN))
-        variance = steady + varying * misfit**2
-        shape.trust[:] = skin / (variance + (state.residuals / _LOSS_WIDTH) ** 2) + 1e-7
-        descend(shape, surface, state, floats([np.inf]), int(exact))
-    skin *= state.seen > 0
+    expression = floats(coarse.weights @ shape.basis[:COARSE_MODES].reshape(COARSE_MODES, -1)).reshape(3, -1)
+    skin, sparseness, misfit = _descend_finely(
+        shape, surface, state, expression, depth.density.ravel(), floats(model.areas), model.neighbours
+    )
     if not skin @ model.worth >= _LEAST_SEEN * len(skin):
         raise FaceLabError(TOO_LITTLE)
     points = state.moved - state.residuals * state.normals
@@ -97,22 +95,71 @@ def _fit_coarsely(model: FaceModel, depth: DepthMap, landmarks: np.ndarray) -> S
     state = state_for(shape, sizing)
     # The surface alone would not lead a closed mouth to a wide open one.
     state.weights[:] = model.landmark_offsets(landmarks, sizing) @ model.landmark_regression
-    measure(shape, surface, state)
-    for width, height in _COARSE_STEPS:
-        shape.trust[:] = average.trust * _skin(state, model.coarse_neighbours, float(height)) + 1e-6
-        descend(shape, surface, state, floats([width]), 1)
+    _descend_coarsely(shape, surface, state, average.trust, model.coarse_neighbours)
     return state
 
 
-def _misfit(state: State, skin: np.ndarray) -> float:
-    if not len(residuals := state.residuals[(state.seen > 0) & (skin > 0.5)]):
-        raise FaceLabError(TOO_LITTLE)
-    return 1.48 * _median(np.abs(residuals))
+@kernel
+def _descend_coarsely(shape: Shape, surface: Surface, state: State, worth: np.ndarray, neighbours: np.ndarray) -> None:
+    measure(shape, surface, state)
+    for width, height in _COARSE_STEPS:
+        skin = _skin(state, neighbours, height)
+        for point in range(len(skin)):
+            shape.trust[point] = worth[point] * skin[point] + 1e-6
+        descend(shape, surface, state, np.full(1, width, np.float32), np.intp(1))
 
 
-def _median(values: np.ndarray) -> float:
-    """The upper middle value: several times quicker than `np.median` for a few hundred."""
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+@kernel
+def _descend_finely(
+    shape: Shape,
+    surface: Surface,
+    state: State,
+    expression: np.ndarray,
+    density: np.ndarray,
+    areas: np.ndarray,
+    neighbours: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Returns the `skin`, `sparseness` and `misfit` of `ModelFit`, with no skin if too little is seen.
+
+    `expression` (3, n) is how far the coarse fit moved each point, and `density` is the depth map's, flat.
+    """
+    measure(shape, surface, state)
+    count, seen = len(areas), 0.0
+    samples, steady, varying = np.empty_like(areas), np.empty_like(areas), np.empty_like(areas)
+    for point in range(count):
+        samples[point] = min(max(density[min(state.pixels[point], len(density) - 1)], 1e-3), _DENSE) * areas[point]
+        seen += state.seen[point]
+    if seen < _LEAST_SEEN * count:
+        return np.zeros_like(areas), samples, 0.0
+    skin, sparseness, misfit = _skin(state, neighbours, _COARSE_STEPS[-1][1]), np.empty_like(areas), 0.0
+    usual = _median(samples, state.seen, state.seen, 0.0)
+    for point in range(count):
+        sparseness[point] = usual / samples[point]
+        motion = expression[0, point] ** 2 + expression[1, point] ** 2 + expression[2, point] ** 2
+        steady[point] = _LEAST_ERROR**2 + _MOTION_ERROR**2 * min(motion, 8**2)
+        varying[point] = _CORRELATION**2 * (0.3 + 0.7 * sparseness[point] * np.sqrt(sparseness[point]))
+    for exact in _EXACT_STEPS:
+        misfit = 1.48 * _median(state.residuals, state.seen, skin, 0.5)
+        if misfit < 0:
+            return np.zeros_like(areas), samples, 0.0
+        skin = _skin(state, neighbours, min(_COVER_HEIGHT * np.hypot(misfit, _LEAST_ERROR), _HIGHEST_SKIN))
+        for point in range(count):
+            variance = steady[point] + varying[point] * misfit**2
+            shape.trust[point] = skin[point] / (variance + (state.residuals[point] / _LOSS_WIDTH) ** 2) + 1e-7
+        descend(shape, surface, state, np.full(1, 1e9, np.float32), np.intp(exact))
+    for point in range(count):
+        skin[point] *= state.seen[point] > 0
+    return skin, sparseness, misfit
+
+
+@kernel
+def _median(values: np.ndarray, seen: np.ndarray, skin: np.ndarray, least: float) -> float:
+    """The upper median size of the values at the seen points with more than the `least` skin; -1 if there are none."""
+    sizes, count = np.empty_like(values), 0
+    for point in range(len(values)):
+        sizes[count] = abs(values[point])
+        count += (seen[point] > 0) & (skin[point] > least)
+    return ranked(sizes[:count], count // 2) if count else -1.0
 
 
 @kernel

@@ -12,6 +12,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from xxhash import xxh3_128_digest
 
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
@@ -20,6 +21,8 @@ _CHUNK_BYTES = 1 << 22
 _TEXT_BLOCK = 2048
 _APPEARANCE_ARRAYS = ("vertex_colours", "corner_uv", "face_texture")
 _SCALAR = h5py.h5s.create(h5py.h5s.SCALAR)
+_IN_ONE_PIECE = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+_IN_ONE_PIECE.set_obj_track_times(False)
 _LINKS = h5py.h5p.create(h5py.h5p.LINK_CREATE)
 _LINKS.set_create_intermediate_group(True)
 _LINKS.set_char_encoding(h5py.h5t.CSET_UTF8)
@@ -30,13 +33,19 @@ def write_array(group: h5py.Group, name: str, array: np.ndarray) -> h5py.h5d.Dat
     array = np.asarray(array, order="C")
     if array.dtype.kind == "U":
         array = np.char.encode(array, "utf-8")
-    if name.encode() in group.id:
-        del group[name]
     if array.size == 0 or array.ndim == 0:
+        group.pop(name, None)
         return group.create_dataset(name, data=array).id
-    kind, space, layout = _layout(array.dtype, array.shape)
-    dataset = h5py.h5d.create(group.id, name.encode(), kind, space, dcpl=layout, lcpl=_LINKS)
-    dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, array, kind)
+    return _write(group, name, array, *_layout(array.dtype, array.shape))
+
+
+def _write(group: h5py.Group, name: str, array: np.ndarray, *layout: Any) -> h5py.h5d.DatasetID:
+    try:  # asking first whether the name is taken would add a third
+        dataset = h5py.h5d.create(group.id, name.encode(), *layout, lcpl=_LINKS)
+    except ValueError:
+        del group[name]
+        dataset = h5py.h5d.create(group.id, name.encode(), *layout, lcpl=_LINKS)
+    dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, array, layout[0])
     return dataset
 
 
@@ -107,6 +116,29 @@ def read_bytes(group: h5py.Group, name: str) -> bytes:
     return read_array(group, name).tobytes()
 
 
+def write_cached(group: h5py.Group, name: str, data: bytes) -> None:
+    """With a checksum of its own before it. HDF5's needs chunks, which take twice as long to write."""
+    array = np.frombuffer(xxh3_128_digest(data) + data, np.uint8)
+    _write(group, name, array, h5py.h5t.NATIVE_UINT8, h5py.h5s.create_simple(array.shape), _IN_ONE_PIECE)
+
+
+def read_cached(group: h5py.Group, name: str) -> bytes:
+    """What `write_cached` was given; empty if it is not there, or damaged."""
+    try:
+        array = read_array(group, name)
+    except KeyError:
+        return b""
+    return array[16:].tobytes() if xxh3_128_digest(array[16:].data) == array[:16].tobytes() else b""
+
+
+def take_number(group: h5py.Group, counter: str) -> int:
+    """An attribute's value, which is then raised by one."""
+    attribute, number = h5py.h5a.open(group.id, counter.encode()), np.zeros((), np.int64)
+    attribute.read(number, h5py.h5t.NATIVE_INT64)
+    attribute.write(np.array(number + 1), h5py.h5t.NATIVE_INT64)
+    return int(number)
+
+
 def write_json(group: h5py.Group, name: str, value: object) -> None:
     """Padded with spaces, so that most edits overwrite the dataset where it lies and the file does not grow."""
     text = json.dumps(value, separators=(",", ":")).encode()
@@ -132,16 +164,16 @@ def read_text(node: h5py.HLObject, name: str) -> str:
     return bytes(node.attrs[name]).decode()
 
 
-def write_scan(group: h5py.Group, mesh: Mesh, appearance: Appearance) -> None:
-    """In the narrowest types that lose nothing."""
+def write_scan(group: h5py.Group, name: str, mesh: Mesh, appearance: Appearance) -> None:
+    """As a new group, in the narrowest types that lose nothing."""
     single = mesh.vertices.astype(np.float32)
-    write_array(group, "vertices", single if np.array_equal(single, mesh.vertices) else mesh.vertices)
-    write_array(group, "faces", mesh.faces.astype(np.uint16 if len(mesh.vertices) <= 1 << 16 else np.int32))
-    for name in _APPEARANCE_ARRAYS:
-        if (array := getattr(appearance, name)) is not None:
-            write_array(group, name, array)
+    write_array(group, f"{name}/vertices", single if np.array_equal(single, mesh.vertices) else mesh.vertices)
+    write_array(group, f"{name}/faces", mesh.faces.astype(np.uint16) if len(mesh.vertices) <= 1 << 16 else mesh.faces)
+    for part in _APPEARANCE_ARRAYS:
+        if (array := getattr(appearance, part)) is not None:
+            write_array(group, f"{name}/{part}", array)
     for number, image in enumerate(appearance.textures):
-        write_bytes(group, f"textures/{number}", image)
+        write_bytes(group, f"{name}/textures/{number}", image)
 
 
 def read_appearance(group: h5py.Group) -> Appearance:
@@ -170,6 +202,8 @@ def read_landmarks(group: h5py.Group, name: str) -> LandmarkSet:
 
 
 def read_points(group: h5py.Group, name: str) -> dict[str, Landmark]:
+    if name.encode() not in group.id:
+        return {}
     return {
         label.decode(): Landmark(
             None if math.isnan(position[0]) else tuple(position.tolist()),

@@ -20,6 +20,7 @@ HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 GROUPS = ("catalog", "scans", "runs", "settings")
 DAMAGE = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
 """What h5py, and decoding what it returns, raise on a damaged file."""
+_HDF5_VERSIONS = ("v108", "latest")  # from 1.8 on, a small group is a third of the reads and writes
 _DRAFT_MEMORY = 1 << 26
 
 Fill = Callable[[h5py.File], Iterator[None]]
@@ -211,7 +212,8 @@ class ProjectFile:
             self._stamp = _stamp(self._journal.fileno())
 
     def _open_root(self) -> None:
-        self.root = h5py.File(self._journal, "r" if self.read_only else "r+", rdcc_nbytes=0)
+        self.root = h5py.File(self._journal, "r" if self.read_only else "r+", rdcc_nbytes=0, libver=_HDF5_VERSIONS)
+        self.cached: dict[str, set[str]] = {}  # the members of those groups of the cache that were looked in
         # HDF5 calls back into the journal when it closes, so it must close before the interpreter does.
         self._close_file = weakref.finalize(self, _close_both, self.root, self._journal)
 

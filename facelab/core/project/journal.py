@@ -44,7 +44,7 @@ class JournaledFile(io.RawIOBase):
         return self._disk.fileno()
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}[whence]
+        self._position = offset + (0, self._position, self._size)[whence]
         return self._position
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
@@ -71,8 +71,11 @@ class JournaledFile(io.RawIOBase):
             self._pages[number][inside] = old[outside]
         if new := data[len(old) :]:
             first = max(0, start - self._saved_size)
-            self._tail.extend(bytes(max(0, first - len(self._tail))))
-            self._tail[first : first + len(new)] = new
+            if first >= len(self._tail):  # assigning to a slice would copy it twice
+                self._tail += bytes(first - len(self._tail))
+                self._tail += new
+            else:
+                self._tail[first : first + len(new)] = new
         self._position += len(data)
         self._size = max(self._size, self._position)
         return len(data)

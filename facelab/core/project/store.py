@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -79,13 +80,11 @@ class Project(Transactions):
         with self.transaction():
             self._require_free(info.name)
             observer, sitting = self.setting(ANNOTATOR_SETTING) or (info.observer, info.sitting)
-            info = replace(info, observer=observer, sitting=sitting)
-            info = replace(info, id=self._take_id("next_scan_id"), geometry_key=geometry_key)
-            group = self._file.root.create_group(f"scans/{info.id}")
-            encoding.write_scan(group, mesh, appearance or Appearance())
-            return self._put(
-                replace(info, vertices=len(mesh.vertices), triangles=len(mesh.faces), **_summary(LandmarkSet()))
-            )
+            scan_id = encoding.take_number(self._file.root, "next_scan_id")
+            encoding.write_scan(self._file.root, f"scans/{scan_id}", mesh, appearance or Appearance())
+            sizes = {"vertices": len(mesh.vertices), "triangles": len(mesh.faces)}
+            fields = {"observer": observer, "sitting": sitting, "geometry_key": geometry_key, **sizes, **_NO_POINTS}
+            return self._put(replace(info, id=scan_id, **fields))
 
     def record_addition(self, scan_id: int, mesh: Mesh) -> None:
         """Lets undo take out a bare scan that `add_scan` was just given. An import is not undone, only erased."""
@@ -105,7 +104,8 @@ class Project(Transactions):
             self._record(Edit(Part.FIELDS, before, after, scan_id, old.geometry_key))
             if (new.observer, new.sitting, new.mm_per_unit) != (old.observer, old.sitting, old.mm_per_unit):
                 change.landmarks.add(scan_id)
-                new = self._put(replace(new, **_summary(self.landmarks(scan_id))))
+                points = encoding.read_points(self._file.root, _set_path(scan_id, (new.observer, new.sitting)))
+                new = self._put(replace(new, **_summary(LandmarkSet(points).scaled(new.mm_per_unit))))
             return new
 
     def remove_scans(
@@ -177,7 +177,7 @@ class Project(Transactions):
 
     def setting(self, name: str, default: Any = None) -> Any:
         path = f"settings/{name}"
-        return self._read(lambda root: encoding.read_json(root, path) if path in root else default)
+        return self._read(lambda root: encoding.read_json(root, path) if path.encode() in root.id else default)
 
     def save_setting(self, name: str, value: object) -> None:
         """`value` is anything JSON can hold. What it holds of a person must go in `workflows.projects.erase`."""
@@ -189,14 +189,15 @@ class Project(Transactions):
 
     def cached(self, slot: CacheSlot) -> bytes:
         """What `save_cached` kept there; empty if nothing."""
+        group, _, member = (path := _cache_path(slot)).rpartition("/")
 
         def read(root: h5py.File) -> bytes:
-            try:  # asking first would take as long as reading does
-                return encoding.read_bytes(root, _cache_path(slot))
-            except KeyError:
-                return b""
+            if group not in self._file.cached and not self.read_only:
+                self._file.cached[group] = set(root.get(group, ()))
+            return encoding.read_cached(root, path)
 
-        return self._read(read)
+        # Only a writer knows that nobody else has stored it.
+        return self._read(read) if member in self._file.cached.get(group, (member,)) else b""
 
     def save_cached(self, entries: Mapping[CacheSlot, bytes]) -> None:
         """Keeps what can be computed again, if the file can take it. A failure leaves no change unsaved."""
@@ -205,7 +206,9 @@ class Project(Transactions):
                 return
             with self._file.change():
                 for slot, data in entries.items():
-                    encoding.write_bytes(self._file.root, _cache_path(slot), data)
+                    group, _, member = (path := _cache_path(slot)).rpartition("/")
+                    encoding.write_cached(self._file.root, path, data)
+                    self._file.cached.get(group, set()).add(member)
             self._file.save_or_drop()
 
     # Runs
@@ -229,7 +232,7 @@ class Project(Transactions):
             for scan_id in (*run.info.probes, *run.info.gallery, *run.info.controls):
                 self.info(scan_id)  # one that was removed during the run must leave no trace
             created = datetime.now(UTC).isoformat(timespec="seconds")
-            info = replace(run.info, id=self._take_id("next_run_id"), created=created)
+            info = replace(run.info, id=encoding.take_number(self._file.root, "next_run_id"), created=created)
             group = self._file.root.create_group(f"runs/{info.id}")
             encoding.write_json(group, "info", catalog.as_row(info))
             encoding.write_array(group, "scores", run.scores)
@@ -269,7 +272,7 @@ class Project(Transactions):
         self._require_free(info.name)
         root = self._file.root
         root.attrs.modify("next_scan_id", max(int(root.attrs["next_scan_id"]), info.id + 1))
-        encoding.write_scan(root.create_group(f"scans/{info.id}"), mesh, Appearance())
+        encoding.write_scan(root, f"scans/{info.id}", mesh, Appearance())
         self._put(info)
         self._scans = dict(sorted(self._scans.items()))
         self.record_addition(info.id, mesh)
@@ -289,8 +292,13 @@ class Project(Transactions):
 
     def _points(self, scan_id: int, rater: tuple[str, str]) -> dict[str, Landmark]:
         """In the units of the scan's file."""
-        path = _set_path(scan_id, rater)
-        return self._read(lambda root: encoding.read_points(root, path) if path.encode() in root.id else {})
+
+        def read(root: h5py.File) -> dict[str, Landmark]:
+            info = self.info(scan_id)
+            is_empty = rater == (info.observer, info.sitting) and not (info.settled or info.proposed)
+            return {} if is_empty else encoding.read_points(root, _set_path(scan_id, rater))
+
+        return self._read(read)
 
     def _save_points(self, scan_id: int, new: LandmarkSet, old: Mapping[str, Landmark] | None = None) -> None:
         """`new` is in the units of the scan's file; so are its `old` points, if the caller has read them."""
@@ -322,13 +330,8 @@ class Project(Transactions):
         return info
 
     def _require_free(self, name: str) -> None:
-        if any(scan.name == name for scan in self._scans.values()):
+        if name in map(attrgetter("name"), self._scans.values()):
             raise ProjectError(f"There is already a scan named {name!r}.")
-
-    def _take_id(self, counter: str) -> int:
-        number = int(self._file.root.attrs[counter])
-        self._file.root.attrs.modify(counter, number + 1)
-        return number
 
 
 def _summary(landmarks: LandmarkSet) -> dict[str, Any]:
@@ -342,6 +345,9 @@ def _summary(landmarks: LandmarkSet) -> dict[str, Any]:
         "proposed": tuple(proposed),
         "doubt": max((float(point.uncertainty or 0) for point in proposed.values()), default=0.0),
     }
+
+
+_NO_POINTS = _summary(LandmarkSet())
 
 
 def _set_path(scan_id: int, rater: tuple[str, str]) -> str:

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from xxhash import xxh3_128
+
 from facelab.core.digest import digest
 from facelab.core.errors import FaceLabError
 from facelab.core.paths import AnyPath, expanded
@@ -24,7 +26,7 @@ def origin(path: Path) -> str:
 def content(path: Path) -> str:
     """A hash of a file's bytes, which knows it again after it was moved or renamed."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+        return hashlib.file_digest(file, xxh3_128).hexdigest()[:24]
 
 
 def fingerprints(*paths: Path | None) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from facelab.core.compiled import compiled
 from facelab.core.errors import BadFileError
 from facelab.core.formats.meshes.raw import RawScan, indices
 from facelab.core.formats.reading import MAX_COORDINATE, MAX_TRIANGLES, MAX_VERTICES, within_limit
-from facelab.core.geometry.mesh import Appearance, Mesh, area_vectors
+from facelab.core.geometry.mesh import Appearance, Mesh, triangle_areas
 
 _UNUSED, _NOT_A_NUMBER = -1, -2
 
@@ -40,7 +40,7 @@ def welded(scan: RawScan, notes: list[str]) -> tuple[Mesh, Appearance]:
 
     faces, kept_faces, used = _renumbered(faces, first)
     mesh = Mesh(vertices if used.all() else vertices.compress(used, axis=0), faces)
-    if not area_vectors(mesh.vertices, faces[:: 1 + len(faces) // 200]).any():
+    if not triangle_areas(mesh.vertices, faces[:: 1 + len(faces) // 200]).any():
         raise BadFileError("its faces have no area, so there is no surface.")
     return mesh, replace(_texturing(scan, kept_faces, notes), vertex_colours=_colours(scan, used, notes))
 

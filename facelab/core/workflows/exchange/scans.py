@@ -107,7 +107,7 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Import
             if info := known.find(entry, inputs):
                 prepared = _prepare_again(study, info, entry, read, vocabulary)
             else:
-                prepared = _prepare(entry, names[entry.path], read, vocabulary)
+                prepared = _prepare(entry, names[entry.path], inputs, read, vocabulary)
             prepared.inputs = inputs + fingerprints(
                 *(prepared.scan.companions if prepared.scan else ()), entry.landmarks
             )
@@ -194,8 +194,11 @@ def scan_names(study: Study, paths: Sequence[Path]) -> dict[Path, str]:
 
 def _describe(path: Path, scan: ScanFile, units: str, face: int | None = None) -> tuple[ScanInfo, Search]:
     """Finds the face, or that one of several, and from its size the units unless they are given."""
-    info = ScanInfo(scan_stem(path), file_name=os.fsencode(path.name).decode(errors="replace"), origin=origin(path))
-    info = replace(info, space=scan.space, vertices=len(scan.mesh.vertices), triangles=len(scan.mesh.faces))
+    name, vertices, triangles = (
+        os.fsencode(path.name).decode(errors="replace"),
+        *map(len, (scan.mesh.vertices, scan.mesh.faces)),
+    )
+    info = ScanInfo(scan_stem(path), file_name=name, space=scan.space, vertices=vertices, triangles=triangles)
     found = search(scan.mesh, likely := units or scan.units)
     if not found.faces and likely != units and (unaided := search(scan.mesh, "")).faces:
         found, likely = unaided, ""  # a depth image's values were not the usual ones
@@ -214,10 +217,13 @@ def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
     return replace(info, subject=subject, expression=expression, role=Role(role), attributes=attributes)
 
 
-def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
+def _prepare(entry: Entry, name: str, inputs: Sequence[str], read: _Reader, vocabulary: Vocabulary) -> _Prepared:
     scan, units = read_scan(entry.path, entry.calibration), entry.label("units")
     info, found = _describe(entry.path, scan, units, entry.face)
-    info = _labelled(replace(info, name=name, geometry_key=scan.mesh.key), entry)  # hashed here, not while saving
+    # The surface is hashed here, not while saving.
+    info = _labelled(
+        replace(info, name=name, origin=inputs[1] if inputs else origin(entry.path), geometry_key=scan.mesh.key), entry
+    )
     placements, notes = _landmarks(entry, info, scan.mesh, read, vocabulary), list(scan.notes)
     # Landmarks that are laid out like a face know better where it is.
     if placements and (by_landmarks := fits_a_face(placements[0].landmarks)):
