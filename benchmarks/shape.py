@@ -1,8 +1,8 @@
 """Shape analysis: false positives, volumes and asymmetry against known truth, and speed.
 
-    python -m benchmarks.shape [false-positives] [volumes] [asymmetry] [study] [large]
+    python -m benchmarks.shape [false-positives] [volumes] [swellings] [covers] [asymmetry] [study] [large]
 
-`volumes` takes the real scans of ../shared/data, and is skipped without them.
+`volumes`, `swellings` and `covers` take the real scans and the ICT model of ../shared/data, and are skipped without them.
 """
 
 import argparse
@@ -11,7 +11,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,20 +21,27 @@ import numpy as np
 
 import facelab
 from benchmarks.reporting import show
+from facelab.core.detection.views import standard_frame
+from facelab.core.errors import FaceLabError
 from facelab.core.formats.scans import write_scan
-from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.mesh import Mesh, area_vectors
 from facelab.core.geometry.transform import Transform, rotation
 from facelab.core.project.records import ScanInfo
 from facelab.core.shape.effects import LEVEL, Design, permutation_test
 from facelab.core.shape.fields import FACE, built_in_regions, template_areas
 from facelab.core.shape.procrustes import procrustes, realigned_within
 from facelab.core.simulation.face import make_face
+from facelab.core.simulation.families import ICT
+from facelab.core.simulation.heads import Head, Person
+from facelab.core.simulation.props import COVERS
+from facelab.core.simulation.scenes import scan_head
 from facelab.core.study.study import Study
 from facelab.core.template.model import face_template
 
 REAL = Path(__file__).parents[2] / "shared" / "data" / "real"
 REAL_SCANS = ("james/james.obj", "lee-perry-smith/Head.obj", "facefuns/example.obj")
 CHEEK, CHIN = (45, -12), (0, -62)
+LUMP_PLACES, LUMP_SIZES = ((0, 50), (-28, 56), (12, 62), CHEEK, CHIN), ((2, 7), (4, 11), (8, 10))  # height and width
 DESIGNS = ("groups", "a number", "paired", "groups, one with covered chins", "groups, permuting scans")
 
 
@@ -75,14 +84,14 @@ def false_positives() -> None:
 def swollen(mesh: Mesh, place: tuple[float, float], height: float, width: float) -> tuple[Mesh, float]:
     """A mesh in the face frame with a Gaussian swelling over a place, and the exact volume that this adds."""
     points, normals = mesh.vertices, mesh.vertex_normals
-    centre = np.where(np.linalg.norm(points[:, :2] - place, axis=1) < 4, points[:, 2], -np.inf).argmax()
+    centre = (points[:, 2] - 10 * np.maximum(np.linalg.norm(points[:, :2] - place, axis=1), 4)).argmax()
     reach, outside = np.linalg.norm(points - points[centre], axis=1), np.sign(normals[centre, 2])
     # Not the lining of the mouth, which some heads have.
     skin = outside * np.einsum("ij,ij->i", normals, points - (0, -10, -60)) > 0
     way = outside * normals[skin & (reach < 10)].sum(0)
     moved = points + np.outer(height * skin * np.exp(-0.5 * (reach / width) ** 2), way / np.linalg.norm(way))
-    before, after = (np.linalg.det(each[mesh.faces]).sum() / 6 for each in (points, moved))
-    return mesh.with_vertices(moved), float(outside * (after - before))
+    swept = np.einsum("fk,fck->", area_vectors(points, mesh.faces), (moved - points)[mesh.faces]) / 3
+    return mesh.with_vertices(moved), float(outside * swept)
 
 
 class ScratchProject:
@@ -106,13 +115,17 @@ def scratch_project() -> Iterator[ScratchProject]:
         yield ScratchProject(Path(folder))
 
 
+def real_faces(scratch: ScratchProject) -> list[Mesh]:
+    facelab.import_scans(scratch.project, [REAL / name for name in REAL_SCANS])
+    with Study.open(scratch.project, write=False) as study:
+        return [scan.mesh.with_vertices(scan.frame(scan.mesh.vertices)) for scan in study.scans()]
+
+
 def volumes() -> None:
     if not REAL.is_dir():
         return
     with scratch_project() as scratch:
-        facelab.import_scans(scratch.project, [REAL / name for name in REAL_SCANS])
-        with Study.open(scratch.project, write=False) as study:
-            faces = [scan.mesh.with_vertices(scan.frame(scan.mesh.vertices)) for scan in study.scans()]
+        faces = real_faces(scratch)
         for noise in (0, 0.2, 0.5):
             errors, false = [], []
             for face in faces:
@@ -126,6 +139,62 @@ def volumes() -> None:
             show(f"Volume, {noise} mm of noise: mean error (%)", np.mean(np.abs(errors)))
             show(f"Volume, {noise} mm of noise: worst error (%)", np.abs(errors).max(), "" if noise else "5")
             show(f"Volume, {noise} mm of noise: largest where there is none (mm³)", max(false))
+
+
+def ict_heads(rng: np.random.Generator, count: int) -> list[Head]:
+    """In the face frame."""
+    family = ICT.load(REAL.parent / "ict_face_model.npz")
+    heads = [Person(family, rng).head() for _ in range(count)]
+    return [head.with_vertices(standard_frame(head.landmarks)(head.vertices)) for head in heads]
+
+
+def swellings(seed: int = 101) -> None:
+    """Lumps on forehead, cheek and chin, of 2 to 8 mm. Every other one is on the reference, and so a loss."""
+    if not REAL.is_dir():
+        return
+    rng = np.random.default_rng(seed)
+    with scratch_project() as scratch:
+        kinds = {
+            "real": real_faces(scratch),
+            "sculpted": [make_face(seed + number)[0] for number in range(3)],
+            "ICT": [scan_head(head, rng).mesh for head in ict_heads(rng, 3)],
+        }
+        for kind, faces in kinds.items():
+            errors, false = [], []
+            for face in faces:
+                plain = scratch.add(face, 0.1)
+                for number, (place, size) in enumerate(product(LUMP_PLACES, LUMP_SIZES)):
+                    mesh, truth = swollen(face, place, *size)
+                    names = plain, scratch.add(mesh, 0.1)
+                    found = facelab.compare(scratch.project, *(names[::-1] if number % 2 else names)).measured
+                    volume, opposite = (found.lost, found.gained) if number % 2 else (found.gained, found.lost)
+                    errors.append(100 * abs(volume / truth - 1))
+                    false.append(opposite)
+            show(f"{len(errors)} lumps on {kind} heads: median error (%)", np.median(errors))
+            show("  over 20% out", np.sum(np.array(errors) > 20))
+            show("  with over 100 mm³ of the other sign", np.sum(np.array(false) > 100))
+
+
+def covers(seed: int = 101, count: int = 8) -> None:
+    """Heads with a cover in the other scan, in the reference, or a different one in each."""
+    if not REAL.is_dir():
+        return
+    rng = np.random.default_rng(seed)
+    worn = {name: {"cover": name} for name in COVERS} | {"beard": {"beard": True}, "hairdo": {"dressed": True}}
+    taken: dict[str, list[float]] = {name: [] for name in worn}
+    with scratch_project() as scratch:
+        for number, head in enumerate(ict_heads(rng, count)):
+            scan = partial(scan_head, head, rng, ("laser", "structured-light", "photogrammetry")[number % 3])
+            plain = scratch.add(scan().mesh)
+            for name, options in worn.items():
+                one, other = (scratch.add(scan(**options).mesh) for _ in range(2))
+                for pair in ((plain, one), (other, plain), (one, other)):
+                    with suppress(FaceLabError):  # too little is left to align on
+                        change = facelab.compare(scratch.project, *pair).change
+                        found = change.over(change.swollen & built_in_regions()[FACE])
+                        taken[name].append(found.gained + found.lost)
+    for name, found in taken.items():
+        show(f"{name}: of {len(found)} pairs, with over 100 mm³ taken for a swelling", np.sum(np.array(found) > 100))
 
 
 def asymmetry() -> None:
@@ -185,8 +254,10 @@ def command(name: str, target: str, *arguments: object) -> None:
     show(f"{name} (GB)", usage.ru_maxrss / 2**20)
 
 
+PARTS = (false_positives, volumes, swellings, covers, asymmetry, study, large)
+
 if __name__ == "__main__":
-    parts = {part.__name__.replace("_", "-"): part for part in (false_positives, volumes, asymmetry, study, large)}
+    parts = {part.__name__.replace("_", "-"): part for part in PARTS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     for part in parser.parse_args().parts or parts:

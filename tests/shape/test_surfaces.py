@@ -53,11 +53,41 @@ def test_a_swelling_in_the_region_aligned_on_makes_no_loss_elsewhere(scratch, ja
     assert (found.gained, found.lost) == (pytest.approx(truth, rel=0.1), pytest.approx(0, abs=50))
 
 
-def test_a_swelling_that_is_taken_for_hair_is_not_left_out_in_silence(scratch):
-    mesh, truth = swollen(FACE, (0, 50), 4, 11)
-    found = facelab.compare(scratch.project, scratch.add(FACE), scratch.add(mesh))
-    noted = any("taken for hair or a cover" in note for note in found.notes)
-    assert noted != (found.measured.gained == pytest.approx(truth, rel=0.1))
+@pytest.mark.parametrize(("place", "height"), [((0, 50), 4), ((-28, 56), 4), ((12, 62), 8)])
+def test_a_lump_that_looks_like_hair_has_its_volume_whichever_scan_shows_it(scratch, place, height):
+    mesh, truth = swollen(FACE, place, height, 11)
+    plain, lumpy = scratch.add(FACE, 0.1), scratch.add(mesh, 0.1)
+    grown, gone = facelab.compare(scratch.project, plain, lumpy), facelab.compare(scratch.project, lumpy, plain)
+    expected = pytest.approx(truth, rel=0.1), pytest.approx(0, abs=50)
+    assert (grown.measured.gained, grown.measured.lost) == expected
+    assert (gone.measured.lost, gone.measured.gained) == expected
+
+
+def test_a_lump_that_is_counted_though_it_looks_like_hair_gets_a_note(scratch):
+    found = facelab.compare(scratch.project, scratch.add(FACE), scratch.add(swollen(FACE, (0, 50), 4, 11)[0]))
+    assert "counted as a swelling" in found.notes[0]
+    assert not any("left out" in note for note in found.notes)
+
+
+def test_a_wide_swelling_of_the_nose_bridge_does_not_tilt_the_face(scratch, james):
+    mesh, truth = swollen(james, (0, 40), 2, 14)
+    found = facelab.compare(scratch.project, scratch.add(mesh, 0.1), scratch.add(james, 0.1)).measured
+    assert (found.lost, found.gained) == (pytest.approx(truth, rel=0.3), pytest.approx(0, abs=50))
+
+
+@pytest.mark.parametrize("kind", ["fringe", "locks", "dressing"])
+def test_what_lies_on_the_forehead_as_low_as_a_lump_has_no_volume(scratch, kind):
+    x, y, z = FACE.vertices.T
+    mound = 5 * np.exp(-(x**2 + (y - 60) ** 2) / 400)
+    heights = {
+        "fringe": 5.0 * (y > 52 + 3 * np.sin(x / 4)),
+        "locks": mound * (1 + 0.7 * np.sin(x / 1.7)),
+        "dressing": 4.0 * (np.abs(x) < 22) * (np.abs(y - 62) < 12),
+    }[kind]
+    covered = FACE.with_vertices(FACE.vertices + np.outer(heights * (z > -80), (0, 0, 1)))
+    found = facelab.compare(scratch.project, scratch.add(FACE), scratch.add(covered), region="face")
+    assert not found.change.swollen.any()
+    assert "are left out of the volumes" in found.notes[0]
 
 
 def test_neither_a_hole_nor_something_before_the_face_has_a_volume(scratch):

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
@@ -42,6 +43,14 @@ def smoothed(values: np.ndarray, width: float, least: float = 0.5) -> np.ndarray
 def widened(mask: np.ndarray, width: float) -> np.ndarray:
     """(n,) the mask with all that `smoothed` at that `width` would spread it to: 2.5 widths."""
     return _kernel(width) @ mask > 0
+
+
+def patches_of(mask: np.ndarray) -> np.ndarray:
+    """(n,) a number for each connected patch of the (n,) mask. Each vertex outside it has a number to itself."""
+    edges = face_template().edges
+    starts, ends = edges[mask[edges].all(1)].T
+    links = sparse.coo_array((np.ones(len(starts), bool), (starts, ends)), (len(mask),) * 2)
+    return connected_components(links, directed=False)[1]
 
 
 def outline_of(fitted: Mesh, mask: np.ndarray) -> list[np.ndarray]:

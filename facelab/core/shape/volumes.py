@@ -8,14 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from facelab.core.geometry.deviation import Deviation
 from facelab.core.geometry.mesh import area_vectors, triangle_areas
 from facelab.core.geometry.transform import Transform, rotation
 from facelab.core.geometry.vectors import normalised
-from facelab.core.shape.fields import FACE, built_in_regions, smoothed, template_areas, widened
+from facelab.core.shape.fields import FACE, built_in_regions, patches_of, smoothed, template_areas, widened
+from facelab.core.shape.swellings import HIGHEST, swellings
 from facelab.core.template.fit import TemplateFit
 from facelab.core.template.model import face_template
 
@@ -32,6 +31,7 @@ _REGION_SCALE = 0.4  # mm of the robust loss in the region aligned on, as in `su
 _TIGHTEST = 0.05  # mm within which skin is unchanged, however clean the scans
 _MOST_SMOOTH_ERROR = 0.25  # mm; about what repeated scans of a still face differ by
 _MOST_AWAY = 4.5  # standard errors by which the rest of the face may move that alignment; 99.8% of six unknowns
+_REGION_WEIGHT = 3.0  # of a share of that region that is left unchanged, against the same share of the face
 _MOST_PASSES, _SMALL_STEP = 3, 0.3  # after a step of more mm, the scans are measured again
 _RAYS = np.array([[4, 1, 1], [1, 4, 1], [1, 1, 4]]) / 6  # the places in each triangle
 
@@ -53,7 +53,8 @@ class SurfaceChange:
     """At each vertex of the template: its share of the `areas` and `volumes`, and the `distances` between the scans.
 
     The last two are NaN where either scan lacks the skin. `signs` are 1 in a gain, -1 in a loss, and 0 where the
-    change is within noise. `detectable` is the mm that a change typically must reach to count.
+    change is within noise. `detectable` is the mm that a change typically must reach to count. `swollen` marks
+    what one of the scans alone would not pass for skin, and is measured as a swelling.
     """
 
     areas: np.ndarray
@@ -61,6 +62,7 @@ class SurfaceChange:
     distances: np.ndarray
     signs: np.ndarray
     detectable: float
+    swollen: np.ndarray
 
     def over(self, region: np.ndarray) -> RegionChange:
         """The sums over an (n,) mask."""
@@ -78,10 +80,10 @@ class SurfaceChange:
 class Columns:
     """Rays through the skin of the reference, which `fit` lies on: three to a triangle, along smoothed normals.
 
-    Only the skin that is `shown` (n,) by both scans is measured.
+    Only the `skin` (n,) that both scans show is measured, less that `beside_covers` (n,); and swellings that join it.
     """
 
-    def __init__(self, fit: TemplateFit, to_reference: Heights, shown: np.ndarray) -> None:
+    def __init__(self, fit: TemplateFit, to_reference: Heights, skin: np.ndarray, beside_covers: np.ndarray) -> None:
         averaging, self._faces = face_template().averaging, fit.mesh.faces
         self._base = _relaxed(fit.vertices)
         self._normals = normalised(averaging @ (averaging @ fit.mesh.with_vertices(self._base).vertex_normals))
@@ -89,10 +91,11 @@ class Columns:
         self._directions = normalised((_RAYS @ self._normals[self._faces]).reshape(-1, 3))
         heights, _, cells = to_reference(starts, self._directions)
         self._cells = _at_vertices(cells, self._faces)
-        heights[np.abs(heights) > 3] = np.nan
+        self._skin, shown = skin, skin & ~beside_covers
+        self._shown = shown & (averaging @ shown > 0.5)  # the edge of a hand may lie on a neighbour's triangles
+        heights[np.abs(heights) > np.where(self._shown, 3, HIGHEST)[self._faces.ravel()]] = np.nan
         self._starts = starts + heights[:, None] * self._directions
         self._floor = np.nan_to_num(_at_vertices(heights, self._faces))
-        self._shown = shown & (averaging @ shown > 0.5)  # the edge of a hand may lie on a neighbour's triangles
         self._areas = self._sections(self._floor).clip(0)
         self._centre = self._base.mean(0)
         self._motions = np.hstack([np.cross(self._base - self._centre, self._normals), self._normals])
@@ -107,15 +110,18 @@ class Columns:
         for _ in range(_MOST_PASSES):
             back = correction.inverse()
             thickness, distances, cells = (
-                np.where(self._shown, _at_vertices(each, self._faces), np.nan)
+                _at_vertices(each, self._faces)
                 for each in to_other(back(self._starts), self._directions @ back.rotation.T)
             )
-            step, errors = self._settle(smoothed(thickness, _WIDTH), (cells + self._cells) / 2, aligned_on)
+            of_skin, cells = np.where(self._shown, [thickness, (cells + self._cells) / 2], np.nan)
+            step, errors = self._settle(smoothed(of_skin, _WIDTH), cells, aligned_on)
             turn = rotation(*np.degrees(step[[1, 0, 2]]))
             correction = Transform(turn, self._centre + step[3:] - turn @ self._centre) @ correction
             thickness, distances = thickness + (moves := self._motions @ step), distances + moves
             if np.abs(moves).max() < _SMALL_STEP:
                 break
+        swollen = swellings(thickness, errors, self._shown, self._skin)
+        thickness, distances = np.where(self._shown | swollen, [thickness, distances], np.nan)
         thickness = np.where(np.isnan(thickness), smoothed(thickness, _WIDTH, 0.6), thickness)  # bridges pinholes
         rise, areas = np.nan_to_num(smoothed(thickness, _WIDTH, 0)), self._areas
         across = (
@@ -127,7 +133,7 @@ class Columns:
         gain, loss = (_patches(sign * change, clear, rim, areas * inner) for sign in (1, -1))
         signs = np.where(gain & loss, np.sign(np.nan_to_num(change)), gain.astype(int) - loss)
         detectable = float(np.median(clear[built_in_regions()[FACE]]))
-        return SurfaceChange(areas, thickness * across.clip(0), distances, signs, detectable), correction
+        return SurfaceChange(areas, thickness * across.clip(0), distances, signs, detectable, swollen), correction
 
     def _sections(self, heights: np.ndarray) -> np.ndarray:
         """(n,) the area across each vertex's column at those heights; columns widen over a convex surface."""
@@ -158,10 +164,11 @@ class Columns:
         own, free, region, tight = np.zeros(6), np.zeros(6), counts * aligned_on, np.maximum(3 * noise, _TIGHTEST)
         for _ in range(6):
             own, held = solve(own, region, np.maximum(4 * noise, _REGION_SCALE))
-        # A change that reaches into the region tilts its fit. The whole face's then suits more of the region itself.
+        # A change that reaches into the region tilts its fit. The whole face's then suits about as much of the region.
         for scale in np.geomspace(2, _TIGHTEST, 12):
             free = solve(free, counts, np.maximum(tight, scale))[0]
-        if region @ fitting(free, tight) > region @ fitting(own, tight):
+        better = fitting(free, tight) - fitting(own, tight)
+        if _REGION_WEIGHT * np.average(better, weights=region) + max(np.average(better, weights=counts), 0) > 0:
             own = free
         step, open_by = own, errors(held)
         for round_, share in enumerate(np.r_[np.linspace(1, 0, 8), np.zeros(8)]):
@@ -197,10 +204,7 @@ def _noise(change: np.ndarray, cells: np.ndarray, known: np.ndarray) -> tuple[np
 
 def _patches(change: np.ndarray, clear: np.ndarray, rim: np.ndarray, areas: np.ndarray) -> np.ndarray:
     """(n,) the connected patches above `rim` of which enough is above `clear`, and a border round them."""
-    raised, edges = change > rim, face_template().edges
-    starts, ends = edges[raised[edges].all(1)].T
-    links = sparse.coo_array((np.ones(len(starts), bool), (starts, ends)), (len(change),) * 2)
-    patches = connected_components(links, directed=False)[1]
+    patches = patches_of(raised := change > rim)
     counted = np.bincount(patches, areas * (change > clear)) >= _LEAST_AREA
     return widened(raised & counted[patches], _WIDTH)
 

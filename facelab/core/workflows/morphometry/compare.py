@@ -176,10 +176,10 @@ def compare(
         other = Face(other.mesh.with_vertices(resize(other.mesh.vertices)), other.landmarks.scaled(resize.scale), False)
         whole = whole.with_vertices(resize(whole.vertices))
     region = _region(study, settings, reference, fit)
-    shown = fit.seen & other_fit.seen & ~_round_about(covered) & ~_round_about(also_covered)
+    skin, beside_covers = fit.seen & other_fit.seen, _round_about(covered | also_covered)
     jobs: list[Callable[[], Any]] = [
         lambda: SurfaceDistance(SurfaceLocator(whole), other.frame),
-        lambda: Columns(fit, partial(_heights, _distance_to(reference), Transform()), shown),
+        lambda: Columns(fit, partial(_heights, _distance_to(reference), Transform()), skin, beside_covers),
         lambda: superimpose(reference, other, region),
         lambda: _distance_to(other),
     ]
@@ -202,11 +202,7 @@ def compare(
     if scale is None:
         notes += [f"{infos[1].name} was scaled to the size of {infos[0].name}, so a difference in size does not show."]
     notes += [f"{info.name}: {each.problem}" for info, each in zip(infos, (fit, other_fit), strict=True) if each.poor]
-    notes += [
-        f"{info.name}: {area / 100:.0f} cm² were taken for hair or a cover, and are left out of the volumes."
-        for info, each in zip(infos, (covered, also_covered), strict=True)
-        if (area := template_areas() @ (each & built_in_regions()[FACE])) > _NOTED_COVER
-    ]
+    notes += [*_cover_notes(infos[0], covered, change), *_cover_notes(infos[1], also_covered, change)]
     if aligned and settings.region != FACE and aligned.rms > _LOOSE + 1.5 * (reference.noise + other.noise):
         notes += [
             f"The scans differ by {aligned.rms:.1f} mm RMS where they were aligned. Try skin that has not changed."
@@ -258,6 +254,15 @@ def _prepared(scan: Scan) -> tuple[Face, TemplateFit, np.ndarray]:
         _ = face.depth  # made here, beside the other scan's
         fit = scan.template
     return face, fit, ~fit.seen & (face.quality.not_skin(fit.vertices) > 0.5 if face.quality else False)
+
+
+def _cover_notes(info: ScanInfo, covered: np.ndarray, change: SurfaceChange) -> list[str]:
+    areas = template_areas() * (covered & built_in_regions()[FACE])
+    parts = {
+        "were taken for hair or a cover, and are left out of the volumes": areas @ ~change.swollen,
+        "look like hair or a cover, but join the skin smoothly and are counted as a swelling": areas @ change.swollen,
+    }
+    return [f"{info.name}: {area / 100:.0f} cm² {what}." for what, area in parts.items() if area > _NOTED_COVER]
 
 
 def _round_about(covered: np.ndarray) -> np.ndarray:
