@@ -6,8 +6,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 50
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", "-", "–", "—", "?", "."}
 _FAILED = re.compile(rf"(?![-+]?(?:inf|∞)){NOT_A_NUMBER}|#(?:num|value|div/0|ref)!")  # a program's or a spreadsheet's
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?", re.ASCII)
@@ -133,21 +133,21 @@ def read_table(path: Path | str, *required: str | Collection[str]) -> Table:
     return table
 
 
+class _Cells(dict[object, str]):
+    """Each value as the text of a cell. Words are kept, as a table of landmarks repeats a few in a million cells."""
+
+    def __missing__(self, value: object) -> str:
+        if not isinstance(value, str):
+            return "" if value != value else str(value)
+        text = f"'{value}" if _FORMULA.match(value) else str(value)
+        self[value] = '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text
+        return self[value]
+
+
 def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Numbers are written in full; None and NaN leave the cell empty; text can never be taken for a formula."""
-
-    @cache  # a table of landmarks repeats a few hundred words in a million cells
-    def defused(word: str) -> str:
-        return f"'{word}" if _FORMULA.match(word) else word
-
-    def cells(row: Sequence[object]) -> list[str]:
-        return [defused(v) if isinstance(v, str) else "" if v is None or v != v else str(v) for v in row]
-
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(cells(header))
-    writer.writerows(map(cells, rows))
-    return text.getvalue()
+    cell = _Cells({None: ""}).__getitem__
+    return "".join((",".join(map(cell, row)) or '""' * len(row)) + "\r\n" for row in chain([header], rows))
 
 
 def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

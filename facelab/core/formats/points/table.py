@@ -36,6 +36,7 @@ _WIDE = (
 )
 _MATRIX = re.compile(r"([^,]*,)?(?P<v>[a-z]+_?)1,(?P=v)2,(?P=v)3(,v\d+)*|,0,1,2|,1,2,3")
 _OWN_COLUMNS = ("observer", "sitting", "label", "x", "y", "z", "units", "source", "landmark_status", "landmark_type")
+_ANSWERS = {True: "yes", False: "no", None: ""}
 _LAST_COLUMNS = ("uncertainty", "reviewed")
 
 
@@ -237,25 +238,16 @@ def write(specimens: Sequence[Specimen]) -> str:
     trailing = [name for name in covariates if name not in leading]
     spaces = ["space"] if any(each.space for each in specimens) else []
 
-    def rows() -> Iterator[list[object]]:
+    def rows() -> Iterator[tuple[object, ...]]:
         for each in specimens:
             before = [each.scan, *(each.covariates.get(name) for name in leading), each.observer, each.sitting]
             after = [*(each.space for _ in spaces), *(each.covariates.get(name) for name in trailing)]
             for label in each.labels:
-                position = each.position(label)
-                source = each.points[label].source.value if position else ""
-                marks = [source, status(each, label), "semi" if label in each.semi else "fixed"]
-                reviewed = {True: "yes", False: "no", None: ""}[each.reviewed(label)]
-                yield [
-                    *before,
-                    label,
-                    *(position or (None,) * 3),
-                    each.units,
-                    *marks,
-                    *after,
-                    each.uncertainty(label),
-                    reviewed,
-                ]
+                position, kind = each.position(label), "semi" if label in each.semi else "fixed"
+                x, y, z = position or (None, None, None)
+                source = each.points[label].source if position else ""
+                last = each.uncertainty(label), _ANSWERS[each.reviewed(label)]
+                yield *before, label, x, y, z, each.units, source, status(each, label), kind, *after, *last
 
     attributes = [covariates[name] for name in trailing]
     return table_text(["scan", *leading, *_OWN_COLUMNS, *spaces, *attributes, *_LAST_COLUMNS], rows())
