@@ -11,12 +11,12 @@ from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import Hits, SurfaceLocator
 from facelab.core.geometry.repair import repair
 from facelab.core.geometry.thinning import cluster
-from facelab.core.geometry.unfolding import shortest_path
+from facelab.core.geometry.unfolding import MOST_SAMPLES, shortest_paths
 from facelab.core.lazy import cached_property
-from facelab.core.progress import parallel_map
+from facelab.core.progress import core_count, parallel_map
 
 OFF_SURFACE = 3.0  # mm; a point farther from the scan than this is not on it
-_EXACT, _QUICK = 0.2, 0.7  # the narrowest windows kept; they lengthen a path by about 0.02% and 0.5%
+_EXACT, _QUICK = MOST_SAMPLES, 1  # samples along an edge; they leave a path about 0.005% and 0.1% too long
 # Triangles above which a drag uses a coarse copy, every search follows a guide from that, and the scan is thinned.
 _COARSE, _GUIDED, THINNED = 50_000, 250_000, 500_000
 _COARSE_CELL, _FINE_CELL = 2.5, 0.5  # mm
@@ -94,7 +94,11 @@ class GeodesicSurface:
         settled = np.where(near[:, None], hits.points, points)
         unsure = np.flatnonzero(near if self._thinned else near & ~shown)
         if len(unsure):
-            original = self.locator.closest(settled[unsure])
+            surface = self._fine.surface
+            if not self._thinned and surface.first_patch == len(self.mesh.faces):  # nothing of the scan was dropped
+                original = self.repaired_locator.closest(settled[unsure], among_first=surface.first_patch)
+            else:
+                original = self.locator.closest(settled[unsure])
             shown[unsure] |= original.distances < _CRACK
             settled[unsure] = np.where(shown[unsure, None], original.points, settled[unsure])
         return settled, shown
@@ -118,31 +122,43 @@ class GeodesicSurface:
         known = self._paths = self._paths if len(self._paths) < _REMEMBERED else {}
         keys = [pair.tobytes() for pair in ends]
         if new := [row for row, key in enumerate(keys) if (key, False) not in known and (key, quick) not in known]:
-            hits = self.repaired_locator.closest(ends)
-
-            def search(row: int) -> GeodesicPath:
-                return self._search(ends[row], Hits(*(each[2 * row : 2 * row + 2] for each in hits)), quick)
-
             # A drag leaves the other cores to the window.
-            found = map(search, new) if quick or len(new) == 1 else parallel_map(search, new)
-            known.update({(keys[row], quick): path for row, path in zip(new, found, strict=True)})
+            count = 1 if quick else min(core_count(), len(new))
+            shares = [new[first::count] for first in range(count)]
+            found = (map if count == 1 else parallel_map)(lambda rows: self._search(ends[rows], quick), shares)
+            for rows, paths in zip(shares, found, strict=True):
+                known.update({(keys[row], quick): path for row, path in zip(rows, paths, strict=True)})
         return [known.get((key, False)) or known[key, quick] for key in keys]
 
-    def _search(self, ends: np.ndarray, hits: Hits, quick: bool) -> GeodesicPath:
-        rough, way = self._triangles > (_COARSE if quick else _GUIDED), None
-        if not rough:
-            way = self._fine.walk(hits, _QUICK if quick else _EXACT)
-        if way is None and self._triangles > _COARSE:
-            way = self._coarse().walk(self._coarse().locator.closest(hits.points), _QUICK)
-            if not quick:
-                guide = way.at(np.linspace(0, 1, 2 + int(way.length / _LEEWAY * 2))) if way else _NO_GUIDE
-                # Where only the coarse surface has a way, it bridges a crack in the scan.
-                way = self._fine.walk(hits, _EXACT, guide) or (way and GeodesicPath(way.points, crosses_hole=True))
+    def _search(self, ends: np.ndarray, quick: bool) -> list[GeodesicPath]:
+        hits = self.repaired_locator.closest(ends)
+        if self._triangles > (_COARSE if quick else _GUIDED):
+            ways = self._guided(hits, quick)
+        else:
+            ways = self._fine.walk(hits.points, hits.faces, _QUICK if quick else _EXACT)
+            if None in ways and self._triangles > _COARSE:
+                ways = [way or guided for way, guided in zip(ways, self._guided(hits, quick), strict=True)]
+        return list(map(self._joined, ends, ways, hits.distances.reshape(-1, 2).tolist()))
+
+    def _guided(self, hits: Hits, quick: bool) -> list[GeodesicPath | None]:
+        """The ways on the coarse copy; unless `quick`, those on the scan that keep close to them."""
+        coarse = self._coarse().locator.closest(hits.points)
+        ways = self._coarse().walk(coarse.points, coarse.faces, _QUICK)
+        for row, way in enumerate([] if quick else ways):
+            guide = way.at(np.linspace(0, 1, 2 + int(way.length / _LEEWAY * 2))) if way else _NO_GUIDE
+            pair = slice(2 * row, 2 * row + 2)
+            (exact,) = self._fine.walk(hits.points[pair], hits.faces[pair], _EXACT, guide)
+            # Where only the coarse surface has a way, it bridges a crack in the scan.
+            ways[row] = exact or (way and GeodesicPath(way.points, crosses_hole=True))
+        return ways
+
+    def _joined(self, ends: np.ndarray, way: GeodesicPath | None, distances: list[float]) -> GeodesicPath:
+        """A way, with straight lines to the `ends` that these `distances` put off the scan."""
         if way is None:
             return GeodesicPath(ends, crosses_hole=True)
-        if not way.crosses_hole and max(hits.distances) <= OFF_SURFACE:
+        if not way.crosses_hole and max(distances) <= OFF_SURFACE:
             return way
-        adrift = hits.distances > OFF_SURFACE
+        adrift = np.array(distances) > OFF_SURFACE
         points = np.vstack([ends[:1][adrift[:1]], way.points, ends[1:][adrift[1:]]])
         unseen = way.crosses_hole and not self.settle(way.at(np.linspace(0, 1, 2 + int(way.length))))[1].all()
         return GeodesicPath(points, crosses_hole=bool(unseen or adrift.any()))
@@ -155,9 +171,12 @@ class _Ground:
         self.surface = repair(mesh)
         self.locator = SurfaceLocator(self.surface.mesh)
 
-    def walk(self, hits: Hits, narrowest: float, guide: np.ndarray = _NO_GUIDE) -> GeodesicPath | None:
-        found, highest = shortest_path(self.surface, hits.points, hits.faces, narrowest, guide, _LEEWAY)
-        return GeodesicPath(found, highest >= self.surface.first_patch) if len(found) else None
+    def walk(
+        self, ends: np.ndarray, faces: np.ndarray, samples: int, guide: np.ndarray = _NO_GUIDE
+    ) -> list[GeodesicPath | None]:
+        """The way between each pair of (2k, 3) `ends`, which lie on `faces`; None where there is none."""
+        found = shortest_paths(self.surface, ends, faces, samples, guide, _LEEWAY)
+        return [GeodesicPath(way, last >= self.surface.first_patch) if len(way) else None for way, last in found]
 
 
 def _thinned(mesh: Mesh, cell: float, most_cells: int) -> Mesh:

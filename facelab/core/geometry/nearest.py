@@ -10,6 +10,8 @@ from facelab.core.geometry.mesh import Mesh
 _LEAF = 12  # triangles at most; of 8, 12 and 24, the best in benchmarks/geometry.py
 _FLOAT32_STEP = 2.0**-23
 
+_inlined = compiled(forceinline=True, error_model="numpy")
+
 
 class Hits(NamedTuple):
     """Places on a surface. Where a ray misses, the face is -1, the distance infinite and the point NaN."""
@@ -31,20 +33,21 @@ class SurfaceLocator:
         self._nodes = _split(keys)
         self._boxes = _boxes(mesh.vertices, mesh.faces, self._order, self._nodes)
 
-    def closest(self, points: np.ndarray) -> Hits:
-        """The nearest place on the surface to each of (n, 3) points."""
+    def closest(self, points: np.ndarray, among_first: int | None = None) -> Hits:
+        """The nearest place to each of (n, 3) points on the surface, or on so many of its first faces."""
         points = np.array(points, np.float64, order="C").reshape(-1, 3)
-        return self._search(points, points, along_rays=False)
+        return self._search(points, points, False, len(self.mesh.faces) if among_first is None else among_first)
 
     def cast(self, origins: np.ndarray, directions: np.ndarray) -> Hits:
         """Where each ray first meets the surface, from either side. Both are (n, 3) or (3,)."""
         rays = np.broadcast_arrays(np.reshape(origins, (-1, 3)), np.reshape(directions, (-1, 3)))
         origins, directions = (np.array(each, np.float64, order="C") for each in rays)
-        return self._search(origins, directions / np.linalg.norm(directions, axis=1, keepdims=True), along_rays=True)
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        return self._search(origins, directions, True, len(self.mesh.faces))
 
-    def _search(self, points: np.ndarray, directions: np.ndarray, *, along_rays: bool) -> Hits:
+    def _search(self, points: np.ndarray, directions: np.ndarray, along_rays: bool, count: int) -> Hits:
         tree = self._order, self._nodes, self._boxes
-        return Hits(*_search(self.mesh.vertices, self.mesh.faces, *tree, points, directions, along_rays))
+        return Hits(*_search(self.mesh.vertices, self.mesh.faces, *tree, points, directions, along_rays, count))
 
 
 @compiled
@@ -115,7 +118,7 @@ def _boxes(vertices: np.ndarray, faces: np.ndarray, order: np.ndarray, nodes: np
     return boxes
 
 
-@compiled
+@compiled(error_model="numpy")
 def _search(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -125,6 +128,7 @@ def _search(
     points: np.ndarray,
     directions: np.ndarray,
     along_rays: bool,
+    face_count: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     found, weights, distances = np.empty(len(points), np.int32), np.empty((len(points), 3)), np.empty(len(points))
     nodes, bounds = np.empty(66, np.int64), np.empty(66)  # a key has 62 bits, and each level takes one
@@ -154,7 +158,7 @@ def _search(
                 ab, ac = _minus(_row(vertices, faces[face, 1]), a), _minus(_row(vertices, faces[face, 2]), a)
                 ap = _minus(p, a)
                 distance, u, v = _along_ray(ab, ac, ap, d) if along_rays else to_triangle(ab, ac, ap)
-                if distance < best:
+                if distance < best and face < face_count:
                     best, best_face, best_u, best_v = distance, face, u, v
         found[query], distances[query] = best_face, best if along_rays else np.sqrt(best)
         weights[query, 0], weights[query, 1], weights[query, 2] = 1 - best_u - best_v, best_u, best_v
@@ -175,7 +179,7 @@ def places(vertices: np.ndarray, faces: np.ndarray, found: np.ndarray, weights: 
 Vector = tuple[float, float, float]
 
 
-@compiled
+@_inlined
 def _to_box(boxes: np.ndarray, node: int, p: Vector) -> float:
     """The squared distance to a node's box."""
     x = max(boxes[node, 0] - p[0], p[0] - boxes[node, 3], 0.0)
@@ -184,7 +188,7 @@ def _to_box(boxes: np.ndarray, node: int, p: Vector) -> float:
     return x * x + y * y + z * z
 
 
-@compiled
+@_inlined
 def _along_to_box(boxes: np.ndarray, node: int, p: Vector, d: Vector) -> float:
     """The distance along a ray to a node's box."""
     enter, leave = 0.0, np.inf
@@ -198,7 +202,7 @@ def _along_to_box(boxes: np.ndarray, node: int, p: Vector, d: Vector) -> float:
     return enter if enter <= leave * (1 + 1e-12) else np.inf
 
 
-@compiled
+@_inlined
 def to_triangle(ab: Vector, ac: Vector, ap: Vector) -> tuple[float, float, float]:
     """The squared distance to the closest point a + u ab + v ac, then u and v."""
     bb, bc, cc, pb, pc = _dot(ab, ab), _dot(ab, ac), _dot(ac, ac), _dot(ap, ab), _dot(ap, ac)
@@ -218,7 +222,7 @@ def to_triangle(ab: Vector, ac: Vector, ap: Vector) -> tuple[float, float, float
     return _dot(gap, gap), u, v
 
 
-@compiled
+@_inlined
 def _along_ray(ab: Vector, ac: Vector, ap: Vector, d: Vector) -> tuple[float, float, float]:
     """Moller and Trumbore's test: the distance to the hit a + u ab + v ac, then u and v."""
     across, up = _cross(d, ac), _cross(ap, ab)

@@ -30,7 +30,7 @@ class RepairedSurface:
     def rim(self) -> np.ndarray:
         """(n,) whether each vertex is on the scan's edge, or on that of a hole too wide to close."""
         rim = np.zeros(len(self.mesh.vertices), bool)
-        rim[_open_edges(self.mesh.faces, self.fan_starts, self.fans).ravel()] = True
+        rim[_open_edges(self.mesh.faces, len(rim)).ravel()] = True
         return rim
 
 
@@ -38,16 +38,13 @@ def repair(mesh: Mesh) -> RepairedSurface:
     """Winding and non-manifold spots are left as they are: nothing that walks on the result depends on them."""
     count = len(mesh.vertices)
     faces, pieces = mesh.faces, connected_pieces(mesh.faces, count)
-    sizes, fans = np.bincount(pieces), faces_round(faces, count)
+    sizes = np.bincount(pieces)
     kept = _kept(faces, (sizes >= _FRAGMENT * sizes.max())[pieces])
-    if not kept.all():
-        faces = faces.compress(kept, 0)
-        fans = faces_round(faces, count)
-    closed = faces
-    if len(patches := _patches(mesh.vertices, _open_edges(faces, *fans), len(faces))):
-        closed = np.concatenate([faces, patches])
-        fans = faces_round(closed, count)
-    return RepairedSurface(Mesh(mesh.vertices, closed), len(faces), fans[0], fans[1], pieces)
+    faces = faces if kept.all() else faces.compress(kept, 0)
+    patches = _patches(mesh.vertices, _open_edges(faces, count), len(faces))
+    closed = np.concatenate([faces, patches]) if len(patches) else faces
+    fan_starts, fans = faces_round(closed, count)
+    return RepairedSurface(Mesh(mesh.vertices, closed), len(faces), fan_starts, fans, pieces)
 
 
 @compiled
@@ -102,27 +99,30 @@ def _kept(faces: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return kept
 
 
-@compiled
-def _open_edges(faces: np.ndarray, starts: np.ndarray, fans: np.ndarray) -> np.ndarray:
+def _open_edges(faces: np.ndarray, vertex_count: int) -> np.ndarray:
     """(k, 2): the edges with an odd number of faces. An even number of them meet at any vertex, so they form loops."""
-    # Round most vertices each neighbour comes twice, and so their hashes cancel.
-    left = np.zeros(len(starts), np.int64)
+    keys, counts = np.unique(_edges_by_rims(faces, vertex_count), return_counts=True)
+    return np.column_stack(np.divmod(keys[counts % 2 == 1], vertex_count)).astype(np.int32)
+
+
+@compiled
+def _edges_by_rims(faces: np.ndarray, vertex_count: int) -> np.ndarray:
+    """The faces' edges between vertices that have an open one, each as its lower end * `vertex_count` + its higher."""
+    # Round any other vertex each neighbour comes twice, and so their hashes cancel.
+    left = np.zeros(vertex_count, np.int64)
     for face in range(len(faces)):
         x, y, z = _hash(faces[face, 0]), _hash(faces[face, 1]), _hash(faces[face, 2])
         left[faces[face, 0]] ^= y ^ z
         left[faces[face, 1]] ^= x ^ z
         left[faces[face, 2]] ^= x ^ y
-    edges, count, odd = np.empty((faces.size, 2), np.int32), 0, np.zeros(len(starts), np.bool_)
-    for a in range(len(starts) - 2):
-        for counting in range(1 if left[a] else -1, -1, -1):
-            for slot in range(starts[a], starts[a + 1]):
-                for corner in range(3):
-                    b = faces[fans[slot], corner]
-                    if b > a and (counting or odd[b]):
-                        odd[b] = not odd[b]
-                        if not counting:
-                            edges[count, 0], edges[count, 1], count = a, b, count + 1
-    return edges[:count].copy()
+    keys, count = np.empty(faces.size, np.int64), 0
+    for face in range(len(faces)):
+        if left[faces[face, 0]] | left[faces[face, 1]]:
+            for corner in range(3):
+                a, b = faces[face, corner], faces[face, (corner + 1) % 3]
+                if left[a] and left[b]:
+                    keys[count], count = min(a, b) * vertex_count + max(a, b), count + 1
+    return keys[:count]
 
 
 @compiled

@@ -1,9 +1,12 @@
-"""The shortest path across triangles, by unfolding them into a plane.
+"""Shortest paths across triangles, by unfolding them into a plane.
 
-This is Chen and Han's window propagation with the filter of Xin and Wang (2009), steered towards one goal as in A*.
-A window is a stretch of an edge that sees one source (the start, or a vertex that the path bends at) in a straight
-line through the unfolded triangles. It needs neither a manifold nor a winding, and weighs every route at once.
+This is Chen and Han's window propagation, steered towards one goal as in A*. A window is a stretch of an edge that sees
+one source (the start, or a vertex that the path bends at) in a straight line through the unfolded triangles. It is
+kept only if it is the shortest way yet to one of a few samples along its edge; a path that needed a dropped one bends at
+a vertex instead, by a hair. The search needs neither a manifold nor a winding, and weighs every route at once.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,16 +15,19 @@ from facelab.core.geometry.repair import RepairedSurface
 
 Vector = tuple[float, float, float]
 
-_MOST_WINDOWS = 12  # through one edge, the most promising first; doubled sheets would multiply them without end
+MOST_SAMPLES = 3  # along an edge
 # Steps wait in buckets, by the root of the mm by which their bound exceeds the straight line. A heap is much slower,
 # and a third as many buckets to the mm lengthen some paths by 0.1%.
 _BUCKETS, _FINENESS = 1 << 15, 1000.0
-_NONE, _FULL = -1, -2
+_NONE, _START = -1, 0
+_NO_WINDOW = (0.0, 0.0, 0.0, 0.0)
 
 # The edge from a to b of a face, laid on the x axis, with the face's third corner at (cx, cy) and the goal at (gx, gy).
-# `onward` is the same edge of the next face round it.
+# `onward` is the same edge of the next face round it. A face that is `astray` from the guide is not entered. `reach` is
+# the shortest way so far to each sample.
 _EDGE = np.dtype(
-    [(name, "i4") for name in ("a", "b", "c", "face", "onward", "windows")]
+    [(name, "u4") for name in ("a", "b", "c", "face", "onward", "astray")]
+    + [("reach", "f8", (MOST_SAMPLES,))]
     + [(name, "f8") for name in ("length", "cx", "cy", "gx", "gy")]
 )
 # A step reaches a vertex over the face of its edge, or else is a window: the stretch low..high of the edge, about to
@@ -31,213 +37,313 @@ _STEP = np.dtype(
     [(name, "i4") for name in ("edge", "vertex", "parent", "later")]
     + [(name, "f8") for name in ("low", "high", "sx", "sy", "behind", "bound")]
 )
+# How many steps and edges are in use, the bucket that is being emptied, and the last step and length of the best path.
+_TALLY = np.dtype([(name, "i8") for name in ("steps", "edges", "bucket", "last")] + [("best", "f8")])
 
 
-def shortest_path(
-    surface: RepairedSurface, ends: np.ndarray, faces: np.ndarray, narrowest: float, guide: np.ndarray, leeway: float
-) -> tuple[np.ndarray, int]:
-    """The corners (k, 3) of the path between (2, 3) `ends` on two `faces`, and the highest face that it enters.
+class _Search(NamedTuple):
+    """One search: a `RepairedSurface`'s arrays, what is asked, and its working room."""
 
-    It has none if there is no way. Windows narrower than `narrowest` of their edge are dropped. If `guide` (k, 3) has
-    any points, the search keeps within `leeway` of them.
+    vertices: np.ndarray
+    faces: np.ndarray
+    fan_starts: np.ndarray
+    fans: np.ndarray
+    samples: int
+    guide: np.ndarray
+    leeway: float
+    start: Vector
+    goal: Vector
+    start_face: int
+    goal_face: int
+    straight: float  # the distance from start to goal
+    reach: np.ndarray  # of each vertex, the shortest way to it so far
+    laid_out: np.ndarray  # of each face, the first of its three `edges`; 0 until it is met
+    earliest: np.ndarray  # of each bucket, its first step
+    latest: np.ndarray  # and its last
+    tally: np.ndarray
+    steps: np.ndarray
+    edges: np.ndarray
+
+
+# The parts of a search are compiled into one loop, and count no references to its arrays, which would take as long.
+_part = compiled(
+    forceinline=True, _nrt=False, no_cpython_wrapper=True, error_model="numpy", fastmath={"contract", "arcp", "nsz"}
+)
+
+
+def shortest_paths(
+    surface: RepairedSurface, ends: np.ndarray, faces: np.ndarray, samples: int, guide: np.ndarray, leeway: float
+) -> list[tuple[np.ndarray, int]]:
+    """For each pair of (2n, 3) `ends`, which lie on `faces`: a path's corners (k, 3), and the highest face it enters.
+
+    It has none if there is no way. More `samples` make it more exact. If `guide` (k, 3) has any points, the search
+    keeps within `leeway` of them.
     """
-    mesh, room, last = surface.mesh, 1 << 14, _FULL
-    if surface.pieces[mesh.faces[faces[0], 0]] != surface.pieces[mesh.faces[faces[1], 0]]:
-        return ends[:0], _NONE
-    ends = _inside(mesh.vertices, mesh.faces, ends, faces)
-    while last == _FULL:
-        room *= 4
-        steps, edges = np.empty(room, _STEP), np.empty(room // 2, _EDGE)
-        query = ends, faces, narrowest, guide, leeway
-        last = _propagate(mesh.vertices, mesh.faces, surface.fan_starts, surface.fans, *query, steps, edges)
-    return _trace(mesh.vertices, ends, faces, steps, edges, last)
+    mesh = surface.mesh
+    given = mesh.vertices, mesh.faces, surface.fan_starts, surface.fans, samples, guide, leeway
+    return _search_all(given, surface.pieces, ends, faces)
 
 
-@compiled(nogil=False)  # it is over sooner than the GIL could be handed over and back
-def _inside(vertices: np.ndarray, faces: np.ndarray, ends: np.ndarray, end_faces: np.ndarray) -> np.ndarray:
-    """The ends moved a hair into their faces: a source exactly on an edge would see nothing through it."""
-    moved = ends.copy()
-    for end in range(2):
-        for corner in range(3):
-            for axis in range(3):
-                moved[end, axis] += 1e-6 / 3 * (vertices[faces[end_faces[end], corner], axis] - ends[end, axis])
-    return moved
+@compiled
+def _search_all(given: tuple, pieces: np.ndarray, ends: np.ndarray, end_faces: np.ndarray) -> list:
+    """The searches share their room, as making it takes longer than a short one does."""
+    vertices, faces = given[:2]
+    reach, laid_out = np.full(len(vertices), np.inf), np.zeros(len(faces), np.uint32)
+    earliest, latest = np.full(_BUCKETS, _NONE, np.int32), np.empty(_BUCKETS, np.uint32)
+    tally, steps, edges = np.zeros(1, _TALLY), np.empty(1 << 16, _STEP), np.empty(1 << 14, _EDGE)
+    paths: list[tuple[np.ndarray, int]] = []
+    while 2 * len(paths) < len(ends):
+        row = 2 * len(paths)
+        first, last = end_faces[row], end_faces[row + 1]
+        if pieces[faces[first, 0]] != pieces[faces[last, 0]]:
+            paths.append((np.empty((0, 3)), _NONE))
+            continue
+        start = _inside(vertices, faces, first, _point(ends, row))
+        goal = _inside(vertices, faces, last, _point(ends, row + 1))
+        asked = start, goal, first, last, _distance(start, goal)
+        search = _Search(*(given + asked + (reach, laid_out, earliest, latest, tally, steps, edges)))
+        if _propagate(search):
+            paths.append(_trace(search))
+        _clear(search)
+        if row == 2 * len(paths):
+            steps, edges = np.empty(4 * len(steps), _STEP), np.empty(4 * len(edges), _EDGE)
+    return paths
 
 
-@compiled(error_model="numpy", fastmath={"contract", "arcp", "nsz"})
-def _propagate(
-    vertices: np.ndarray,
-    faces: np.ndarray,
-    fan_starts: np.ndarray,
-    fans: np.ndarray,
-    ends: np.ndarray,
-    end_faces: np.ndarray,
-    narrowest: float,
-    guide: np.ndarray,
-    leeway: float,
-    steps: np.ndarray,
-    edges: np.ndarray,
-) -> int:
-    """Fills `steps` and `edges`. Returns the path's last step, or `_NONE` for no way, or `_FULL` for want of room."""
-    goal, goal_face = _point(ends, 1), end_faces[1]
-    reach = np.full(len(vertices), np.inf)
-    astray = np.full(len(vertices) if len(guide) else 0, np.inf, np.float32)  # from the guide, once measured
-    laid_out = np.zeros(len(faces), np.int32)
-    earliest, latest = np.full(_BUCKETS, _NONE, np.int32), np.empty(_BUCKETS, np.int32)
-    step_count, edge_count, bucket, straight = 0, 3, 0, _distance(_point(ends, 0), goal)
-    best, last = np.inf, _NONE
-
-    def first_edge(face: int) -> int:
-        """A face is laid out when it is first met: a path meets few of a scan's, but each of them many times."""
-        nonlocal edge_count
-        if not laid_out[face]:
-            laid_out[face] = edge_count
-            for turn in range(3):
-                edge = edges[edge_count + turn]
-                edge.a, edge.b, edge.c = faces[face, turn], faces[face, (turn + 1) % 3], faces[face, (turn + 2) % 3]
-                edge.face, edge.onward, edge.windows = face, _NONE, 0
-                p, q = _point(vertices, edge.a), _point(vertices, edge.b)
-                edge.cx, edge.cy, edge.length = _beside(p, q, _point(vertices, edge.c))
-                edge.gx, edge.gy, _ = _beside(p, q, goal)
-                if len(guide) and astray[edge.a] == np.inf:
-                    astray[edge.a] = _nearest(guide, p)
-            edge_count += 3
-        return laid_out[face]
-
-    def onward(number: int) -> int:
-        edge = edges[number]
-        if edge.onward == _NONE:
-            following = lowest = len(faces)
-            for slot in range(fan_starts[edge.a], fan_starts[edge.a + 1]):
-                face = fans[slot]
-                shares = (faces[face, 0] == edge.b) | (faces[face, 1] == edge.b) | (faces[face, 2] == edge.b)
-                lowest = min(lowest, face if shares else lowest)
-                following = min(following, face if shares & (face > edge.face) else following)
-            other = first_edge(following if following < len(faces) else lowest)
-            for turn in range(3):
-                if edges[other + turn].c != edge.a and edges[other + turn].c != edge.b:
-                    edge.onward = other + turn
-        return edge.onward
-
-    def queue(edge: int, vertex: int, parent: int, window: tuple, behind: float, bound: float) -> None:
-        nonlocal step_count
-        step = steps[step_count]
-        step.edge, step.vertex, step.parent, step.later = edge, vertex, parent, _NONE
-        (step.low, step.high, step.sx, step.sy), step.behind, step.bound = window, behind, bound
-        into = min(max(int(np.sqrt(max(bound - straight, 0.0)) * _FINENESS), bucket), _BUCKETS - 1)
-        if earliest[into] == _NONE:
-            earliest[into] = step_count
-        else:
-            steps[latest[into]].later = step_count
-        latest[into] = step_count
-        step_count += 1
-
-    def offer_vertex(edge: int, vertex: int, parent: int, behind: float) -> None:
-        if behind < reach[vertex] - 1e-9 and (not len(guide) or astray[vertex] < leeway):
-            reach[vertex] = behind
-            queue(
-                edge, vertex, parent, (0.0, 0.0, 0.0, 0.0), behind, behind + _distance(_point(vertices, vertex), goal)
-            )
-
-    def offer_window(number: int, parent: int, low: float, high: float, sx: float, sy: float, behind: float) -> None:
-        edge = edges[number]
-        wide = high - low > narrowest * edge.length + 1e-9 and sy > 1e-9
-        if wide and (not len(guide) or astray[edge.a] < leeway + high):  # noqa: SIM102
-            if not _outrun(reach[edge.a] - behind, reach[edge.b] - behind, edge.length, low, high, sx, sy):
-                gate = _gate(low, high, sx, sy, edge.gx, edge.gy)
-                bound = behind + _norm(gate - sx, sy) + _norm(edge.gx - gate, edge.gy)
-                queue(number, _NONE, parent, (low, high, sx, sy), behind, bound)
-
-    queue(_NONE, _NONE, _NONE, (0.0, 0.0, 0.0, 0.0), 0.0, 0.0)  # the start
-    while bucket < _BUCKETS and straight + (bucket / _FINENESS) ** 2 < best:
-        index = earliest[bucket]
+@_part
+def _propagate(search: _Search) -> bool:
+    """Takes the most promising step, until none can better the best path. Returns False if the room runs out."""
+    tally = search.tally[0]
+    tally.steps, tally.edges, tally.bucket, tally.last, tally.best = 0, 3, 0, _NONE, np.inf
+    _queue(search, _NONE, _NONE, _NONE, _NO_WINDOW, 0.0, search.straight)
+    while tally.bucket < _BUCKETS and search.straight + (tally.bucket / _FINENESS) ** 2 < tally.best:
+        index = search.earliest[tally.bucket]
         if index == _NONE:
-            bucket += 1
+            tally.bucket += 1
             continue
-        step = steps[index]
-        earliest[bucket], behind, vertex = step.later, step.behind, step.vertex
-        if step.bound >= best or (vertex != _NONE and behind > reach[vertex]):
+        step = search.steps[index]
+        search.earliest[tally.bucket] = step.later
+        if step.bound >= tally.best:
             continue
-        if (
-            vertex != _NONE or not index
-        ):  # a source: it sees the far edge of each face round it, and the start all three
-            source = _point(vertices, vertex) if index else _point(ends, 0)
-            for slot in range(fan_starts[vertex + 1] - fan_starts[vertex] if index else 3):
-                if step_count + 3 > len(steps) or edge_count + 3 > len(edges):
-                    return _FULL
-                face = fans[fan_starts[vertex] + slot] if index else end_faces[0]
-                if face == goal_face and behind + _distance(source, goal) < best:
-                    best, last = behind + _distance(source, goal), index
-                number = first_edge(face) + (
-                    (faces[face, 0] == vertex) + 2 * (faces[face, 1] == vertex) if index else slot
-                )
-                edge = edges[number]
-                x, y = edge.cx, edge.cy
-                if not index:
-                    x, y, _ = _beside(_point(vertices, edge.a), _point(vertices, edge.b), source)
-                offer_vertex(number, edge.a, index, behind + _norm(x, y))
-                offer_vertex(number, edge.b, index, behind + _norm(edge.length - x, y))
-                offer_window(number, index, 0.0, edge.length, x, y, behind)
-            continue
-
-        left, number, sy = edges[step.edge], step.edge, step.sy
-        to_a, to_b, length = reach[left.a] - behind, reach[left.b] - behind, left.length
-        if left.windows == _MOST_WINDOWS or _outrun(to_a, to_b, length, step.low, step.high, step.sx, sy):
-            continue
-        left.windows += 1
-        while True:  # into each other face at this edge
-            if step_count + 3 > len(steps) or edge_count + 3 > len(edges):
-                return _FULL
-            number = onward(number)
-            if number == step.edge:
-                break
-            edge, low, high, sx = edges[number], step.low, step.high, step.sx
-            if edge.a != left.a:
-                low, high, sx = length - high, length - low, length - sx
-            if edge.face == goal_face:
-                best, last = step.bound, index
-            cx, cy, turn, opposite = edge.cx, edge.cy, number % 3, edge.b
-            gate = _gate(low, high, sx, sy, cx, cy)
-            offer_vertex(number, edge.c, index, behind + _norm(gate - sx, sy) + _norm(cx - gate, cy))
-            for mirrored in range(2):  # the edge between a and c, then that between b and c
-                if gate > low:
-                    near = min(max(low * sy / (cx * sy - cy * (low - sx)), 0.0), 1.0)
-                    far = min(max(gate * sy / (cx * sy - cy * (gate - sx)), 0.0), 1.0)
-                    own = behind + _norm(near * cx - sx, near * cy + sy)
-                    if own < reach[opposite] + _norm(near * cx - length, near * cy) + 1e-9:
-                        child = number - turn + (turn + 2 - mirrored) % 3
-                        size = edges[child].length
-                        x, y = (sx * cx - sy * cy) / size, abs(sx * cy + sy * cx) / size
-                        near, far, x = (near, far, x) if mirrored else (1 - far, 1 - near, size - x)
-                        offer_window(child, index, near * size, far * size, x, y, behind)
-                opposite, low, gate, sx, cx = edge.a, length - high, length - gate, length - sx, length - cx
-    return last
+        if index == _START:
+            _leave_start(search)
+        elif not (_cross_edge(search, index) if step.vertex == _NONE else _leave_vertex(search, index)):
+            return False
+    return True
 
 
-@compiled(error_model="numpy", nogil=False)
-def _trace(
-    vertices: np.ndarray, ends: np.ndarray, end_faces: np.ndarray, steps: np.ndarray, edges: np.ndarray, last: int
-) -> tuple[np.ndarray, int]:
-    """The path back from the goal through the step `last`, and the highest face that it enters."""
+@_part
+def _leave_start(search: _Search) -> None:
+    """The start sees all three edges of its face."""
+    first = _lay_out(search, search.start_face)
+    for number in range(first, first + 3):
+        edge = search.edges[number]
+        x, y, _ = _beside(_point(search.vertices, edge.a), _point(search.vertices, edge.b), search.start)
+        _open_window(search, number, _START, x, y)
+
+
+@_part
+def _leave_vertex(search: _Search, index: int) -> bool:
+    """A vertex sees the far edge of each face round it. Returns False if the room runs out."""
+    vertex = search.steps[index].vertex
+    if search.steps[index].behind > search.reach[vertex]:  # a shorter way to it has been found since
+        return True
+    for slot in range(search.fan_starts[vertex], search.fan_starts[vertex + 1]):
+        if _full(search):
+            return False
+        face = search.fans[slot]
+        number = _lay_out(search, face) + (search.faces[face, 0] == vertex) + 2 * (search.faces[face, 1] == vertex)
+        edge = search.edges[number]
+        if not edge.astray:
+            _open_window(search, number, index, edge.cx, edge.cy)
+    return True
+
+
+@_part
+def _open_window(search: _Search, number: int, source: int, x: float, y: float) -> None:
+    """Offers a whole edge and its ends to the step `source`, which lies at (x, y) on the edge's face."""
+    edge, step, tally = search.edges[number], search.steps[source], search.tally[0]
+    if edge.face == search.goal_face:
+        tally.best, tally.last = step.bound, source
+    _offer_vertex(search, number, edge.a, source, step.behind + _norm(x, y))
+    _offer_vertex(search, number, edge.b, source, step.behind + _norm(edge.length - x, y))
+    _offer_window(search, number, source, 0.0, edge.length, x, y, step.behind)
+
+
+@_part
+def _cross_edge(search: _Search, index: int) -> bool:
+    """Takes a window into each other face at its edge. Returns False if the room runs out."""
+    step = search.steps[index]
+    left, number = search.edges[step.edge], np.intp(step.edge)
+    while not _full(search):
+        number = _onward(search, number)
+        if number == step.edge:
+            return True
+        edge, low, high, sx = search.edges[number], step.low, step.high, step.sx
+        if edge.a != left.a:
+            low, high, sx = edge.length - high, edge.length - low, edge.length - sx
+        if not edge.astray:
+            _cross_face(search, number, index, low, high, sx, step.sy, step.behind)
+    return False
+
+
+@_part
+def _cross_face(
+    search: _Search, number: int, index: int, low: float, high: float, sx: float, sy: float, behind: float
+) -> None:
+    """The line from the source to the face's far corner splits a window in two, one for each of the other edges."""
+    edge, turn, tally = search.edges[number], number % 3, search.tally[0]
+    if edge.face == search.goal_face:
+        tally.best, tally.last = search.steps[index].bound, index
+    cx, cy, length = edge.cx, edge.cy, edge.length
+    gate = _gate(low, high, sx, sy, cx, cy)
+    _offer_vertex(search, number, edge.c, index, behind + _norm(gate - sx, sy) + _norm(cx - gate, cy))
+    for mirrored in range(2):  # the edge between a and c; then, in a mirror, that between b and c
+        if gate > low:
+            # The shares of that edge at which the rays through `low` and `gate` meet it.
+            near = min(max(low * sy / (cx * sy - cy * (low - sx)), 0.0), 1.0)
+            far = min(max(gate * sy / (cx * sy - cy * (gate - sx)), 0.0), 1.0)
+            child = number - turn + (turn + 2 - mirrored) % 3
+            size = search.edges[child].length
+            x, y = (sx * cx - sy * cy) / size, abs(sx * cy + sy * cx) / size
+            near, far, x = (near, far, x) if mirrored else (1 - far, 1 - near, size - x)
+            _offer_window(search, child, index, near * size, far * size, x, y, behind)
+        low, gate, sx, cx = length - high, length - gate, length - sx, length - cx
+
+
+@_part
+def _offer_vertex(search: _Search, number: int, vertex: int, parent: int, behind: float) -> None:
+    if behind < search.reach[vertex] - 1e-9:
+        search.reach[vertex] = behind
+        bound = behind + _distance(_point(search.vertices, vertex), search.goal)
+        _queue(search, number, vertex, parent, _NO_WINDOW, behind, bound)
+
+
+@_part
+def _offer_window(
+    search: _Search, number: int, parent: int, low: float, high: float, sx: float, sy: float, behind: float
+) -> None:
+    """Queues a window if it is the shortest way yet to one of its edge's samples."""
+    edge, useful = search.edges[number], False
+    if not (sy > 1e-9 and 0 <= low < high):
+        return
+    spacing, by_a, by_b = edge.length / search.samples, search.reach[edge.a], search.reach[edge.b] + edge.length
+    for sample in range(int(low / spacing + 0.5), min(int(high / spacing + 0.5), search.samples)):
+        at = (sample + 0.5) * spacing
+        way = behind + _norm(at - sx, sy)
+        useful |= way < min(edge.reach[sample], by_a + at, by_b - at) - 1e-9
+        edge.reach[sample] = min(edge.reach[sample], way)
+    if useful:
+        gate = _gate(low, high, sx, sy, edge.gx, edge.gy)
+        bound = behind + _norm(gate - sx, sy) + _norm(edge.gx - gate, edge.gy)
+        _queue(search, number, _NONE, parent, (low, high, sx, sy), behind, bound)
+
+
+@_part
+def _queue(search: _Search, edge: int, vertex: int, parent: int, window: tuple, behind: float, bound: float) -> None:
+    tally = search.tally[0]
+    index, tally.steps = tally.steps, tally.steps + 1
+    step = search.steps[index]
+    step.edge, step.vertex, step.parent, step.later = edge, vertex, parent, _NONE
+    (step.low, step.high, step.sx, step.sy), step.behind, step.bound = window, behind, bound
+    bucket = min(max(int(np.sqrt(max(bound - search.straight, 0.0)) * _FINENESS), tally.bucket), _BUCKETS - 1)
+    if search.earliest[bucket] == _NONE:
+        search.earliest[bucket] = index
+    else:
+        search.steps[search.latest[bucket]].later = index
+    search.latest[bucket] = index
+
+
+@_part
+def _lay_out(search: _Search, face: int) -> int:
+    """The first of a face's edges. It is laid out when first met: a path meets few faces, but each many times."""
+    tally, faces, vertices = search.tally[0], search.faces, search.vertices
+    if not search.laid_out[face]:
+        search.laid_out[face] = first = tally.edges
+        tally.edges += 3
+        for turn in range(3):
+            edge = search.edges[first + turn]
+            edge.a, edge.b, edge.c = faces[face, turn], faces[face, (turn + 1) % 3], faces[face, (turn + 2) % 3]
+            edge.face, edge.onward = face, 0
+            for sample in range(MOST_SAMPLES):
+                edge.reach[sample] = np.inf
+            p, q = _point(vertices, edge.a), _point(vertices, edge.b)
+            edge.cx, edge.cy, edge.length = _beside(p, q, _point(vertices, edge.c))
+            edge.gx, edge.gy, _ = _beside(p, q, search.goal)
+        size = max(edge.length, _norm(edge.cx, edge.cy))
+        astray = len(search.guide) > 0 and _nearest(search.guide, p) > search.leeway + size
+        for turn in range(3):
+            search.edges[first + turn].astray = astray
+    return search.laid_out[face]
+
+
+@_part
+def _onward(search: _Search, number: int) -> int:
+    """The same edge of the next face round it; itself if it has no other."""
+    edge, faces = search.edges[number], search.faces
+    if not edge.onward:
+        following = lowest = len(faces)
+        for slot in range(search.fan_starts[edge.a], search.fan_starts[edge.a + 1]):
+            face = search.fans[slot]
+            shares = (faces[face, 0] == edge.b) | (faces[face, 1] == edge.b) | (faces[face, 2] == edge.b)
+            lowest = min(lowest, face if shares else lowest)
+            following = min(following, face if shares & (face > edge.face) else following)
+        first = _lay_out(search, following if following < len(faces) else lowest)
+        for other in range(first, first + 3):
+            if search.edges[other].c != edge.a and search.edges[other].c != edge.b:
+                edge.onward = other
+    return edge.onward
+
+
+@_part
+def _full(search: _Search) -> bool:
+    """Whether there may be no room for what one more face brings."""
+    return search.tally[0].steps + 3 > len(search.steps) or search.tally[0].edges + 3 > len(search.edges)
+
+
+@_part
+def _clear(search: _Search) -> None:
+    """Makes the room ready for the next search."""
+    for number in range(3, search.tally[0].edges):
+        search.reach[search.edges[number].a], search.laid_out[search.edges[number].face] = np.inf, 0
+    for bucket in range(_BUCKETS):
+        search.earliest[bucket] = _NONE
+
+
+@compiled(error_model="numpy", no_cpython_wrapper=True)
+def _trace(search: _Search) -> tuple[np.ndarray, int]:
+    """The best path, found back from the goal, and the highest face that it enters."""
+    steps, last = search.steps, search.tally[0].last
     count, index = int(last != _NONE), last
     while index != _NONE:
         count, index = count + 1, steps[index].parent
-    path, point, highest = np.empty((count, 3)), _point(ends, 1), max(end_faces[0], end_faces[1])
+    path, point, highest = np.empty((count, 3)), search.goal, int(max(search.start_face, search.goal_face))
     for row in range(count - 1, -1, -1):
         path[row, 0], path[row, 1], path[row, 2] = point
-        if last <= 0:
-            point = _point(ends, 0)
+        if last == _START:
+            point = search.start
             continue
-        step, edge = steps[last], edges[steps[last].edge]
+        step, edge = steps[last], search.edges[steps[last].edge]
         if step.vertex != _NONE:
-            point = _point(vertices, step.vertex)
+            point = _point(search.vertices, step.vertex)
         else:
-            p, q = _point(vertices, edge.a), _point(vertices, edge.b)
+            p, q = _point(search.vertices, edge.a), _point(search.vertices, edge.b)
             x, y, length = _beside(p, q, point)
-            share = _gate(step.low, step.high, step.sx, step.sy, x, y) / length
-            point = (p[0] + share * (q[0] - p[0]), p[1] + share * (q[1] - p[1]), p[2] + share * (q[2] - p[2]))
+            point = _between(p, q, _gate(step.low, step.high, step.sx, step.sy, x, y) / length)
         highest, last = max(highest, edge.face), step.parent
     return path, highest
+
+
+@compiled
+def _inside(vertices: np.ndarray, faces: np.ndarray, face: int, end: Vector) -> Vector:
+    """An end moved a hair into its face: a source exactly on an edge would see nothing through it."""
+    a, b, c = _point(vertices, faces[face, 0]), _point(vertices, faces[face, 1]), _point(vertices, faces[face, 2])
+    return _between(end, _between(_between(a, b, 1 / 2), c, 1 / 3), 1e-6)
+
+
+@compiled
+def _between(p: Vector, q: Vector, share: float) -> Vector:
+    return p[0] + share * (q[0] - p[0]), p[1] + share * (q[1] - p[1]), p[2] + share * (q[2] - p[2])
 
 
 @compiled(fastmath=True)
@@ -278,17 +384,3 @@ def _beside(a: Vector, b: Vector, point: Vector) -> Vector:
 def _gate(low: float, high: float, sx: float, sy: float, x: float, y: float) -> float:
     """Where the shortest way from the source to the point (x, y) beyond the edge passes through the window."""
     return min(max(sx + (x - sx) * sy / (sy + y), low), high)
-
-
-@compiled(error_model="numpy")
-def _outrun(to_a: float, to_b: float, length: float, low: float, high: float, sx: float, sy: float) -> bool:
-    """Whether all of a window is reached sooner some other way, judging by the distances to its edge's ends."""
-    if to_a + high < _norm(high - sx, sy) - 1e-9 or to_b + length - low < _norm(low - sx, sy) - 1e-9:
-        return True
-    slope = (to_b - to_a) / length
-    if not abs(slope) < 1:
-        return False
-    # The distance from one front is convex along an edge, so a useful window dips below the chord between the ends.
-    # Where two fronts meet that can fail, and the path then bends at a vertex, by a hair.
-    lowest = min(max(sx + sy * slope / np.sqrt(1 - slope * slope), low), high)
-    return to_a + slope * lowest + 1e-6 * length < _norm(lowest - sx, sy)
