@@ -2,12 +2,12 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import cdist
 
 from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.repair import connected_pieces
 from facelab.core.geometry.vectors import dots
 from facelab.core.template.model import Template
 from facelab.core.template.target import CLEAN, Pairs, Target
@@ -18,7 +18,7 @@ _ALIKE = 0.5  # least cosine between the normals of a pair
 _NEAR, _FAR = 1.0, 25.0  # mm from the model: surely its skin, and surely not
 _STEEPEST, _STEEPEST_NEAR_HAIR = 0.9, 0.5  # the scan's rise over the model, in mm a mm; steeper is another surface
 _REACH = 9.0  # mm around a settled point that follow it, besides its own move
-_SNAPS, _UNFOLDINGS = 3, 30
+_RINGS, _SNAPS, _UNFOLDINGS = 12, 3, 30
 _FOLDED = -0.1  # cosine between neighbouring triangles
 
 
@@ -73,23 +73,47 @@ def on_to_skin(
 def _same_skin(template: Template, vertices: np.ndarray, normals: np.ndarray, pairs: Pairs, noise: float) -> np.ndarray:
     """(n,) whether a vertex's pair is skin. A swelling rises gradually from fitting skin; a hand is beyond a step."""
     usable = pairs.opposite & (dots(normals, pairs.normals) > _ALIKE) & (np.abs(pairs.heights) < _FAR)
-    a, b = template.edges.T
-    along = vertices[a] - vertices[b]
-    steepest = _STEEPEST + template.near_hair[a] * (_STEEPEST_NEAR_HAIR - _STEEPEST)
-    joined = usable[a] & usable[b] & ((pairs.heights[a] - pairs.heights[b]) ** 2 < steepest**2 * dots(along, along))
-    links = sparse.coo_array((np.ones(joined.sum(), bool), (a[joined], b[joined])), (len(vertices),) * 2)
-    pieces = connected_components(links, directed=False)[1]
-    fitting = np.bincount(pieces, np.abs(pairs.heights) < _NEAR + noise) / np.bincount(pieces)
-    return usable & (fitting[pieces] > 0.5)
+    pieces = connected_pieces(_gentle(template.edges, template.near_hair, vertices, pairs.heights, usable), len(usable))
+    fitting = np.bincount(pieces, np.abs(pairs.heights) < _NEAR + noise)
+    return usable & (2 * fitting > np.bincount(pieces))[pieces]
+
+
+@compiled
+def _gentle(
+    edges: np.ndarray, near_hair: np.ndarray, vertices: np.ndarray, heights: np.ndarray, usable: np.ndarray
+) -> np.ndarray:
+    """The edges between usable vertices along which the scan rises gently, each as a triangle with a corner twice."""
+    gentle, count = np.empty((len(edges), 3), np.int32), 0
+    for edge in range(len(edges)):
+        a, b, squared = edges[edge, 0], edges[edge, 1], 0.0
+        for axis in range(3):
+            squared += (vertices[a, axis] - vertices[b, axis]) ** 2
+        steepest = _STEEPEST + near_hair[a] * (_STEEPEST_NEAR_HAIR - _STEEPEST)
+        gentle[count, 0], gentle[count, 1], gentle[count, 2] = a, b, b
+        count += usable[a] & usable[b] & ((heights[a] - heights[b]) ** 2 < steepest**2 * squared)
+    return gentle[:count]
 
 
 def _spread(template: Template, moves: np.ndarray, known: np.ndarray, stiffness: float) -> np.ndarray:
     """The `known` ones of (n, 3) moves, smoothed and carried a few rings into the gaps between them."""
-    share = np.where(known, 1 / (1 + stiffness), 0)[:, None]
-    spread = moves * known[:, None]
-    held, free = share * moves, 1 - share
-    for _ in range(12):
-        spread = held + free * (template.averaging @ spread)
+    rings = template.averaging
+    return _relax(rings.indptr, rings.indices, moves * known[:, None], known / (1 + stiffness))
+
+
+@compiled(fastmath=True)
+def _relax(starts: np.ndarray, neighbours: np.ndarray, moves: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Time and again, each vertex takes its share of its own move, and the rest from its neighbours."""
+    spread, before = moves.copy(), np.empty_like(moves)
+    for _ in range(_RINGS):
+        spread, before = before, spread
+        for vertex in range(len(moves)):
+            x = y = z = 0.0
+            for slot in range(np.uintp(starts[vertex]), np.uintp(starts[vertex + 1])):
+                other = np.uintp(neighbours[slot])
+                x, y, z = x + before[other, 0], y + before[other, 1], z + before[other, 2]
+            own, each = shares[vertex], (1 - shares[vertex]) / (starts[vertex + 1] - starts[vertex])
+            for axis, total in enumerate((x, y, z)):
+                spread[vertex, axis] = own * moves[vertex, axis] + each * total
     return spread
 
 
