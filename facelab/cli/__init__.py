@@ -47,6 +47,8 @@ def build_app(only: str = "") -> typer.Typer:
             app.registered_commands = named
             break
         app.registered_commands += commands
+    for each in app.registered_commands:  # or the list of commands cuts each off after a few words
+        each.short_help = (each.callback.__doc__ or "").partition("\n")[0]
     return app
 
 

@@ -75,10 +75,15 @@ def show_about(window: QWidget) -> None:
 def _keyed(actions: Iterable[QAction]) -> list[tuple[str, str]]:
     native = QKeySequence.SequenceFormat.NativeText
     return [
-        (" or ".join(keys.toString(native) for keys in action.shortcuts()), action.iconText().rstrip("…"))
+        (" or ".join(keys.toString(native) for keys in action.shortcuts()), _meaning(action))
         for action in actions
         if action.shortcuts()
     ]
+
+
+def _meaning(action: QAction) -> str:
+    is_switch = action.isCheckable() and not action.actionGroup()
+    return action.iconText().rstrip("…") + ", on or off" * is_switch
 
 
 def _show(parent: QWidget, title: str, *content: QWidget) -> None:

@@ -33,8 +33,11 @@ class ScanRow(QStyledItemDelegate):
         units = "" if scan.units == "mm" else f"file in {scan.units}" if scan.sized else "scale estimated"
         others = " · ".join(filter(None, (scan.expression, scan.role, units, "trimmed" * bool(scan.trim_key))))
         labels = " · ".join(filter(None, (scan.subject, others))) or "No subject or role yet"
-        if others and scan.subject in scan.name and metrics.horizontalAdvance(labels) > inner.width():
-            labels = others  # the name above already says whose it is
+        if others and scan.subject and metrics.horizontalAdvance(labels) > inner.width():
+            # The subject gives way first, and wholly if the name above says whose it is.
+            room = 0 if scan.subject in scan.name else inner.width() - metrics.horizontalAdvance(f" · {others}")
+            subject = metrics.elidedText(scan.subject, Qt.TextElideMode.ElideRight, room)
+            labels = " · ".join(filter(None, (subject, others)))
         faults = " ".join(self._scans.faults(scan))
         painter.setPen(QColor(colours.warning))
         painter.drawText(inner, Qt.AlignmentFlag.AlignRight, faults)
