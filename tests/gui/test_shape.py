@@ -182,3 +182,10 @@ def test_an_empty_project_says_what_each_page_needs(window, tmp_path):
         page = open_page(window, shape, shape.tabs.widget(index))
         assert not page.content.has_result and page.content.message.advice.text()
     assert "at least 3 scans" in shape.effects.content.message.advice.text()
+
+
+def test_scans_with_no_labels_are_plotted_without_a_complaint(window, shape, qtbot):
+    document = window.document
+    document.edit_scans({scan.id: {"subject": "", "attributes": {}} for scan in document.project.scans}, "Clear")
+    qtbot.waitUntil(lambda: shape.components.colour_by.value == "size", timeout=60_000)
+    assert not window.banner.isVisible()

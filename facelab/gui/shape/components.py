@@ -97,7 +97,8 @@ class ComponentsPage(ResultPage):
         for number, axis in enumerate(self.axes):
             axis.offer((f"PC{index + 1} ({share:.0%})", index) for index, share in enumerate(shares))
             axis.choose(number)
-        self.colour_by.offer(dict.fromkeys([*varying_columns(sample.scans), "subject", SIZE]))
+        subject = ["subject"] * any(scan.subject for scan in sample.scans)
+        self.colour_by.offer(dict.fromkeys([*varying_columns(sample.scans), *subject, SIZE]))
         found = sample.outliers
         self.outliers.setHeaderLabels(["Outliers: double-click to annotate", "mm"] if found else ["No outliers", ""])
         self.outliers.fill(
