@@ -27,7 +27,9 @@ def evaluate(
     path: ProjectPath,
     method: Annotated[
         Names,
-        Option("--method", "-m", metavar="M", help='Repeat it to compare, as in "lu-jain (modes=2)". [default: robust]'),
+        Option(
+            "--method", "-m", metavar="M", help='Repeat it to compare, as in "lu-jain (modes=2)". [default: robust]'
+        ),
     ] = None,
     settings: Annotated[
         Names, Option("--set", metavar="NAME=VALUE", help="For the methods that have it. Each value gives a row.")

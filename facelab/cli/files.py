@@ -114,7 +114,9 @@ def export(
     out: Out,
     format_name: Format = None,
     scan: Annotated[list[str] | None, Option(metavar="NAME", help="Only this scan. May be repeated.")] = None,
-    subject: Annotated[list[str] | None, Option(metavar="NAME", help="Only this subject's scans. May be repeated.")] = None,
+    subject: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this subject's scans. May be repeated.")
+    ] = None,
     where: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Only scans with this role, expression or attribute.")
     ] = None,

@@ -14,7 +14,9 @@ commands = typer.Typer()
 def trim(
     path: ProjectPath,
     scan: Annotated[list[str] | None, Option(metavar="NAME", help="Only this scan; may be repeated.")] = None,
-    subject: Annotated[list[str] | None, Option(metavar="NAME", help="Only this subject's scans; may be repeated.")] = None,
+    subject: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this subject's scans; may be repeated.")
+    ] = None,
     to_face: Annotated[bool, Option("--to-face", help="Crop to the face.")] = False,
     largest_piece: Annotated[bool, Option("--largest-piece", help="Leave out all but the largest piece.")] = False,
     reset: Annotated[bool, Option("--reset", help="Put back all that was trimmed, before anything else.")] = False,

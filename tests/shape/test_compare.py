@@ -6,6 +6,7 @@ import pytest
 
 from facelab.core.errors import FaceLabError
 from facelab.core.formats.scans import read_scan
+from facelab.core.geometry.deviation import on_face, visible
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, rotation
 from facelab.core.landmarks.labels import MANUAL
@@ -121,3 +122,14 @@ def test_the_command_prints_and_exports_in_the_references_frame(cli, tmp_path):
     assert "Aligned region" in cli("compare", path, "before", "after", "--around", "nasion", "--radius", 30).out
     refused = cli("compare", path, "before", "after", "--distances", path)
     assert (refused.code, "is a project" in refused.err) == (1, True)
+
+
+def test_surfaces_inside_a_head_are_left_out_of_the_figures(project, study):
+    middle = np.linalg.norm(BEFORE.vertices[:, :2] - [0, 20], axis=1) < 40
+    inside = BEFORE.with_vertices(BEFORE.vertices - [0, 0, 20]).select(middle[BEFORE.faces].all(1))[0]
+    faces = np.vstack([BEFORE.faces, inside.faces + len(BEFORE.vertices)])
+    hollow = add(project, "hollow", Mesh(np.vstack([BEFORE.vertices, inside.vertices]), faces), MARKS)
+    result = compare(study, hollow, add(project, "skin", BEFORE, MARKS))
+    assert max(result.face.rms, result.aligned.rms) < 0.05
+    skin = BEFORE.vertices[on_face(BEFORE.vertices)]
+    assert visible(BEFORE, skin).mean() > 0.99

@@ -12,7 +12,8 @@ from facelab.core.geometry.transform import Transform, rotation
 
 FURTHEST = 30.0
 """Surface further away than this, in mm, is something else than the same skin."""
-_VIEW_YAWS = (0, -45, 45)  # degrees: the front alone would leave out the skin behind the nose's wings and the jaw
+# Yaw and pitch. The front alone misses the sides and the jaw's underside; from lower down one sees in through the neck.
+_VIEWS = (0, 0), (-45, 0), (45, 0), (0, -30)
 _VIEW_REACH, _VIEW_PIXEL = 150.0, 1.5  # mm
 _BEHIND = 2.0  # mm behind the surface that still count as on it, for the noise of a scan
 
@@ -102,14 +103,14 @@ def on_face(points: np.ndarray) -> np.ndarray:
 
 
 def visible(mesh: Mesh, points: np.ndarray | None = None) -> np.ndarray:
-    """(n,) whether each vertex, or each of `points`, can be seen from the front or obliquely. All in a face frame.
+    """(n,) whether each vertex, or each of `points`, shows from the front, a side or below. All in a face frame.
 
     A whole head's model may have eye sockets, a mouth and a throat inside it, which no scanner sees.
     """
     points = mesh.vertices if points is None else points
     seen, size = np.zeros(len(points), bool), int(2 * _VIEW_REACH / _VIEW_PIXEL)
-    for yaw in _VIEW_YAWS:
-        view = Transform(rotation(yaw, 0, 0))
+    for yaw, pitch in _VIEWS:
+        view = Transform(rotation(yaw, pitch, 0))
         depth = rasterize(mesh.vertices, mesh.faces, (-_VIEW_REACH,) * 2, _VIEW_PIXEL, (size, size), view)[0]
         # The furthest of the four pixels around a point, so that a steep slope does not hide itself.
         furthest = np.minimum.reduce([depth[:-1, :-1], depth[:-1, 1:], depth[1:, :-1], depth[1:, 1:]])

@@ -11,7 +11,7 @@ import numpy as np
 from facelab.core.errors import FaceLabError
 from facelab.core.formats.scans import write_scan
 from facelab.core.formats.tables import write_table
-from facelab.core.geometry.deviation import Deviation, SurfaceDistance, on_face, vertex_areas
+from facelab.core.geometry.deviation import Deviation, SurfaceDistance, on_face, vertex_areas, visible
 from facelab.core.geometry.mesh import Mesh, triangle_areas
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.thinning import thin
@@ -191,7 +191,8 @@ def compare(
 
     model = scans[0].mesh.with_vertices(reference.frame(scans[0].mesh.vertices))
     places, areas = _summed_places(model)
-    on, held = on_face(places), region.holds(reference, places)
+    seen = visible(reference.mesh.with_vertices(reference.frame(reference.mesh.vertices)), places)
+    on, held = on_face(places) & seen, region.holds(reference, places) & seen
     distances = np.full(len(places), np.nan)
     distances[on | held] = _measure(to_other, pose.inverse()(places[on | held]), progress)
     if (face := Deviation.of(distances, areas * on)) is None:

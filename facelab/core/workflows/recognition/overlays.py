@@ -18,7 +18,7 @@ class MeasuredStage:
     """One stage of a fit with the `probe`, and a coarse `wire` net of it, in the overlay's frame.
 
     For each vertex of the model: its signed `distances` to the probe, its `areas` (0 off the face), and whether it
-    was left out as `covered`, in which case it has no distance. What no viewer sees has neither area nor distance.
+    was left out as `covered`, in which case it has no distance. Nor has one inside the head, and that has no area.
     """
 
     stage: Stage
@@ -57,13 +57,14 @@ class MeasuredOverlay:
         if stage not in self._measured:
             model, move = stage.model, stage.pose @ fitted.pose.inverse()
             probe, wire = (mesh.with_vertices(move(mesh.vertices)) for mesh in (self._face, self._wire))
-            # Distances that were given are shown as they are, so that the window agrees with their report.
-            seen = visible(model) if self._fitted_distances is None else np.ones(len(model.vertices), bool)
-            areas = vertex_areas(model) * (on_face(model.vertices) & seen)
+            on = on_face(model.vertices)
+            hidden = on.copy()
+            hidden[on] = ~visible(model, model.vertices[on])
+            areas = vertex_areas(model) * (on & ~hidden)
             covered = self.overlay.covered
             if covered is None or model.faces is not fitted.model.faces:
                 covered = np.zeros(len(areas), bool)
-            distances = np.where(covered | ~seen, np.nan, self._distances(stage))
+            distances = np.where(covered | hidden, np.nan, self._distances(stage))
             deviation = Deviation.of(distances, areas)
             self._measured[stage] = MeasuredStage(stage, probe, wire, distances, areas, covered, deviation)
         return self._measured[stage]
