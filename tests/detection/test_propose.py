@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import correlate
 
 from facelab.core.detection.face import read_face
-from facelab.core.detection.network import StoredLayers
+from facelab.core.detection.inference import StoredLayers
 from facelab.core.detection.propose import propose_landmarks
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.mesh import Mesh
@@ -195,4 +195,5 @@ def test_convolution_against_scipy(size, stride):
     image, kernel = rng.normal(size=(8, 6, 2)), rng.normal(size=(size, size, 2))
     layers = StoredLayers({"only": kernel.reshape(-1, 1), "only_bias": np.array([0.5])})
     expected = correlate(np.pad(image, ((1, 1), (1, 1), (0, 0))), kernel, "valid")[::stride, ::stride] + 0.5
-    assert layers.conv("only", image[None], 1, size, stride)[0] == pytest.approx(np.maximum(expected, 0), abs=1e-5)
+    (found,) = layers.run(lambda layers, images: (layers.conv("only", images, 1, size, stride),), image[None])
+    assert found[0] == pytest.approx(np.maximum(expected, 0), abs=1e-5)

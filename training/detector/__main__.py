@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from facelab.core.detection.network import features, landmark_network, trained
+from facelab.core.detection.inference import trained
+from facelab.core.detection.network import features, landmark_network
 from facelab.core.detection.views import FINE_SPACING
 from facelab.core.resources import resource
 from facelab.core.simulation.families import HELD_OUT_FEATURES, ICT, MakeHuman

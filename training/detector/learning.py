@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch.nn import functional
 
 from facelab.core.detection.cloud import COARSE_SPACING
 from facelab.core.detection.face import OPPOSITE
-from facelab.core.detection.network import VOTERS, bump_network, features, landmark_network, pose_network
+from facelab.core.detection.network import VOTERS, Layers, bump_network, features, landmark_network, pose_network
 from facelab.core.detection.views import FINE, FINE_ORIGIN, FINE_SPACING
 from facelab.core.landmarks.labels import LOWER_LIP, MANUAL, UPPER_LIP
 from facelab.core.simulation.shapes import Rng
@@ -27,7 +28,7 @@ Loss = Callable[["LearningLayers"], tuple[torch.Tensor, ...]]
 
 
 class LearningLayers:
-    """`Layers` that come into being on first use. Batch normalisation is folded into the weights on export.
+    """`Weights` and `Layers` that come into being on first use. Batch normalisation is folded into the weights on export.
 
     Layers that `start` holds, as `export` gave them, begin as they were there.
     """
@@ -69,6 +70,19 @@ class LearningLayers:
 
     def enlarge(self, images: torch.Tensor) -> torch.Tensor:
         return functional.interpolate(images.permute(0, 3, 1, 2), scale_factor=2).permute(0, 2, 3, 1)
+
+    def flatten(self, images: torch.Tensor) -> torch.Tensor:
+        return images.reshape(len(images), 1, 1, -1)
+
+    def vote(self, images: torch.Tensor, topics: int) -> torch.Tensor:
+        count, rows, columns, _ = images.shape
+        votes = images.reshape(count, rows * columns, -1, topics)
+        places = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(1)[None, :, :, None]
+        values = torch.cat([votes[:, :, 1:], places.expand(count, -1, -1, topics)], 2)
+        return (votes[:, :, :1].softmax(1) * values).sum(1, keepdim=True).swapaxes(2, 3)
+
+    def run(self, network: Callable[[Layers, Any], tuple[Any, ...]], images: torch.Tensor) -> tuple[Any, ...]:
+        return network(self, images)
 
     @torch.no_grad()
     def export(self) -> dict[str, np.ndarray]:
@@ -169,7 +183,7 @@ def landmark_loss(data: Shard, rng: Rng, faces: int = 58, decoys: int = 6) -> Lo
         placing = (errors / expected.detach().clamp(0.7, 10) ** 0.7).mean()
         calibration = (errors.detach() / expected + expected.log()).mean()
         nearby = torch.softmax(-((voters - truth[:, None, :, :2]) ** 2).sum(3) / (2 * 7.0**2), 1)
-        voting = -(nearby * (out.shares[:faces] + 1e-9).log()).sum(1).mean()
+        voting = -(nearby * (out.votes[:faces].softmax(1) + 1e-9).log()).sum(1).mean()
         doubt = functional.binary_cross_entropy_with_logits(out.odds, is_face)
         sizing = (out.log_size[:faces] - torch.from_numpy(data["log_size"][chosen])).abs().mean()
         shown = depths[:faces] > -100

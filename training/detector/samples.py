@@ -8,7 +8,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from facelab.core.detection.cloud import ALL_ROLLS, COARSE_SPACING, SIDEWAYS, Cloud, surface_areas
-from facelab.core.detection.network import POSE_POINTS, features, pose_network, trained
+from facelab.core.detection.inference import trained
+from facelab.core.detection.network import POSE_POINTS, features, pose_network
 from facelab.core.detection.search import alike, candidates, noses
 from facelab.core.detection.views import AVERAGE, face_part, fine_view, standard_frame
 from facelab.core.geometry.mesh import Mesh

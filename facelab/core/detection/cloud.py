@@ -3,6 +3,7 @@
 Nothing here depends on the mesh's resolution or winding.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,6 @@ from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh, triangle_areas
 from facelab.core.geometry.thinning import numbered
 from facelab.core.geometry.transform import rotation
-from facelab.core.lazy import cached_property
 
 COARSE = 32  # pixels a side
 COARSE_SPACING = 5.0
@@ -41,49 +41,31 @@ def surface_areas(mesh: Mesh) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """`points` (n, 3) in supposed mm, sorted into cubes: each has a key, a first point and a centre."""
+    """`points` (n, 3) in supposed mm, sorted into cubes: each has a key, a first point and a centre.
+
+    `relief` (cubes, 4) is which way each faces, and how high it stands over the plane of its surroundings. `bumps` are
+    the cubes that stand out most, the highest first.
+    """
 
     scale: float  # from the mesh's coordinates to the cloud's
     points: np.ndarray
     keys: np.ndarray
     starts: np.ndarray
     centres: np.ndarray
+    relief: np.ndarray
+    bumps: np.ndarray
 
     @classmethod
     def sample(cls, mesh: Mesh, areas: np.ndarray, scale: float) -> "Cloud":
         """Of a mesh with these `surface_areas`, taking one of its units for `scale` mm."""
-        shares = areas * (scale**2 / _AREA_PER_POINT)
-        if (total := shares.sum()) > _MOST_POINTS:  # in a whole room, the large triangles are the far walls
-            total = (shares := np.minimum(shares, max(_MOST_POINTS / len(shares), 0.4))).sum()
-        points, keys = _sample(mesh.vertices, mesh.faces, shares, int(total) + 2, scale)
-        cubes, count = numbered(keys)
-        sizes, cube_keys = np.bincount(cubes), np.empty(count, np.int64)
-        cube_keys[cubes] = keys
-        order = np.argsort(cube_keys)
-        if count > _MOST_CUBES:  # dust and far walls fill cubes thinly, and a face does not
-            order = order[sizes[order] >= min(_FULL_CUBE, sizes.max())]
-        points, starts, centres = _by_cube(points, cubes, sizes, order)
-        return cls(scale, points, cube_keys[order], starts, centres)
-
-    @cached_property
-    def _relief(self) -> np.ndarray:
-        return _relief(self.centres, self.keys, self.starts)
-
-    @cached_property
-    def bumps(self) -> np.ndarray:
-        """The cubes (n,) that stand out from their surroundings, the highest first."""
-        heights = self._relief[:, 3] * np.minimum(np.diff(self.starts), _FULL_CUBE)  # stray points count for less
-        return np.argsort(-heights)[: min(30 + len(self.centres) // 4, _MOST_BUMPS)]
+        return cls(scale, *_cloud(mesh.vertices, mesh.faces, areas, float(scale)))
 
     def spin_images(self, cubes: np.ndarray) -> np.ndarray:
         """(n, 64): a description of each cube that does not change with the roll (Johnson and Hebert 1999).
 
         It says how much surface lies at each distance from the cube's axis and at each depth behind it.
         """
-        reach = int(_SPIN_RADIUS / _CELL)
-        slabs = self.keys[cubes, None] // _KEY_SPAN + np.arange(-reach, reach + 1) * _KEY_SPAN
-        runs = np.searchsorted(self.keys, (slabs[..., None] + (-reach, reach + 1)) * _KEY_SPAN)
-        return np.sqrt(_spin_images(self.centres, runs, self.starts, self._relief, cubes)).reshape(len(cubes), 64)
+        return _spin_images(self.centres, self.keys, self.starts, self.relief, np.ascontiguousarray(cubes, np.int64))
 
     def apart(self, cubes: np.ndarray) -> Iterator[int]:
         """The cubes in their order, without those that lie close to an earlier one."""
@@ -96,31 +78,51 @@ class Cloud:
         """(n, 4, 4) frames that face each cube with y as nearly up as can be, and then make each of the `turns`."""
         frames = np.zeros((len(cubes), len(turns), 4, 4))
         for frame, cube in zip(frames, cubes, strict=True):
-            x, y, z = self._relief[cube, :3]
+            x, y, z = self.relief[cube, :3].tolist()
             frame[:, :3, :3] = turns @ rotation(
-                -np.degrees(np.arctan2(x, z)), np.degrees(np.arctan2(y, np.hypot(x, z))), 0
+                -math.degrees(math.atan2(x, z)), math.degrees(math.atan2(y, math.hypot(x, z))), 0
             )
             frame[:, :3, 3], frame[:, 3, 3] = -frame[:, :3, :3] @ self.centres[cube], 1
         return frames.reshape(-1, 4, 4)
 
     def views(self, frames: np.ndarray) -> np.ndarray:
         """(n, 32, 32) float32 depth maps around the origin of (n, 4, 4) frames, NaN where there is no point."""
-        views = _splat(self.points, self.starts, self.centres, np.ascontiguousarray(frames))
-        return np.where(views > -np.inf, views, np.float32(np.nan))
+        return _splat(self.points, self.starts, self.centres, np.ascontiguousarray(frames))
+
+
+@compiled
+def _cloud(vertices: np.ndarray, faces: np.ndarray, areas: np.ndarray, scale: float) -> tuple[np.ndarray, ...]:
+    density, most = scale**2 / _AREA_PER_POINT, np.inf
+    if _total(areas, most) * density > _MOST_POINTS:  # in a whole room, the large triangles are the far walls
+        most = max(_MOST_POINTS / len(areas), 0.4) / density
+    points, keys = _sample(vertices, faces, areas, most, density, scale)
+    points, keys, starts, centres = _by_cube(points, keys)
+    relief, heights = _relief(centres, keys, starts), np.empty(len(keys))
+    for cube in range(len(keys)):  # stray points count for less
+        heights[cube] = -relief[cube, 3] * min(starts[cube + 1] - starts[cube], _FULL_CUBE)
+    return points, keys, starts, centres, relief, np.argsort(heights)[: min(30 + len(keys) // 4, _MOST_BUMPS)]
+
+
+@compiled(fastmath={"reassoc", "nnan"})
+def _total(areas: np.ndarray, most: float) -> float:
+    total = 0.0
+    for face in range(len(areas)):
+        total += min(areas[face], most)
+    return total
 
 
 @compiled
 def _sample(
-    vertices: np.ndarray, faces: np.ndarray, shares: np.ndarray, most: int, scale: float
+    vertices: np.ndarray, faces: np.ndarray, areas: np.ndarray, most: float, density: float, scale: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """About `shares` points on each triangle, at least one in all, and the key of each point's cube."""
+    """Points on the triangles, which count for at `most` that area; at least one. Also the key of each one's cube."""
     # Each triangle leaves its number at the next point that is due, and the last to do so has that point.
-    owners, due = np.full(most + 1, -1, np.int32), 1.0
+    owners, due = np.full(int(_total(areas, most) * density) + 3, -1, np.int32), 1.0
     owners[0] = 0
     for face in range(len(faces)):
-        owners[np.uint32(min(due, most))] = face
-        due += shares[face]
-    points = np.empty((min(int(due), most), 3))
+        owners[np.uint32(min(due, len(owners) - 1))] = face
+        due += min(areas[face], most) * density
+    points = np.empty((min(int(due), len(owners)), 3))
     keys, face = np.zeros(len(points), np.int64), 0
     for count in range(len(points)):
         face = max(face, owners[count])
@@ -137,9 +139,16 @@ def _sample(
 
 
 @compiled
-def _by_cube(points: np.ndarray, cubes: np.ndarray, sizes: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The points of the cubes in `order`, where each cube's start, and its centre. `cubes` gives each point's."""
-    starts, ranks = np.zeros(len(order) + 1, np.int64), np.full(len(sizes), -1)
+def _by_cube(points: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The points in the order of their `keys`; and each cube's key, first point and centre."""
+    cubes, count = numbered(keys)
+    sizes, cube_keys, fullest = np.zeros(count, np.int64), np.empty(count, np.int64), 0
+    for point in range(len(points)):
+        sizes[cubes[point]] += 1
+        cube_keys[cubes[point]], fullest = keys[point], max(fullest, sizes[cubes[point]])
+    least = min(_FULL_CUBE, fullest) if count > _MOST_CUBES else 0  # dust and far walls fill cubes thinly; a face does not
+    order = np.array([cube for cube in np.argsort(cube_keys) if sizes[cube] >= least])
+    starts, ranks = np.zeros(len(order) + 1, np.int64), np.full(count, -1)
     for rank in range(len(order)):
         starts[rank + 1], ranks[order[rank]] = starts[rank] + sizes[order[rank]], rank
     ordered, centres, ends = np.empty((starts[-1], 3)), np.zeros((len(order), 3)), starts.copy()
@@ -148,30 +157,28 @@ def _by_cube(points: np.ndarray, cubes: np.ndarray, sizes: np.ndarray, order: np
         if at >= 0:
             for axis in range(3):
                 ordered[ends[at], axis] = points[point, axis]
-                centres[at, axis] += points[point, axis] / sizes[cubes[point]]
+                centres[at, axis] += points[point, axis]
             ends[at] += 1
-    return ordered, starts, centres
+    for rank in range(len(order)):
+        for axis in range(3):
+            centres[rank, axis] /= sizes[order[rank]]
+    return ordered, cube_keys[order], starts, centres
 
 
 @compiled(fastmath=True, error_model="numpy")
 def _relief(centres: np.ndarray, keys: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """(cubes, 4): which way each cube faces, and how high it stands over the plane of its surroundings."""
     relief, table = np.zeros((len(centres), 4)), np.empty((4, len(centres)))
     for cell in range(len(centres)):
         table[0, cell], table[1, cell], table[2, cell] = centres[cell, 0], centres[cell, 1], centres[cell, 2]
         table[3, cell] = starts[cell + 1] - starts[cell]
     reach = int(_BUMP_RADIUS / _CELL) + 1
-    # Where each slab's run of nearby keys begins and ends; these only advance.
     runs, near = np.zeros((2 * reach + 1, 2), np.int64), np.empty((4, len(centres)))
     gathered, count = -1, 0
     for cell in range(len(centres)):
         if keys[cell] // _KEY_SPAN != gathered:  # cubes that differ in z alone have the same runs
             gathered, count = keys[cell] // _KEY_SPAN, 0
-            for slab in range(2 * reach + 1):
-                for end in range(2):
-                    limit = (gathered + (slab - reach) * _KEY_SPAN - reach + end * (2 * reach + 1)) * _KEY_SPAN
-                    while runs[slab, end] < len(keys) and keys[runs[slab, end]] < limit:
-                        runs[slab, end] += 1
+            _advance_runs(keys, keys[cell], runs)
+            for slab in range(len(runs)):
                 for other in range(np.uint64(runs[slab, 0]), np.uint64(runs[slab, 1])):
                     for row in range(4):
                         near[row, np.uint64(count)] = table[row, other]
@@ -207,14 +214,15 @@ def _relief(centres: np.ndarray, keys: np.ndarray, starts: np.ndarray) -> np.nda
 
 @compiled(fastmath=True)
 def _spin_images(
-    centres: np.ndarray, runs: np.ndarray, starts: np.ndarray, relief: np.ndarray, cubes: np.ndarray
+    centres: np.ndarray, keys: np.ndarray, starts: np.ndarray, relief: np.ndarray, cubes: np.ndarray
 ) -> np.ndarray:
-    """`runs` (n, slabs, 2) are the ranges of the cubes that may be near each of `cubes`."""
-    images = np.zeros((len(cubes), 8, 8), np.float32)
-    for bump in range(len(cubes)):
+    images, reach = np.zeros((len(cubes), 8, 8), np.float32), int(_SPIN_RADIUS / _CELL)
+    runs = np.zeros((2 * reach + 1, 2), np.int64)
+    for bump in np.argsort(cubes):
         cube = cubes[bump]
-        for slab in range(runs.shape[1]):
-            for other in range(runs[bump, slab, 0], runs[bump, slab, 1]):
+        _advance_runs(keys, keys[cube], runs)
+        for slab in range(len(runs)):
+            for other in range(np.uint64(runs[slab, 0]), np.uint64(runs[slab, 1])):
                 x, y = centres[cube, 0] - centres[other, 0], centres[cube, 1] - centres[other, 1]
                 z = centres[cube, 2] - centres[other, 2]
                 squared = x * x + y * y + z * z
@@ -229,7 +237,26 @@ def _spin_images(
                     images[bump, row, column + 1] += weight * (1 - out) * back
                     images[bump, row + 1, column] += weight * out * (1 - back)
                     images[bump, row + 1, column + 1] += weight * out * back
-    return images
+    flat = images.ravel()
+    for at in range(len(flat)):
+        flat[at] = np.sqrt(flat[at])
+    return flat.reshape(len(cubes), 64)
+
+
+@compiled
+def _advance_runs(keys: np.ndarray, key: int, runs: np.ndarray) -> None:
+    """`runs` (2 reach + 1, 2) become, for each x within reach of a cube, the range of the cubes whose y is too.
+
+    They start at 0, and only advance: so the cubes must be visited in order.
+    """
+    reach = len(runs) // 2
+    for slab in range(len(runs)):
+        for end in range(2):
+            limit = (key // _KEY_SPAN + (slab - reach) * _KEY_SPAN - reach + end * len(runs)) * _KEY_SPAN
+            at = np.uint64(runs[slab, end])
+            while at < len(keys) and keys[at] < limit:
+                at += np.uint64(1)
+            runs[slab, end] = at
 
 
 @compiled(fastmath={"contract"})
@@ -259,4 +286,8 @@ def _splat(points: np.ndarray, starts: np.ndarray, centres: np.ndarray, matrices
                 place = np.uint64(int(e * x + f * y + g * z + h) * side + int(a * x + b * y + c * z + d))
                 place = min(place, np.uint64(side * side - 1))
                 image[place] = max(image[place], np.float32(i * x + j * y + k * z + lift))
-    return depths[:, border:-border, border:-border].copy()
+    views = np.empty((len(matrices), COARSE, COARSE), np.float32)
+    for view, row, column in np.ndindex(views.shape):
+        depth = depths[view, border + row, border + column]
+        views[view, row, column] = depth if depth > -np.inf else np.nan
+    return views

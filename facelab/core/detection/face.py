@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facelab.core.compiled import compiled
-from facelab.core.detection.network import Predictions, features, landmark_network, trained
+from facelab.core.detection.inference import trained
+from facelab.core.detection.network import Predictions, features, landmark_network
 from facelab.core.detection.views import FINE_SPACING, face_part, fine_view, standard_frame
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.thinning import thin

@@ -11,7 +11,8 @@ import numpy as np
 
 from facelab.core.detection.cloud import ALL_ROLLS, COARSE_SPACING, SIDEWAYS, Cloud, surface_areas
 from facelab.core.detection.face import FoundFace, read_face
-from facelab.core.detection.network import POSE_POINTS, bump_network, features, pose_network, trained
+from facelab.core.detection.inference import trained
+from facelab.core.detection.network import POSE_POINTS, bump_network, features, pose_network
 from facelab.core.errors import NoFaceError
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.transform import Transform, fit_similarity

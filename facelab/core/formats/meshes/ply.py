@@ -41,7 +41,7 @@ class _Element:
         """The first of several groups of properties, such as "x y z", that the element has."""
         for names in map(str.split, choices):
             if all(name in self.values and name not in self.sizes for name in names):
-                return np.column_stack([self.values[name] for name in names])
+                return np.array([self.values[name] for name in names]).T
         return None
 
 

@@ -69,7 +69,7 @@ def take(data: bytes | np.ndarray, dtype: np.dtype | str, count: int, offset: in
 
 def indices(values: np.ndarray, count: int, things: str = "vertices") -> np.ndarray:
     """Values that must each name one of `count` things, from zero, as integers."""
-    if values.size and not (values.min() >= 0 and values.max() < count):
+    if values.size and not _within(values, count):
         raise BadFileError(
             f"a face has an index out of range: there are only {count:,} {things}. The file is damaged or cut short."
         )
@@ -77,6 +77,12 @@ def indices(values: np.ndarray, count: int, things: str = "vertices") -> np.ndar
     if values.dtype.kind == "f" and (whole != values).any():
         raise BadFileError("a face has an index that is not a whole number. The file is damaged.")
     return whole
+
+
+def _within(values: np.ndarray, count: int) -> bool:
+    if values.dtype == np.int32:  # the usual kind, whose negative ones are huge when read as unsigned
+        return bool(values.view(np.uint32).max() < count)
+    return bool(values.min() >= 0 and values.max() < count)
 
 
 def runs(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
