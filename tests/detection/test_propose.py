@@ -189,11 +189,12 @@ def test_anchors_on_one_line_are_refused(face):
         propose_landmarks(face[0], None, line)
 
 
-@pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (4, 2)])
-def test_convolution_against_scipy(size, stride):
+@pytest.mark.parametrize(("size", "stride", "width"), [(3, 1, 1), (3, 2, 37), (4, 2, 16), (1, 1, 64)])
+def test_convolution_against_scipy(size, stride, width):
     rng = np.random.default_rng(0)
-    image, kernel = rng.normal(size=(8, 6, 2)), rng.normal(size=(size, size, 2))
-    layers = StoredLayers({"only": kernel.reshape(-1, 1), "only_bias": np.array([0.5])})
-    expected = correlate(np.pad(image, ((1, 1), (1, 1), (0, 0))), kernel, "valid")[::stride, ::stride] + 0.5
-    (found,) = layers.run(lambda layers, images: (layers.conv("only", images, 1, size, stride),), image[None])
-    assert found[0] == pytest.approx(np.maximum(expected, 0), abs=1e-5)
+    images, kernels, bias = rng.normal(size=(2, 8, 10, 2)), rng.normal(size=(width, size, size, 2)), rng.random(width)
+    layers = StoredLayers({"only": kernels.reshape(width, -1).T, "only_bias": bias})
+    (found,) = layers.run(lambda layers, images: (layers.conv("only", images, width, size, stride),), images)
+    bordered = np.pad(images[1], ((int(size > 1),) * 2, (int(size > 1),) * 2, (0, 0)))
+    expected = np.dstack([correlate(bordered, kernel, "valid")[::stride, ::stride] for kernel in kernels]) + bias
+    assert found[1] == pytest.approx(np.maximum(expected, 0), abs=1e-5)

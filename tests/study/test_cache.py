@@ -34,6 +34,18 @@ def test_arrays_come_back_whole_for_their_inputs_alone(path):
         assert study.cache.find(("result", 0), [1, "a"]) is None
 
 
+def test_a_damaged_result_counts_as_none(path):
+    values = np.random.default_rng(0).normal(size=50)
+    with Study.open(path, write=True) as study:
+        assert study.cache.find(SLOT, 1) is None
+        study.cache.put(SLOT, 1, {"values": values})
+        study.cache.save()
+        np.testing.assert_equal(study.cache.find(SLOT, 1), {"values": values})
+    path.write_bytes(path.read_bytes().replace(values[7].tobytes(), bytes(8)))
+    with Study.open(path, write=True) as study:
+        assert study.cache.find(SLOT, 1) is None
+
+
 @pytest.mark.parametrize("changed", ["core/matching/robust.py", "resources/matcher.npz"])
 def test_other_code_or_learned_files_outdate_results_and_runs(changed, path, monkeypatch):
     with Study.open(path, write=True) as study:

@@ -28,7 +28,7 @@ Loss = Callable[["LearningLayers"], tuple[torch.Tensor, ...]]
 
 
 class LearningLayers:
-    """`Weights` and `Layers` that come into being on first use. Batch normalisation is folded into the weights on export.
+    """`Weights` whose `Layers` come into being on first use. Batch normalisation is folded into them on export.
 
     Layers that `start` holds, as `export` gave them, begin as they were there.
     """

@@ -146,7 +146,9 @@ def _by_cube(points: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, ...]:
     for point in range(len(points)):
         sizes[cubes[point]] += 1
         cube_keys[cubes[point]], fullest = keys[point], max(fullest, sizes[cubes[point]])
-    least = min(_FULL_CUBE, fullest) if count > _MOST_CUBES else 0  # dust and far walls fill cubes thinly; a face does not
+    least = (
+        min(_FULL_CUBE, fullest) if count > _MOST_CUBES else 0
+    )  # dust and far walls fill cubes thinly; a face does not
     order = np.array([cube for cube in np.argsort(cube_keys) if sizes[cube] >= least])
     starts, ranks = np.zeros(len(order) + 1, np.int64), np.full(count, -1)
     for rank in range(len(order)):

@@ -15,7 +15,8 @@ from facelab.core.resources import resource
 
 _CONVOLVE, _ADD, _ENLARGE, _FLATTEN, _VOTE = range(5)
 # A step's `source` and `other` number the images: the input, then each step's result. Its weights lie at `start:stop`.
-_STEP = np.dtype([(name, "i8") for name in "kind source other start stop width size stride linear".split()])
+_FIELDS = ("kind", "source", "other", "start", "stop", "width", "size", "stride", "linear")
+_STEP = np.dtype([(name, "i8") for name in _FIELDS])
 
 
 class StoredLayers:
@@ -81,7 +82,7 @@ class _Recorder:
 
     def step(self, kind: int, images: _Images, **fields: int) -> _Images:
         fields |= {"kind": kind, "source": images.number}
-        self.steps.append(tuple(fields.get(name, 0) for name in _STEP.names or ()))
+        self.steps.append(tuple(fields.get(name, 0) for name in _FIELDS))
         return _Images(self, len(self.steps))
 
 
@@ -92,7 +93,9 @@ def _run(first: np.ndarray, steps: np.ndarray, weights: np.ndarray, outputs: np.
         source = images[step.source]
         if step.kind == _CONVOLVE:
             panels = weights[step.start : step.stop].reshape(-(-step.width // WIDTH), -1, WIDTH)
-            images.append(_convolve(source, panels, step.width, step.size, step.stride, -np.inf if step.linear else 0.0))
+            images.append(
+                _convolve(source, panels, step.width, step.size, step.stride, -np.inf if step.linear else 0.0)
+            )
         elif step.kind == _ADD:
             images.append(_added(source, images[step.other]))
         elif step.kind == _ENLARGE:
@@ -175,7 +178,7 @@ def _enlarged(images: np.ndarray) -> np.ndarray:
 
 @compiled(fastmath=True)
 def _voted(images: np.ndarray, topics: int) -> np.ndarray:
-    count, rows, columns, channels = images.shape
+    count, _, columns, channels = images.shape
     values = channels // topics - 1
     means = np.zeros((count, 1, topics, values + 2), np.float32)
     for view, topic in np.ndindex(count, topics):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from facelab.core.digest import content_key
 from facelab.core.errors import BadFileError
 from facelab.core.formats.cameras import Calibration
 from facelab.core.formats.meshes import (
@@ -74,7 +75,7 @@ class ScanFile:
     """A scan in its file's units. `space` is RAS or LPS if the file says so; `notes` are for the user.
 
     `units` are those that the kind of file makes likely, and empty for most. `companions` are the other files that
-    were read for it.
+    were read for it, and `content` is the hash of its own bytes.
     """
 
     mesh: Mesh
@@ -83,11 +84,13 @@ class ScanFile:
     notes: tuple[str, ...] = ()
     units: str = ""
     companions: tuple[Path, ...] = ()
+    content: str = ""
 
 
 def scan_suffix(path: Path) -> str:
     """In lower case, and whole: ".abs.gz"."""
-    return next((suffix for suffix in READERS if path.name.lower().endswith(suffix)), path.suffix.lower())
+    name = path.name.lower()
+    return next(filter(name.endswith, READERS), None) or path.suffix.lower()
 
 
 def scan_stem(path: Path) -> str:
@@ -115,7 +118,8 @@ def read_scan(path: Path | str, calibration: Calibration | None = None, *, weld:
         if suffix not in READERS:
             path.stat()  # a mistyped name is better reported as missing
             raise BadFileError(f"FaceLab reads scans in {', '.join(READERS)}. Export it as OBJ, and import that.")
-        data = read_bytes(path, MAX_SCAN_BYTES).removeprefix(codecs.BOM_UTF8)
+        data = read_bytes(path, MAX_SCAN_BYTES)
+        content, data = content_key([data]), data.removeprefix(codecs.BOM_UTF8)
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # the readers of text work on its bytes
             data = decode(data, companions.notes).encode()
         scan = READERS[suffix](data, companions)
@@ -124,9 +128,8 @@ def read_scan(path: Path | str, calibration: Calibration | None = None, *, weld:
             mesh, appearance = Mesh(scan.vertices, scan.faces), Appearance()
     tag = _SPACE_TAG.search(data, 0, 1 << 16)
     space = scan.space or (tag[1].decode() if tag else "")
-    return ScanFile(
-        mesh, appearance, space, tuple(dict.fromkeys(companions.notes)), scan.units, tuple(companions.files)
-    )
+    notes = tuple(dict.fromkeys(companions.notes))
+    return ScanFile(mesh, appearance, space, notes, scan.units, tuple(companions.files), content)
 
 
 def encode_scan(path: Path, mesh: Mesh, appearance: Appearance | None = None, space: str = "") -> dict[Path, bytes]:

@@ -9,6 +9,13 @@ import numpy as np
 from facelab.core.compiled import compiled
 
 
+@compiled
+def aligned(size: int) -> np.ndarray:
+    """An empty float32 array that starts on a cache line, from which wide vectors load a fifth faster."""
+    room = np.empty(size + 16, np.float32)
+    return room[-np.intp(room.ctypes.data) % 64 // 4 :][:size]
+
+
 @compiled(fastmath=True)
 def inner_products(left: np.ndarray, right: np.ndarray, out: np.ndarray, lower: bool) -> None:
     """Puts `left @ right.T` in `out`, all float32. With `lower`, only its lower triangle is sure to be written."""
@@ -32,9 +39,9 @@ def inner_products(left: np.ndarray, right: np.ndarray, out: np.ndarray, lower: 
 
 @compiled(fastmath=True, error_model="numpy")
 def solve_positive(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """X (n, k) in float64 such that `matrix @ X = right`, for a positive definite matrix, which needs no pivoting."""
+    """X (n, k) such that `matrix @ X = right`, for a positive definite matrix, which needs no pivoting."""
     size, width = len(matrix), len(matrix) + right.shape[1]
-    rows, pivot = np.empty((size, width)), np.empty(width)
+    rows, pivot = np.empty((size, width), right.dtype), np.empty(width, right.dtype)
     for row in range(size):
         for column in range(size):
             rows[row, column] = matrix[row, column]
@@ -44,9 +51,11 @@ def solve_positive(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
         for column in range(width):
             pivot[column] = rows[step, column] / rows[step, step]
         for row in range(size):
-            share = rows[row, step] - (row == step)
+            share = rows[row, step]
             for column in range(np.uintp(step - step % 8), np.uintp(width)):
                 rows[row, column] -= share * pivot[column]
+        for column in range(width):
+            rows[step, column] = pivot[column]
     return rows[:, size:].copy()
 
 

@@ -59,8 +59,7 @@ class DepthMap:
     def density(self) -> np.ndarray:
         """(rows, columns): samples a mm². It is low on the side that was turned from the sensor, and in its shadows."""
         assert self.samples is not None
-        counts = _count_samples(self.samples, self.depth, self.grid.place)
-        return blur(counts, gaussian_taps(_DENSITY_BLUR / self.grid.spacing)) / self.grid.spacing**2
+        return _density(self.samples, self.depth, self.grid.place)
 
     @cached_property
     def planes(self) -> np.ndarray:
@@ -97,39 +96,50 @@ def face_depth(
     when seen from the front. Where `covered` is true of (n, 3) points in the frame, the surface counts as a hole.
     """
     points, faces = _over_grid(mesh.vertices, mesh.faces, frame.matrix, grid.place, grid.rows, grid.columns)
-    points = _without_spikes(points, faces)
     for _ in range(rounds):
         points = _averaged(points, faces)
     depth, _ = rasterize(points, faces, (grid.left, grid.bottom), grid.spacing, (grid.rows, grid.columns))
-    measured = depth > BEHIND_THE_FACE
     if covered:
-        measured[measured] = ~covered(np.column_stack([grid.points()[measured], depth[measured]]))
+        seen = depth > BEHIND_THE_FACE
+        depth[seen] = np.where(covered(np.column_stack([grid.points()[seen], depth[seen]])), np.nan, depth[seen])
+    depth, measured = _finished(depth, smoothing / grid.spacing)
+    return DepthMap(depth, measured, grid, points)
+
+
+@compiled
+def _finished(depth: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:
+    """The `depth` and `measured` of a `DepthMap`, from what was rasterized."""
+    measured = depth > BEHIND_THE_FACE
     depth = _fill_holes(depth, measured)
-    if smoothing > 0:
-        depth = smooth(depth, smoothing / grid.spacing)
-    return DepthMap(depth, measured & np.isfinite(depth), grid, points)
+    if sigma > 0:
+        depth = smooth(depth, sigma)
+    return depth, measured & (depth == depth)
 
 
+@compiled(error_model="numpy")
 def smooth(depth: np.ndarray, sigma: float) -> np.ndarray:
     """A Gaussian blur of `sigma` pixels. The rim becomes NaN: a lopsided average would shift a slope."""
-    known = np.isfinite(depth)
-    taps = gaussian_taps(sigma)
-    weight = blur(known.astype(np.float32), taps)
-    total = blur(np.where(known, depth, np.float32(0)), taps)
-    return total / np.where(weight > 0.9, weight, np.float32(np.nan))
-
-
-def gaussian_taps(sigma: float) -> np.ndarray:
-    reach = int(np.ceil(2.5 * sigma))
-    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    return (taps / taps.sum()).astype(np.float32)
+    flat = depth.ravel()
+    known, heights = np.empty(len(flat), np.float32), np.empty(len(flat), np.float32)
+    for at in range(len(flat)):
+        known[at], heights[at] = np.isfinite(flat[at]), flat[at] if np.isfinite(flat[at]) else 0
+    weights, totals = blur(known.reshape(depth.shape), sigma).ravel(), blur(heights.reshape(depth.shape), sigma).ravel()
+    for at in range(len(flat)):
+        totals[at] = totals[at] / weights[at] if weights[at] > 0.9 else np.nan
+    return totals.reshape(depth.shape)
 
 
 @compiled(fastmath=True)
-def blur(image: np.ndarray, taps: np.ndarray) -> np.ndarray:
-    """A finite float32 image convolved with `taps` along both axes, taking zeros beyond its edge."""
+def blur(image: np.ndarray, sigma: float) -> np.ndarray:
+    """A finite float32 image convolved with a Gaussian of `sigma` pixels, taking zeros beyond its edge."""
     rows, columns = image.shape
-    reach = len(taps) // 2
+    reach, total = int(np.ceil(2.5 * sigma)), 0.0
+    taps = np.empty(2 * reach + 1, np.float32)
+    for shift in range(len(taps)):
+        taps[shift] = np.exp(-0.5 * ((shift - reach) / sigma) ** 2)
+        total += taps[shift]
+    for shift in range(len(taps)):
+        taps[shift] /= total
     blurred = np.zeros((rows, columns), np.float32)
     line = np.zeros(columns + 2 * reach, np.float32)
     middle = line[reach:]
@@ -157,7 +167,7 @@ def _over_grid(
     rows: int,
     columns: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The vertices moved by `matrix`, and the faces that do not lie wholly beyond one side of the grid."""
+    """The vertices moved by `matrix` and despiked, and the faces that do not lie wholly beyond one side of the grid."""
     left, bottom, density = place
     points, beyond = moved(vertices, matrix), np.empty(len(vertices), np.uint8)
     flat = points.ravel()
@@ -171,7 +181,7 @@ def _over_grid(
         i, j, k = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
         kept[count, 0], kept[count, 1], kept[count, 2] = i, j, k
         count += beyond[i] & beyond[j] & beyond[k] == 0
-    return points, kept[:count]
+    return _without_spikes(points, kept[:count]), kept[:count]
 
 
 @compiled(fastmath=True)
@@ -231,14 +241,14 @@ def _averaged(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _count_samples(points: np.ndarray, depth: np.ndarray, place: tuple[float, float, float]) -> np.ndarray:
+def _density(points: np.ndarray, depth: np.ndarray, place: tuple[float, float, float]) -> np.ndarray:
     left, bottom, density = place
     counts = np.zeros(depth.shape, np.float32)
     for point in range(len(points)):
         x, y = (points[point, 0] - left) * density + 0.5, (points[point, 1] - bottom) * density + 0.5
         if 0 <= x < depth.shape[1] and 0 <= y < depth.shape[0]:
-            counts[int(y), int(x)] += depth[int(y), int(x)] - points[point, 2] < _ON_SURFACE
-    return counts
+            counts[int(y), int(x)] += density**2 * (depth[int(y), int(x)] - points[point, 2] < _ON_SURFACE)
+    return blur(counts, _DENSITY_BLUR * density)
 
 
 @compiled

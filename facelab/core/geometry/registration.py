@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facelab.core.compiled import compiled
-from facelab.core.geometry.algebra import inner_products
+from facelab.core.geometry.algebra import aligned, inner_products
 from facelab.core.geometry.depth import DepthMap
 from facelab.core.geometry.transform import Transform
 
@@ -110,11 +110,20 @@ def surface_of(depth: DepthMap) -> Surface:
 
 
 def state_for(shape: Shape, pose: Transform | None = None) -> State:
-    modes, _, count = shape.basis.shape
-    rows = [np.zeros((*size, count), np.float32) for size in [(3,), (3,), (), (), (4,), (POSE + modes,)]]
-    factor, step = np.zeros((POSE + modes,) * 2, np.float32), np.zeros(POSE + modes, np.float32)
-    start = floats((pose or Transform()).matrix[:3]), np.zeros(modes, np.float32)
-    return State._make([*start, *rows, factor, step, np.zeros(count, np.uint32)])
+    return State(floats((pose or Transform()).matrix[:3]), *_room_for(len(shape.basis), len(shape.trust)))
+
+
+@compiled(nogil=False)
+def _room_for(modes: int, count: int) -> tuple[np.ndarray, ...]:
+    f4, size = np.float32, POSE + modes
+    points = np.zeros((3, count), f4), np.zeros((3, count), f4), np.zeros(count, f4), np.zeros(count, f4)
+    equations = (
+        np.zeros((4, count), f4),
+        aligned(size * count).reshape(size, count),
+        np.zeros((size, size), f4),
+        np.zeros(size, f4),
+    )
+    return (np.zeros(modes, f4),) + points + equations + (np.zeros(count, np.uint32),)  # noqa: RUF005
 
 
 def register(
@@ -133,14 +142,20 @@ def register(
 def descend(shape: Shape, surface: Surface, state: State, widths: np.ndarray, exact: int) -> None:
     """Takes a step for each width, then measures. After the first `exact` steps it reuses `state.factor`."""
     measure(shape, surface, state)
-    first = np.intp(0)  # a literal would have its own copy of the callees compiled
     for count in range(len(widths)):
-        gradient(shape, state, widths[count])
-        if count < exact:
-            factorise(shape, state, first)
-        solve(state, first)
-        _move(state.pose, state.step)
-        measure(shape, surface, state)
+        take_step(shape, surface, state, widths[count], count < exact)
+
+
+@kernel
+def take_step(shape: Shape, surface: Surface, state: State, width: float, exact: bool) -> None:
+    """After `measure`: one step of `descend`."""
+    first = np.intp(0)  # a literal would have its own copy of the callees compiled
+    gradient(shape, state, width)
+    if exact:
+        factorise(shape, state, first)
+    solve(state, first)
+    _move(state.pose, state.step)
+    measure(shape, surface, state)
 
 
 @kernel

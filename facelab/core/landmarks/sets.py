@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from itertools import chain
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from facelab.core.errors import LandmarkError
 
 DEFAULT_OBSERVER = "default"
 DEFAULT_SITTING = "1"
+_NOWHERE = (np.nan,) * 3
 
 
 class Source(StrEnum):
@@ -20,6 +22,9 @@ class Source(StrEnum):
     CONFIRMED = "confirmed"  # detected, then accepted by a person
     ESTIMATED = "estimated"  # the scan does not show it
     COMPUTED = "computed"
+
+
+_DECIDED = (Source.MANUAL, Source.IMPORTED, Source.CONFIRMED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +47,7 @@ class Landmark:
     @property
     def settled(self) -> bool:
         """A person or an import decided this point, so no algorithm may move it."""
-        return self.locked or self.source in (Source.MANUAL, Source.IMPORTED, Source.CONFIRMED)
+        return self.locked or self.source in _DECIDED
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +69,8 @@ class LandmarkSet:
 
     def positions(self, labels: Iterable[str]) -> np.ndarray:
         """(n, 3), with NaN for unplaced and skipped points."""
-        rows = [self.points[label].position if self.placed(label) else (np.nan,) * 3 for label in labels]
-        return np.array(rows, float).reshape(-1, 3)
+        rows = [(point and point.position) or _NOWHERE for point in map(self.points.get, labels)]
+        return np.fromiter(chain.from_iterable(rows), float, 3 * len(rows)).reshape(-1, 3)
 
     def require(self, labels: Iterable[str]) -> np.ndarray:
         """As `positions`, for a job that cannot do without any of them."""
@@ -85,10 +90,10 @@ class LandmarkSet:
     def updated(self, changes: Mapping[str, Landmark | None]) -> "LandmarkSet":
         """A copy with some points replaced; None makes a point unplaced."""
         merged = {**self.points, **changes}
-        return replace(self, points={label: point for label, point in merged.items() if point is not None})
+        return self._with({label: point for label, point in merged.items() if point is not None})
 
     def settled(self) -> "LandmarkSet":
-        return replace(self, points={label: point for label, point in self.points.items() if point.settled})
+        return self._with({label: point for label, point in self.points.items() if point.settled})
 
     def scaled(self, factor: float) -> "LandmarkSet":
         def scale(point: Landmark) -> Landmark:
@@ -97,4 +102,7 @@ class LandmarkSet:
             x, y, z = point.position
             return replace(point, position=(x * factor, y * factor, z * factor))
 
-        return self if factor == 1 else replace(self, points={label: scale(p) for label, p in self.points.items()})
+        return self if factor == 1 else self._with({label: scale(p) for label, p in self.points.items()})
+
+    def _with(self, points: Mapping[str, Landmark]) -> "LandmarkSet":
+        return LandmarkSet(points, self.observer, self.sitting)

@@ -29,7 +29,7 @@ def identity_likelihood(factor: np.ndarray, weights: np.ndarray) -> np.ndarray:
     compared modes, so the factor's last block is that of their posterior with all else integrated out.
     """
     posterior, size = _posterior(factor), COMPARED_MODES
-    fitted, widening = np.zeros((size, size + 1)), np.empty((size, size))
+    fitted, widening = np.zeros((size, size + 1), np.float32), np.empty((size, size), np.float32)
     for row in range(size):
         for column in range(size):
             fitted[row, column] = _SHARPENING * (posterior[row, column] - (row == column))
@@ -52,7 +52,7 @@ def self_ratio(likelihood: np.ndarray) -> np.ndarray:
 @kernel
 def distinctness(factor: np.ndarray, weights: np.ndarray) -> float:
     """How far a fit's weights lie from the average face's: 1 if as far as the prior expects of such a scan."""
-    covariance, found, expected = solve_positive(_posterior(factor), np.eye(COMPARED_MODES)), 1.0, 1.0
+    covariance, found, expected = solve_positive(_posterior(factor), np.eye(COMPARED_MODES, dtype=np.float32)), 1.0, 1.0
     for mode in range(COMPARED_MODES):
         found, expected = found + weights[mode - COMPARED_MODES] ** 2, expected + 1 - covariance[mode, mode]
     return np.sqrt(found / expected)

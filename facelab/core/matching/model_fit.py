@@ -14,12 +14,12 @@ from facelab.core.geometry.registration import (
     Shape,
     State,
     Surface,
-    descend,
     floats,
     kernel,
     measure,
     state_for,
     surface_of,
+    take_step,
 )
 from facelab.core.matching.face_model import COARSE_MODES, NUISANCE_MODES, FaceModel
 from facelab.core.matching.likelihood import distinctness, identity_likelihood
@@ -105,8 +105,8 @@ def _descend_coarsely(shape: Shape, surface: Surface, state: State, worth: np.nd
     for width, height in _COARSE_STEPS:
         skin = _skin(state, neighbours, height)
         for point in range(len(skin)):
-            shape.trust[point] = worth[point] * skin[point] + 1e-6
-        descend(shape, surface, state, np.full(1, width, np.float32), np.intp(1))
+            _set_trust(shape, state, point, worth[point] * skin[point] + 1e-6)
+        take_step(shape, surface, state, np.float32(width), np.bool_(True))
 
 
 @kernel
@@ -145,11 +145,19 @@ def _descend_finely(
         skin = _skin(state, neighbours, min(_COVER_HEIGHT * np.hypot(misfit, _LEAST_ERROR), _HIGHEST_SKIN))
         for point in range(count):
             variance = steady[point] + varying[point] * misfit**2
-            shape.trust[point] = skin[point] / (variance + (state.residuals[point] / _LOSS_WIDTH) ** 2) + 1e-7
-        descend(shape, surface, state, np.full(1, 1e9, np.float32), np.intp(exact))
+            _set_trust(
+                shape, state, point, skin[point] / (variance + (state.residuals[point] / _LOSS_WIDTH) ** 2) + 1e-7
+            )
+        take_step(shape, surface, state, np.float32(1e9), exact)  # the trust is the loss
     for point in range(count):
         skin[point] *= state.seen[point] > 0
     return skin, sparseness, misfit
+
+
+@kernel
+def _set_trust(shape: Shape, state: State, point: int, trust: float) -> None:
+    """Above 0, so that `seen` still tells which points lie over the surface, with no need to `measure` again."""
+    shape.trust[point], state.seen[point] = trust, trust * (state.seen[point] > 0)
 
 
 @kernel

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.registration import (
     Shape,
     State,
@@ -29,15 +30,26 @@ _TYPICAL_MISMATCH = 0.8
 # The rows of `point_bytes`, and what 1 is stored as.
 _SKIN, _DETAIL, _NOISE = range(3)
 _FULL, _BYTES_PER_MM = 127, 40
-_STEPS_PER_MM = 200  # of `packed_points`
+_STEPS_PER_MM, _MISSING = 200, -(2**15)  # of `packed` lengths
 
 
 def point_bytes(model: FaceModel, fit: ModelFit, noise: float) -> np.ndarray:
     """(3, n) int8 for a scan with `noise` mm: at each point its share of skin, its detail and its noise."""
-    detail = fit.residuals / np.hypot(fit.residuals, 1.4 * fit.misfit + 1e-3) * fit.skin
-    detail *= np.sqrt(model.worth / (0.3 + 0.7 * fit.sparseness)) / 2
-    rows = _FULL * fit.skin, _FULL * detail, _BYTES_PER_MM * _NOISE_LEFT * noise * np.sqrt(fit.sparseness)
-    return np.clip(np.rint(rows), -_FULL, _FULL).astype(np.int8)
+    return _point_bytes(fit.residuals, fit.skin, fit.sparseness, floats(model.worth), fit.misfit, noise)
+
+
+@compiled(fastmath=True, error_model="numpy", nogil=False)
+def _point_bytes(
+    residuals: np.ndarray, skin: np.ndarray, sparseness: np.ndarray, worth: np.ndarray, misfit: float, noise: float
+) -> np.ndarray:
+    rows = np.empty((3, len(skin)), np.int8)
+    for point in range(len(skin)):
+        detail = residuals[point] / np.sqrt(residuals[point] ** 2 + (1.4 * misfit + 1e-3) ** 2) * skin[point]
+        detail *= np.sqrt(worth[point] / (0.3 + 0.7 * sparseness[point])) / 2
+        left = _BYTES_PER_MM * _NOISE_LEFT * noise * np.sqrt(sparseness[point])
+        rows[_SKIN, point], rows[_NOISE, point] = np.rint(_FULL * skin[point]), np.rint(min(left, _FULL))
+        rows[_DETAIL, point] = np.rint(_FULL * min(max(detail, -1), 1))
+    return rows
 
 
 def skin_of(*scans: np.ndarray) -> np.ndarray:
@@ -45,14 +57,23 @@ def skin_of(*scans: np.ndarray) -> np.ndarray:
     return np.min(scans, 0)[_SKIN] > _FULL / 4
 
 
-def packed_points(fit: ModelFit) -> np.ndarray:
-    """(3, n) int16: the scan's points, as a gallery keeps them."""
-    return np.clip(np.rint(fit.points * _STEPS_PER_MM), -(2**15), 2**15 - 1).astype(np.int16)
+@compiled(nogil=False)
+def packed(lengths: np.ndarray) -> np.ndarray:
+    """An array of mm in 16 bits each, as prepared scans keep their points and depths."""
+    old, new = lengths.ravel(), np.empty(lengths.size, np.int16)
+    for at in range(len(old)):
+        steps = np.rint(old[at] * np.float32(_STEPS_PER_MM))
+        new[at] = min(steps, np.float32(2**15 - 1)) if steps > _MISSING else np.float32(_MISSING)
+    return new.reshape(lengths.shape)
 
 
-def unpacked_points(packed: np.ndarray) -> np.ndarray:
-    """(n, 3) in mm."""
-    return packed.T / _STEPS_PER_MM
+@compiled(nogil=False)
+def unpacked(steps: np.ndarray) -> np.ndarray:
+    """The reverse of `packed`, in float32."""
+    old, new = steps.ravel(), np.empty(steps.size, np.float32)
+    for at in range(len(old)):
+        new[at] = np.float32(np.nan) if old[at] == _MISSING else np.float32(old[at]) * np.float32(1 / _STEPS_PER_MM)
+    return new.reshape(steps.shape)
 
 
 @kernel

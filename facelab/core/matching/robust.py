@@ -23,7 +23,6 @@ from facelab.core.matching.overlay import Overlay, Stage, covered_vertices, own_
 from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, poses_between, setting, stacked
 
 _GRID = Grid(left=-77.5, bottom=-102.5, spacing=1.25, rows=152, columns=125)
-_STEPS_PER_MM, _NO_DEPTH = 200, -(2**15)  # a packed probe's depths are 16-bit integers
 
 STOP_BELOW = -4.0
 """The log likelihood ratio under which a pair is not fitted directly."""
@@ -66,18 +65,15 @@ class Robust(Method):
     def prepare(self, face: Face) -> Arrays:
         depth = face.cleaned(_GRID, self.smoothing)
         fit = fit_model(self.model, depth, face.frame(face.landmarks.positions(MANUAL)), face.sized)
-        heights = np.minimum(
-            np.fmax(np.rint(depth.depth * _STEPS_PER_MM), _NO_DEPTH), 2**15 - 1
-        )  # NaN goes to the least
         return {
-            "depth": heights.astype(np.int16),
+            "depth": pair_fit.packed(depth.depth),
             "measured": np.packbits(depth.measured),
             "frame": face.frame.matrix,
             "pose": fit.pose,
             "weights": fit.weights[:NUISANCE_MODES],
             "likelihood": fit.likelihood,
             "self_ratio": self_ratio(fit.likelihood),
-            "points": pair_fit.packed_points(fit),
+            "points": pair_fit.packed(fit.points),
             "point_bytes": pair_fit.point_bytes(self.model, fit, face.noise),
             "spreads": floats([face.noise, fit.misfit, fit.distinctness]),
         }
@@ -134,7 +130,7 @@ class Robust(Method):
         """(n,) mm: how far an enrolled scan lies in front of the probe once fitted; NaN where either is not skin."""
         gallery = stacked([scan])
         self.fit_directly(probe, gallery, pairs := self.pairs(probe, gallery), np.arange(1))
-        points = pair_fit.unpacked_points(scan["points"]) + self.model.motion(pairs.weights[0])
+        points = pair_fit.unpacked(scan["points"]).T + self.model.motion(pairs.weights[0])
         found = register(shape_of(points), _depth_map(probe), Transform.from_matrix(pairs.poses[0]), ())
         return np.where(pair_fit.skin_of(probe["point_bytes"], scan["point_bytes"]), found.residuals, np.nan)
 
@@ -149,7 +145,7 @@ class Robust(Method):
             self.fit_directly(scan, known, pairs, np.arange(1), steps)
         skin = pair_fit.skin_of(known["point_bytes"][0])
         shared = pair_fit.skin_of(known["point_bytes"][0], scan["point_bytes"])[skin]
-        points = pair_fit.unpacked_points(known["points"][0])[skin]
+        points = pair_fit.unpacked(known["points"][0]).T[skin].astype(float)
         shifts = np.stack([self.model.motion(pairs.weights[0])[skin] for pairs in history], 1)
         # The modes are known at the points alone; a spline carries them to the surface between.
         surface = own_surface(gallery.mesh, frame := Transform.from_matrix(known["frame"][0]))
@@ -200,7 +196,7 @@ def enrolled(probe: Arrays) -> Arrays:
 
 
 def _depth_map(probe: Arrays) -> DepthMap:
-    depth = np.where(probe["depth"] == _NO_DEPTH, np.float32(np.nan), probe["depth"] * np.float32(1 / _STEPS_PER_MM))
+    depth = pair_fit.unpacked(probe["depth"])
     return DepthMap(depth, np.unpackbits(probe["measured"], count=depth.size).view(bool).reshape(depth.shape), _GRID)
 
 

@@ -125,9 +125,11 @@ def write_cached(group: h5py.Group, name: str, data: bytes) -> None:
 def read_cached(group: h5py.Group, name: str) -> bytes:
     """What `write_cached` was given; empty if it is not there, or damaged."""
     try:
-        array = read_array(group, name)
+        dataset = h5py.h5d.open(group.id, name.encode())
     except KeyError:
         return b""
+    array = np.empty(dataset.shape, np.uint8)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array, h5py.h5t.NATIVE_UINT8)
     return array[16:].tobytes() if xxh3_128_digest(array[16:].data) == array[:16].tobytes() else b""
 
 

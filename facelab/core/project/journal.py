@@ -49,6 +49,10 @@ class JournaledFile(io.RawIOBase):
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
         start = self._position
+        if not self._pages and start + len(buffer) <= self._saved_size:  # nearly always, and so made short
+            self._read_at(start, buffer)
+            self._position += len(buffer)
+            return len(buffer)
         out = memoryview(buffer).cast("B")[: max(0, self._size - start)]
         old = out[: max(0, self._saved_size - start)]
         self._read_at(start, old)
@@ -165,8 +169,8 @@ class JournaledFile(io.RawIOBase):
 
     def _read_at(self, offset: int, out: memoryview) -> None:
         self._disk.seek(offset)
-        while out and (count := self._disk.readinto(out)):
-            out = out[count:]
+        while 0 < (count := self._disk.readinto(out) or 0) < len(out):
+            out = memoryview(out)[count:]
 
     def _write_at(self, offset: int, data: bytes | bytearray) -> None:
         self._disk.seek(offset)

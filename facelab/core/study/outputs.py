@@ -1,15 +1,12 @@
 """The one guard on output paths: no output replaces a project, or a file that was imported."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from xxhash import xxh3_128
-
-from facelab.core.digest import digest
+from facelab.core.digest import content_key, digest
 from facelab.core.errors import FaceLabError
 from facelab.core.paths import AnyPath, expanded
 from facelab.core.project.file import is_hdf5
@@ -26,15 +23,15 @@ def origin(path: Path) -> str:
 def content(path: Path) -> str:
     """A hash of a file's bytes, which knows it again after it was moved or renamed."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxh3_128).hexdigest()[:24]
+        return content_key(iter(lambda: file.read(1 << 20), b""))
 
 
 def fingerprints(*paths: Path | None) -> tuple[str, ...]:
     """The `content` and `origin` of each file. Those that cannot be read are passed over."""
     found: list[str] = []
-    for path in paths:
+    for path in filter(None, paths):
         with suppress(OSError):
-            found += (content(path), origin(path)) if path and path.is_file() else ()
+            found += (content(path), origin(path)) if path.is_file() else ()
     return tuple(found)
 
 

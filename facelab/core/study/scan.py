@@ -1,5 +1,6 @@
 """One scan, and every answer about it. Each is computed here alone, and goes through the cache."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from copy import copy
@@ -33,6 +34,7 @@ if TYPE_CHECKING:  # algorithms are imported where they are used: most jobs need
     from facelab.core.template.fit import TemplateFit
 
 Value = TypeVar("Value")
+_NONE_PLACED = LandmarkSet().positions(MANUAL)
 
 
 class Scan:
@@ -154,21 +156,21 @@ class Scan:
     @property
     def quality(self) -> "Quality | None":
         """Its noise, coverage and covers; None if no face was found and fewer than three landmarks show one."""
-        from facelab.core.detection.propose import face_to_use
-        from facelab.core.detection.quality import Quality, measure_quality
+        from facelab.core.detection.quality import Quality
 
         placed = (LandmarkSet() if self.info.has_face else self.landmarks.settled()).positions(MANUAL)
         if not self.info.has_face and np.isfinite(placed[:, 0]).sum() < 3:
             return None
-
-        def compute() -> Arrays:
-            return measure_quality(self.mesh, face_to_use(self.mesh, self.found_face, placed)).to_arrays()
-
         with suppress(LandmarkError):  # the landmarks lie on one line
-            return Quality.from_arrays(
-                self.stored("quality", (self.info.found_frame, digest(placed.round(6))), compute)
-            )
+            inputs = self.info.found_frame, digest(placed.round(6))
+            return Quality.from_arrays(self.stored("quality", inputs, lambda: self._quality_at(placed).to_arrays()))
         return None
+
+    def _quality_at(self, placed: np.ndarray) -> "Quality":
+        from facelab.core.detection.propose import face_to_use
+        from facelab.core.detection.quality import measure_quality
+
+        return measure_quality(self.mesh, face_to_use(self.mesh, self.found_face, placed))
 
     # Landmarks
 
@@ -177,18 +179,20 @@ class Scan:
 
         With `search` the face is searched for anew, so that not even its frame comes from anybody's landmarks.
         """
-        settled = (known or LandmarkSet()).settled()
-        settled = LandmarkSet({label: settled.points[label] for label in MANUAL if label in settled.points})
+        points = known.points if known else {}
+        settled = LandmarkSet({label: points[label] for label in MANUAL if label in points and points[label].settled})
         if len(settled.points) == len(MANUAL):
             return {}
 
-        def compute() -> Arrays:
+        def propose() -> dict[str, Landmark]:
             from facelab.core.detection.propose import propose_landmarks
 
-            return _as_arrays(propose_landmarks(self.mesh, self._search() if search else self.found_face, settled))
+            return propose_landmarks(self.mesh, self._search() if search else self.found_face, settled)
 
-        name = "searched" if search else "guided" if settled.points else "detected"
-        return _as_points(self.stored(name, (self.info.found_frame, settled.key()), compute))
+        if self.info.has_face and not (search or settled.points):  # from the stored face, as quickly as by storing them
+            return dict(self.held("detected", propose, self.info.found_frame))
+        name, inputs = "searched" if search else "guided", (self.info.found_frame, settled.key())
+        return _as_points(self.stored(name, inputs, lambda: _as_arrays(propose())))
 
     def _search(self) -> "FoundFace":
         """Of several faces, the one nearest to that which was chosen."""
@@ -257,11 +261,7 @@ class Scan:
         settled = guiding(known, own or {})
 
         def compute() -> Arrays:
-            from facelab.core.detection.propose import face_to_use
-            from facelab.core.detection.quality import measure_quality
-
-            # Not `quality`, which may rest on the points of another set.
-            quality = measure_quality(self.mesh, face_to_use(self.mesh, self.found_face, settled.positions(MANUAL)))
+            quality = self._quality_at(settled.positions(MANUAL))  # not `quality`, which may rest on another set
             guides = settled.updated(self.detected(settled))
             return fit_template(
                 self.mesh, guides, noise=quality.noise_mm, not_skin=quality.not_skin, own=own
@@ -281,13 +281,13 @@ class Scan:
         Its landmarks are those that people gave it, unless not `given`, and the detector's own for the rest. Stored
         proposals play no part, as other scans may have taught them, and a score depends on its two scans alone.
         """
-        from facelab.core.detection.propose import face_to_use
-        from facelab.core.detection.quality import measure_quality
         from facelab.core.matching.protocol import Face
 
         settled = self.landmarks.settled() if given and self.info.settled else LandmarkSet()
         landmarks = settled.updated(self.detected(settled, search=not given and bool(self.info.settled)))
-        quality = self.quality or measure_quality(self.mesh, face_to_use(self.mesh, None, landmarks.positions(MANUAL)))
+        # With the mesh at hand, measuring again is about as quick as storing.
+        quality = self._quality_at(_NONE_PLACED) if self.info.has_face else self.quality
+        quality = quality or self._quality_at(landmarks.positions(MANUAL))
         face = Face(self.mesh, landmarks, self.info.sized, lambda: self.appearance, quality=quality)
         if controls is None:
             return face
@@ -370,7 +370,7 @@ def _as_arrays(points: dict[str, Landmark]) -> Arrays:
 def _as_points(arrays: Arrays) -> dict[str, Landmark]:
     columns = (arrays[name].tolist() for name in ("labels", "positions", "sources", "uncertainties"))
     return {
-        label: Landmark(tuple(position), Source(source.decode()), False, None if np.isnan(error) else error)
+        label: Landmark(tuple(position), Source(source.decode()), False, None if math.isnan(error) else error)
         for label, position, source, error in zip(*columns, strict=True)
     }
 

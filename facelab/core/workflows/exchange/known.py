@@ -25,6 +25,9 @@ class KnownScans:
             for fingerprint in scan.inputs:
                 self._by_content[fingerprint].append(scan)
 
+    def __bool__(self) -> bool:
+        return bool(self._by_origin)
+
     def find(self, entry: Entry, fingerprints: Sequence[str]) -> ScanInfo | None:
         """The scan that came from this place, from a file of this name and surface, or from these very bytes."""
         if self._by_origin and (scan := self._by_origin.get(origin(entry.path))):

@@ -103,14 +103,14 @@ def import_plan(study: Study, plan: Plan, progress: Progress = silent) -> Import
 
     def prepare(entry: Entry) -> _Prepared | str:
         try:
-            inputs = fingerprints(entry.path)
+            inputs = fingerprints(entry.path) if known else ()
             if info := known.find(entry, inputs):
                 prepared = _prepare_again(study, info, entry, read, vocabulary)
             else:
-                prepared = _prepare(entry, names[entry.path], inputs, read, vocabulary)
-            prepared.inputs = inputs + fingerprints(
-                *(prepared.scan.companions if prepared.scan else ()), entry.landmarks
-            )
+                prepared = _prepare(entry, names[entry.path], read, vocabulary)
+            if prepared.scan:
+                inputs = prepared.scan.content, prepared.info.origin, *fingerprints(*prepared.scan.companions)
+            prepared.inputs = inputs + fingerprints(entry.landmarks)
             return prepared
         except (BadFileError, LandmarkError) as error:
             blamed = str(error).removeprefix(f"{entry.path.name}: ")
@@ -217,13 +217,11 @@ def _labelled(info: ScanInfo, entry: Entry) -> ScanInfo:
     return replace(info, subject=subject, expression=expression, role=Role(role), attributes=attributes)
 
 
-def _prepare(entry: Entry, name: str, inputs: Sequence[str], read: _Reader, vocabulary: Vocabulary) -> _Prepared:
+def _prepare(entry: Entry, name: str, read: _Reader, vocabulary: Vocabulary) -> _Prepared:
     scan, units = read_scan(entry.path, entry.calibration), entry.label("units")
     info, found = _describe(entry.path, scan, units, entry.face)
     # The surface is hashed here, not while saving.
-    info = _labelled(
-        replace(info, name=name, origin=inputs[1] if inputs else origin(entry.path), geometry_key=scan.mesh.key), entry
-    )
+    info = _labelled(replace(info, name=name, origin=origin(entry.path), geometry_key=scan.mesh.key), entry)
     placements, notes = _landmarks(entry, info, scan.mesh, read, vocabulary), list(scan.notes)
     # Landmarks that are laid out like a face know better where it is.
     if placements and (by_landmarks := fits_a_face(placements[0].landmarks)):

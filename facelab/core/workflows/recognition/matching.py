@@ -14,11 +14,12 @@ from facelab.core.matching.overlay import Overlay
 from facelab.core.matching.protocol import Comparison, Method
 from facelab.core.matching.rigid import Rigid
 from facelab.core.paths import AnyPath
-from facelab.core.progress import Progress, parallel_map, silent
+from facelab.core.progress import Progress, silent
 from facelab.core.project.records import Role, Run, RunInfo, ScanInfo
 from facelab.core.study.cache import code_version
+from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
-from facelab.core.workflows.annotation.detection import detect_missing
+from facelab.core.workflows.annotation.detection import detect_missing, map_detecting
 from facelab.core.workflows.annotation.quality import cover_notes
 from facelab.core.workflows.enrolment import enrol
 from facelab.core.workflows.projects import IMPORTED_GROUP
@@ -90,9 +91,9 @@ def match(
     enrolled = enrol(study, method, gallery, controls, progress, keep=by_role[Role.GALLERY])
     columns = np.flatnonzero([scan_id not in enrolled.failures for scan_id in gallery])
 
-    def compare(probe_id: int) -> Comparison | str:
+    def compare(scan: Scan) -> Comparison | str:
         try:
-            probe = study.scan(probe_id).prepared(method, given=probe_landmarks)
+            probe = scan.prepared(method, given=probe_landmarks)
             comparison = checked(method.compare(probe, enrolled.index), len(columns))
         except FaceLabError as error:
             return str(error)
@@ -103,7 +104,7 @@ def match(
     scores, failures = np.full((len(probes), len(gallery)), np.nan), dict(enrolled.failures)
     fits: dict[str, np.ndarray] = {}
     expressions: tuple[str, ...] = ()
-    for row, outcome in enumerate(parallel_map(compare, probes, progress, "Matching")):
+    for row, outcome in enumerate(map_detecting(study, compare, probes, progress, "Matching")):
         if isinstance(outcome, str):
             failures[probes[row]] = outcome
             continue
@@ -128,7 +129,7 @@ def match(
     }
     learned_from, reasons = tuple(controls.scans) if controls else (), {str(key): why for key, why in failures.items()}
     info = RunInfo(method_name(method), method.settings, probes, gallery, key, learned_from, reasons, facts)
-    detect_missing(study, dict.fromkeys(gallery + probes), progress)  # last, as they are in the cache by now
+    detect_missing(study, gallery, progress)  # last, as they are in the cache by now
     run = Run(info, scores, fits)
     return run if study.project.read_only else study.project.add_run(run)
 
