@@ -74,6 +74,7 @@ def main(arguments: list[str] | None = None) -> None:
         arguments = sys.argv[1:]
         gc.set_threshold(10_000, 20)
         atexit.register(gc.freeze)
+        bytes(16 << 20)  # once it has freed so much, glibc stops giving each scan's memory back to the system
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output on Windows would otherwise be in a code page that lacks most names' letters.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")

@@ -22,6 +22,7 @@ POSE_POINTS = average_landmarks().positions(("eye_outer_right", "eye_outer_left"
 _CELL = 8  # pixels of the fine view that share one vote
 _ROWS, _COLUMNS = (np.indices((FINE[0] // _CELL, FINE[1] // _CELL)).reshape(2, -1) + 0.5) * _CELL - 0.5
 VOTERS = np.c_[_COLUMNS, _ROWS] * FINE_SPACING + FINE_ORIGIN
+_BEHIND = -100.0  # mm: a surface further back is the back of the head, seen through a hole
 _REACH = 10.0  # mm for an output of one
 # From the mean vote (x, y, z, log error, column, row) to a point. Each cell votes for x and y from its own place, and
 # for z from the average face's.
@@ -139,35 +140,52 @@ def features(depths: np.ndarray, spacing: float) -> np.ndarray:
     They are presence, depth, the slopes along x and y, and those of a blurred copy, which outlast a sensor's noise.
     """
     count, rows, columns = depths.shape
-    images, one, per_mm = np.zeros((count, rows, columns, 6), np.float32), np.float32(1), np.float32(1 / spacing)
+    images, zero, one = np.empty((count, rows, columns, 6), np.float32), np.float32(0), np.float32(1)
+    here, per_mm = np.empty(columns + 1, np.float32), np.float32(1 / spacing)
     for view in range(count):
-        sums = np.zeros((2, rows + 8, columns + 8), np.float32)  # of depth and of presence
+        blurred = _blurred(depths[view])
         for row in range(rows):
-            for column in range(columns):
-                if depths[view, row, column] > -100:  # not nothing, nor the back of the head through a hole
-                    sums[0, row + 4, column + 4], sums[1, row + 4, column + 4] = depths[view, row, column], 1
-        flat = sums.ravel()
-        for step in (1, columns + 8, 1, columns + 8, 1, columns + 8):  # a binomial blur, which shifts by three pixels
-            before, middle, after = flat.copy(), flat[step:].copy(), flat[2 * step :].copy()
-            for place in range(len(after)):
-                flat[place] = before[place] + middle[place] + middle[place] + after[place]
-        for row in range(rows + 2):
-            for column in range(columns + 2):
-                sums[0, row, column] /= sums[1, row, column]
-        for row in range(rows):
-            for column in range(columns):
-                z = depths[view, row, column]
-                if not z > -100:
-                    continue
-                images[view, row, column, 0], images[view, row, column, 1] = 1, (z + 35) / 20
-                slopes = (
-                    (depths[view, row, min(column + 1, columns - 1)] - z) * per_mm,
-                    (depths[view, min(row + 1, rows - 1), column] - z) * per_mm,
-                    (sums[0, row + 1, column + 2] - sums[0, row + 1, column]) * per_mm * np.float32(0.5),
-                    (sums[0, row + 2, column + 1] - sums[0, row, column + 1]) * per_mm * np.float32(0.5),
+            for column in range(columns + 1):
+                here[column] = depths[view, row, min(column, columns - 1)]
+            above, pixels = depths[view, min(row + 1, rows - 1)], images[view, row].ravel()
+            for column in range(columns):  # without a branch, so that it runs on vector units
+                z, at = here[column], 6 * column
+                present = z > _BEHIND
+                across = (blurred[row + 1, column + 2] - blurred[row + 1, column]) * np.float32(0.5)
+                upward = (blurred[row + 2, column + 1] - blurred[row, column + 1]) * np.float32(0.5)
+                pixels[at], pixels[at + 1] = (
+                    one if present else zero,
+                    (z + np.float32(35)) / np.float32(20) if present else zero,
                 )
-                for channel in range(4):
-                    slope = slopes[channel]
-                    if slope == slope:
-                        images[view, row, column, 2 + channel] = np.float32(3) * slope / (one + abs(slope))
+                pixels[at + 2] = _bounded((here[column + 1] - z) * per_mm, present)
+                pixels[at + 3] = _bounded((above[column] - z) * per_mm, present)
+                pixels[at + 4], pixels[at + 5] = _bounded(across * per_mm, present), _bounded(upward * per_mm, present)
     return images
+
+
+@compiled(error_model="numpy")
+def _bounded(slope: np.float32, present: bool) -> np.float32:
+    bounded = np.float32(3) * slope / (np.float32(1) + abs(slope))
+    return bounded if present & (slope == slope) else np.float32(0)
+
+
+@compiled(error_model="numpy")
+def _blurred(depth: np.ndarray) -> np.ndarray:
+    """A binomial blur of what is present, with a margin of one pixel before its rows and columns, and more after."""
+    rows, columns = depth.shape
+    sums = np.zeros((2, rows + 8, columns + 8), np.float32)  # of depth and of presence
+    for row in range(rows):
+        for column in range(columns):
+            present = depth[row, column] > _BEHIND
+            sums[0, row + 4, column + 4] = depth[row, column] if present else np.float32(0)
+            sums[1, row + 4, column + 4] = present
+    old, new = sums.ravel(), np.zeros(sums.size, np.float32)
+    for step in (1, columns + 8, 1, columns + 8, 1, columns + 8):  # each pair shifts it by a pixel
+        middle, after = old[step:], old[2 * step :]
+        for at in range(len(after)):
+            new[at] = old[at] + middle[at] + middle[at] + after[at]
+        old, new = new, old
+    weights = old[len(old) // 2 :]
+    for at in range(len(weights)):
+        new[at] = old[at] / weights[at]
+    return new[: len(weights)].reshape(rows + 8, columns + 8)

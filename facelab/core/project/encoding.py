@@ -23,6 +23,9 @@ _APPEARANCE_ARRAYS = ("vertex_colours", "corner_uv", "face_texture")
 _SCALAR = h5py.h5s.create(h5py.h5s.SCALAR)
 _IN_ONE_PIECE = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
 _IN_ONE_PIECE.set_obj_track_times(False)
+_CHUNKED = _IN_ONE_PIECE.copy()
+_CHUNKED.set_fletcher32()
+_CHUNKED.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
 _LINKS = h5py.h5p.create(h5py.h5p.LINK_CREATE)
 _LINKS.set_create_intermediate_group(True)
 _LINKS.set_char_encoding(h5py.h5t.CSET_UTF8)
@@ -51,14 +54,16 @@ def _write(group: h5py.Group, name: str, array: np.ndarray, *layout: Any) -> h5p
 
 @lru_cache(maxsize=64)
 def _layout(dtype: np.dtype, shape: tuple[int, ...]) -> tuple[h5py.h5t.TypeID, h5py.h5s.SpaceID, h5py.h5p.PropDCID]:
-    layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    layout = _CHUNKED.copy()
     # Equal chunks, since the last one takes up a whole chunk's space however little it holds.
     chunks = math.ceil(math.prod(shape) * dtype.itemsize / _CHUNK_BYTES)
     layout.set_chunk((math.ceil(shape[0] / chunks), *shape[1:]))
-    layout.set_fletcher32()
-    layout.set_obj_track_times(False)
-    layout.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
-    return h5py.h5t.py_create(dtype, logical=True), h5py.h5s.create_simple(shape), layout
+    return _kind(dtype), h5py.h5s.create_simple(shape), layout
+
+
+@lru_cache(maxsize=64)
+def _kind(dtype: np.dtype) -> h5py.h5t.TypeID:
+    return h5py.h5t.py_create(dtype, logical=True)
 
 
 def read_array(group: h5py.Group, name: str) -> np.ndarray:
@@ -158,7 +163,7 @@ def read_json(group: h5py.Group, name: str) -> Any:
 def write_text(node: h5py.h5g.GroupID | h5py.h5d.DatasetID, name: str, text: str) -> None:
     """Gives a group or dataset an attribute that it does not have yet."""
     value = np.array(text.encode())
-    kind = _layout(value.dtype, (1,))[0]
+    kind = _kind(value.dtype)
     h5py.h5a.create(node, name.encode(), kind, _SCALAR).write(value, kind)
 
 
