@@ -2,7 +2,7 @@
 
     python -m benchmarks.shape [false-positives] [volumes] [swellings] [covers] [asymmetry] [study] [large]
 
-`volumes`, `swellings` and `covers` take the real scans and the ICT model of ../shared/data, and are skipped without them.
+`volumes`, `swellings` and `covers` take the real scans and the ICT model of ../shared/data, and need that folder.
 """
 
 import argparse

@@ -1,10 +1,13 @@
 """Proposing the 20 manual landmarks, around those that a person has settled."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from facelab.core.detection.face import FoundFace, read_face
 from facelab.core.detection.prior import combine
-from facelab.core.detection.quality import NOISY_MM, measure_quality
+from facelab.core.detection.quality import NOISY_MM, Quality, measure_quality
 from facelab.core.detection.search import find_face
 from facelab.core.detection.uncertainty import stated_uncertainty
 from facelab.core.detection.views import AVERAGE, pixel_values, standard_frame
@@ -15,6 +18,8 @@ from facelab.core.geometry.vectors import lengths_of
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 
+Measure = Callable[[FoundFace], Quality]
+
 # All in mm on a face of the average size.
 _SAME_FACE = 25.0  # placed points further than this from where the found face has them overrule it
 _TOUCHING = 1.5  # a point this near to the surface is on it, even at an edge of the scan
@@ -24,12 +29,15 @@ _CLEAN = 1.0  # of mean expected error, below which a scan's noise need not be m
 _MOST_SLACK = 1.0  # that a point may stay off the surface of a noisy scan
 
 
-def propose_landmarks(mesh: Mesh, found: FoundFace | Transform | None, known: LandmarkSet) -> dict[str, Landmark]:
+def propose_landmarks(
+    mesh: Mesh, found: FoundFace | Transform | None, known: LandmarkSet, measure: Measure | None = None
+) -> dict[str, Landmark]:
     """Those of the 20 that are not settled in `known`, each with its uncertainty.
 
     `mesh` is in mm, and `found` is its face, or a motion that takes it roughly to the face frame. With neither, three
     settled points stand in, or else the face is searched for, which may raise `NoFaceError`. A point whose skin the
-    scan shows lies on its surface and is `detected`; any other is `estimated`.
+    scan shows lies on its surface and is `detected`; any other is `estimated`. `measure` is for a caller that keeps
+    the qualities that it has measured.
     """
     settled = known.settled()
     if all(label in settled.points for label in MANUAL):
@@ -39,7 +47,7 @@ def propose_landmarks(mesh: Mesh, found: FoundFace | Transform | None, known: La
     frame = standard_frame(face.landmarks)
     errors = face.errors * (1 + min(max(-face.odds, 0), 6))  # what may be no face has no sure landmarks
     points, errors = combine(frame(face.landmarks), errors, frame(placed))
-    points, shown = _onto_skin(mesh, face, frame.inverse()(points))
+    points, shown = _onto_skin(mesh, face, frame.inverse()(points), measure or partial(measure_quality, mesh))
     uncertainties = (stated_uncertainty(errors, shown) / frame.scale).round(2)
     proposals = zip(MANUAL, points.tolist(), shown.tolist(), uncertainties.tolist(), strict=True)
     return {
@@ -62,7 +70,7 @@ def face_to_use(mesh: Mesh, found: FoundFace | Transform | None, placed: np.ndar
     return found or find_face(mesh, millimetres=True)
 
 
-def _onto_skin(mesh: Mesh, face: FoundFace, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _onto_skin(mesh: Mesh, face: FoundFace, points: np.ndarray, measure: Measure) -> tuple[np.ndarray, np.ndarray]:
     """The (n, 3) points moved on to the surface where that is their skin, and which those are.
 
     A point under or over intact skin goes on to it. One beyond an edge of the scan, or behind a cover, stays.
@@ -75,7 +83,7 @@ def _onto_skin(mesh: Mesh, face: FoundFace, points: np.ndarray) -> tuple[np.ndar
     behind_cover = touching & (in_front > 5)  # as an eye's corner is, when seen from beside a pair of glasses
     shown = np.where(covered, behind_cover, touching | ((np.abs(in_front) < _LAYER) & (distances < _REACH)))
     # A noisy surface is rougher than the skin, and a point within its roughness is nearer the truth where it is.
-    noise = measure_quality(mesh, face).noise_mm if face.errors.mean() > _CLEAN else 0.0
+    noise = measure(face).noise_mm if face.errors.mean() > _CLEAN else 0.0
     slack = min(noise, _MOST_SLACK) if noise > NOISY_MM else 0.0
     share = np.maximum(1 - scale * slack / np.maximum(distances, 1e-9), 0)
     return np.where(shown[:, None], points + share[:, None] * gaps, points), shown

@@ -168,9 +168,13 @@ class Scan:
 
     def _quality_at(self, placed: np.ndarray) -> "Quality":
         from facelab.core.detection.propose import face_to_use
+
+        return self._measured(face_to_use(self.mesh, self.found_face, placed))
+
+    def _measured(self, face: "FoundFace") -> "Quality":
         from facelab.core.detection.quality import measure_quality
 
-        return measure_quality(self.mesh, face_to_use(self.mesh, self.found_face, placed))
+        return self.held("measured", lambda: measure_quality(self.mesh, face), face)
 
     # Landmarks
 
@@ -187,7 +191,7 @@ class Scan:
         def propose() -> dict[str, Landmark]:
             from facelab.core.detection.propose import propose_landmarks
 
-            return propose_landmarks(self.mesh, self._search() if search else self.found_face, settled)
+            return propose_landmarks(self.mesh, self._search() if search else self.found_face, settled, self._measured)
 
         if self.info.has_face and not (search or settled.points):  # from the stored face, as quickly as by storing them
             return dict(self.held("detected", propose, self.info.found_frame))
