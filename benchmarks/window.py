@@ -179,7 +179,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         QSettings.setDefaultFormat(QSettings.Format.IniFormat)
         QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, scratch)
-        heap.share_among_threads()
+        heap.set_up()
         prepare(QApplication([]))
         copy = Path(shutil.copy(options.project, scratch))
         os.sync()  # or the first save would wait for the copy to reach the disk

@@ -38,7 +38,7 @@ def prepare(application: QApplication) -> None:
 
 def run(paths: Sequence[Path] = ()) -> int:
     """Shows the window until it is closed. `paths` are a project, scans to import, or both."""
-    heap.share_among_threads()
+    heap.set_up()
     application = QApplication(sys.argv[:1])
     prepare(application)
     with suppress(OSError):  # with nowhere to keep a log, errors still reach the window and stderr

@@ -16,6 +16,7 @@ from facelab.gui import heap
 
 Result = TypeVar("Result")
 IDLE_MS = 1000  # after the last task, until free memory goes back to the system
+_LONG_TASK = 0.1  # CPU seconds; it goes back at once after such a task, which may have made copies of a dense scan
 
 
 @dataclass(eq=False)
@@ -122,11 +123,14 @@ class Tasks(QObject):
             heap.return_free_pages()
 
     def _work(self, task: Task) -> None:
+        started = time.thread_time()
         try:
             task.report("", 0, 0)
             self._finished.emit(task, task.work(task.report), None)
         except Exception as error:
             self._finished.emit(task, None, error)
+        if time.thread_time() - started > _LONG_TASK:
+            heap.return_free_pages()
 
     def _deliver(self, task: Task, result: object, error: Exception | None) -> None:
         self._tasks.remove(task)

@@ -1,7 +1,10 @@
 """Light and dark colours. Those that tell things apart are Okabe and Ito's, which colour-blind people can too."""
 
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from string import Template
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPalette
@@ -11,6 +14,9 @@ from facelab.core.resources import resource
 
 ORANGE, SKY, GREEN, YELLOW = "#E69F00", "#56B4E9", "#009E73", "#F0E442"
 BLUE, VERMILION, PURPLE = "#0072B2", "#D55E00", "#CC79A7"
+
+if TYPE_CHECKING:
+    from qtawesome import IconicFont
 
 
 @dataclass(frozen=True)
@@ -61,10 +67,18 @@ def colours() -> Colours:
 
 
 def icon(name: str, colour: str | None = None) -> QIcon:
-    """A qtawesome icon, such as "mdi6.export", in the text's colour unless another is given."""
+    """A Material Design icon, such as "mdi6.export", in the text's colour unless another is given."""
+    return _icon_font().icon(name, color=colour or _icon_colour, color_disabled=_disabled_icon_colour)
+
+
+@cache
+def _icon_font() -> "IconicFont":
+    """`qtawesome.icon` would load all twelve of its fonts."""
     import qtawesome
 
-    return qtawesome.icon(name, color=colour or _icon_colour, color_disabled=_disabled_icon_colour)
+    fonts = Path(qtawesome.__file__).with_name("fonts")
+    font, names = (next(fonts.glob(f"materialdesignicons6*.{kind}")).name for kind in ("ttf", "json"))
+    return qtawesome.IconicFont(("mdi6", font, names))
 
 
 def apply(choice: str = "system") -> None:

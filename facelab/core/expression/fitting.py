@@ -13,6 +13,7 @@ from facelab.core.expression.synthesis import Synthesizer
 from facelab.core.geometry.deviation import SurfaceDistance, on_face, vertex_areas
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearest import SurfaceLocator
+from facelab.core.geometry.thinning import thin
 from facelab.core.geometry.transform import Transform, fit_rigid
 from facelab.core.geometry.walking import SurfaceWalker
 from facelab.core.landmarks.frame import face_frame
@@ -26,6 +27,7 @@ _LANDMARK_WEIGHT = 0.5  # of a landmark's coordinate beside a sample's residual,
 _STIFFNESS = 1.0  # a weight of 1 costs as much as one residual of so many mm
 _LIP_EDGE = 2.0  # mm from the lips' line, within which a sample could belong to either lip
 _FEWEST_SAMPLES = 100
+_CELL = 0.8  # mm to which a very dense scan is thinned for fitting; the error is measured on the scan itself
 
 
 class RealScan:
@@ -34,6 +36,7 @@ class RealScan:
     def __init__(self, locator: SurfaceLocator, landmarks: LandmarkSet) -> None:
         mesh, frame = locator.mesh, face_frame(landmarks)
         self.landmarks, self.distance_to = landmarks, SurfaceDistance(locator, frame)
+        mesh = thin(mesh, _CELL)
         near = np.linalg.norm(frame(mesh.vertices) - [0, -10, -40], axis=1) < 130
         self.face: Mesh = mesh.select(near[mesh.faces[:, 0]])[0]
         if not len(self.face.faces):

@@ -74,7 +74,12 @@ class GeodesicSurface:
         self._thinned = len(mesh.faces) > THINNED
         fine = _thinned(mesh, _FINE_CELL, 200_000) if self._thinned else mesh
         self._fine = _Ground(fine)
-        self._triangles, self._coarse = len(fine.faces), cache(lambda: _Ground(_thinned(fine, _COARSE_CELL, 40_000)))
+        self._triangles = len(fine.faces)
+        if self._thinned:  # it is sure to be needed, and `fine` need not be kept for it
+            coarse = _thinned(fine, _COARSE_CELL, 40_000)
+            self._coarse = cache(lambda: _Ground(coarse))
+        else:
+            self._coarse = cache(lambda: _Ground(_thinned(mesh, _COARSE_CELL, 40_000)))
         self.repaired_locator = self._fine.locator
         self._paths: dict[tuple[bytes, bool], GeodesicPath] = {}
 

@@ -8,6 +8,7 @@ from facelab.core.compiled import compiled
 from facelab.core.geometry.mesh import Mesh
 
 _LEAF = 12  # triangles at most; of 8, 12 and 24, the best in benchmarks/geometry.py
+_DENSE, _DENSE_LEAF = 500_000, 32  # a denser scan's tree takes longer to build than to search, and much memory
 _FLOAT32_STEP = 2.0**-23
 
 _inlined = compiled(forceinline=True, error_model="numpy")
@@ -29,8 +30,8 @@ class SurfaceLocator:
         self.mesh = mesh
         keys = _z_order_keys(mesh.vertices, mesh.faces)
         keys.sort()
-        self._order = (keys & 0xFFFFFFFF).astype(np.int32)
-        self._nodes = _split(keys)
+        self._order = keys.astype(np.int32)  # their low halves
+        self._nodes = _split(keys, _DENSE_LEAF if len(keys) > _DENSE else _LEAF)
         self._boxes = _boxes(mesh.vertices, mesh.faces, self._order, self._nodes)
 
     def closest(self, points: np.ndarray, among_first: int | None = None) -> Hits:
@@ -71,7 +72,7 @@ def _z_order_keys(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _split(keys: np.ndarray) -> np.ndarray:
+def _split(keys: np.ndarray, leaf: int) -> np.ndarray:
     """A tree over sorted keys, each node halved at the highest bit in which its keys differ (Lauterbach et al. 2009).
 
     A row holds a node's first and last key, and its first child, which the second follows; 0 for a leaf.
@@ -81,7 +82,7 @@ def _split(keys: np.ndarray) -> np.ndarray:
     while node < count:
         first, last = nodes[node, 0], nodes[node, 1]
         nodes[node, 2] = 0
-        if last - first >= _LEAF:
+        if last - first >= leaf:
             low, high = first, last
             while high - low > 1:
                 middle = (low + high) // 2

@@ -13,6 +13,7 @@ _EDGE = 1e-9  # pixels exactly on a shared edge must not fall between its two tr
 _LOW_HALF = 0xFFFFFFFF
 _FRAGMENT = np.dtype([("depth", "f4"), ("pixel", "u4"), ("face", "i4")], align=True)
 _BATCH = 1024  # fragments
+_POINTS = 4096  # moved at a time, so that a dense scan is not copied whole
 
 
 def rasterize(
@@ -73,16 +74,20 @@ def _in_pixels(
     points: np.ndarray, matrix: np.ndarray, place: tuple[float, float, float], rows: int, columns: int
 ) -> tuple[np.ndarray, ...]:
     """Each point's x and y in pixels, its z, and its `_cell` along y and along x as the halves of one number."""
-    (left, bottom, density), flat = place, moved(points, matrix).ravel()
+    left, bottom, density = place
     x, y, z, cells = (
         np.empty(len(points)),
         np.empty(len(points)),
         np.empty(len(points)),
         np.empty(len(points), np.int64),
     )
-    for at in range(len(points)):
-        column, row = (flat[3 * at] - left) * density, (flat[3 * at + 1] - bottom) * density
-        x[at], y[at], z[at], cells[at] = column, row, flat[3 * at + 2], _cell(row, rows) << 32 | _cell(column, columns)
+    for start in range(0, len(points), _POINTS):
+        part = slice(start, start + _POINTS)
+        flat, xs, ys, zs, halves = moved(points[part], matrix).ravel(), x[part], y[part], z[part], cells[part]
+        for at in range(len(xs)):
+            column, row = (flat[3 * at] - left) * density, (flat[3 * at + 1] - bottom) * density
+            xs[at], ys[at], zs[at] = column, row, flat[3 * at + 2]
+            halves[at] = _cell(row, rows) << 32 | _cell(column, columns)
     return x, y, z, cells
 
 

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from facelab.core.errors import LandmarkError
 
-_BLOCK = 4096  # points evaluated at once, so that their distances stay in cache
+_BLOCK = 1 << 17  # distances at a time, which then stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,9 @@ class ThinPlateSpline:
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """The values (n, d) at `points` (n, 3)."""
         values = points @ self.affine[1:] + self.affine[0]
-        for start in range(0, len(points), _BLOCK):
-            squared = cdist(points[start : start + _BLOCK], self.centres, "sqeuclidean")
-            values[start : start + _BLOCK] += np.sqrt(squared + self.rounding**2) @ self.weights
+        step = 1 + _BLOCK // len(self.centres)
+        for start in range(0, len(points), step):
+            squared = cdist(points[start : start + step], self.centres, "sqeuclidean")
+            squared += self.rounding**2
+            values[start : start + step] += np.sqrt(squared, out=squared) @ self.weights
         return values

@@ -17,13 +17,14 @@ _HOLE = (110, 90, 82, 255)  # reads as shadow; the list's own colour showing thr
 def thumbnail(mesh: Mesh, appearance: Appearance, frame: Transform | None) -> bytes:
     """A small PNG of the face from the front; with no `frame` (mesh to face frame), of the whole mesh from +z."""
     size = THUMBNAIL_SIZE
-    points = frame(mesh.vertices) if frame else mesh.vertices
-    low, high = points[:, :2].min(0), points[:, :2].max(0)
-    centre, width = (np.array([0, 8]), 210) if frame else ((low + high) / 2, 1.05 * max((high - low).max(), 1e-9))
-    _, seen = rasterize(points, mesh.faces, tuple(centre - width / 2), width / size, (size, size))
+    centre, width = np.array([0.0, 8]), 210.0
+    if frame is None:
+        low, high = mesh.vertices[:, :2].min(0), mesh.vertices[:, :2].max(0)
+        centre, width = (low + high) / 2, 1.05 * max((high - low).max(), 1e-9)
+    _, seen = rasterize(mesh.vertices, mesh.faces, tuple(centre - width / 2), width / size, (size, size), frame)
     covered = seen[::-1] >= 0
     faces = seen[::-1][covered]
-    normals = mesh.vertex_normals[mesh.faces[faces]].sum(1) @ (frame or Transform()).rotation.T
+    normals = mesh.shading_normals[mesh.faces[faces]].sum(1) @ (frame or Transform()).rotation.T
     normals *= np.sign(normals[:, 2:]) / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-9)
     light = np.clip(normals @ [-0.3, 0.4, 0.87], 0, 1)[:, None]
     colours = face_colours(mesh, appearance, faces)

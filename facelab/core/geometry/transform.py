@@ -34,7 +34,9 @@ class Transform:
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """Moves points of shape (..., 3)."""
-        return points @ (self.scale * self.rotation.T) + self.translation
+        turned = points @ (self.scale * self.rotation.T)
+        turned += self.translation  # in place, which spares a dense scan a copy
+        return turned
 
     def __matmul__(self, first: "Transform") -> "Transform":
         return Transform(self.rotation @ first.rotation, self(first.translation), self.scale * first.scale)

@@ -13,6 +13,7 @@ from facelab.core.geometry.transform import Transform
 
 _MIDDLE, _REACH = np.array([0, 0, -40.0]), 110.0  # mm: the ball that holds a face, without shoulders or a wall
 _FINEST = 0.8  # mm between the vertices of a scan that is too dense to draw whole
+_THINNED_FIRST = 1_000_000  # triangles; cutting out the face of a denser scan would copy much of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,8 @@ class Overlay:
 
 def own_surface(mesh: Mesh, frame: Transform) -> Mesh:
     """The face of a scan, with the scan's own vertices and triangles, moved by `frame` to a face frame."""
-    # Cut out before it is moved, so that a dense scan is not copied whole.
+    if len(mesh.faces) > _THINNED_FIRST:
+        mesh = thin(mesh, _FINEST / frame.scale)
     near = np.square(mesh.vertices - frame.inverse()(_MIDDLE)).sum(1) < (_REACH / frame.scale) ** 2
     face = mesh.select(near[mesh.faces].all(1))[0]
     face = face.with_vertices(frame(face.vertices))

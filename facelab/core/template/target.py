@@ -40,12 +40,11 @@ class Target:
     """A scan moved by `frame` to the template's place and size, cropped, and smoothed if it has `noise` (mm)."""
 
     def __init__(self, mesh: Mesh, frame: Transform, template: Mesh, noise: float, not_skin: NotSkin | None) -> None:
-        points = frame(mesh.vertices)
-        inside = np.ones(len(points), bool)
-        for axis in range(3):
-            inside &= (points[:, axis] > _LOW[axis]) & (points[:, axis] < _HIGH[axis])
-        part = Mesh(points, mesh.faces.compress(inside[mesh.faces[:, 0]], axis=0))
-        part = _merged(part, _CELL) if len(part.faces) > _MOST_TRIANGLES else part.select(np.arange(len(part.faces)))[0]
+        part = mesh.with_vertices(frame(mesh.vertices))
+        if (kept := _in_box(part.vertices)[mesh.faces[:, 0]]).sum() > _MOST_TRIANGLES:
+            part = cluster(part, _CELL).mesh  # before cropping, which would copy all the triangles
+            kept = _in_box(part.vertices)[part.faces[:, 0]]
+        part = part.select(kept)[0]
         self.noise = noise * frame.scale
         if not_skin is not None and len(part.faces):
             skin = not_skin(frame.inverse()(part.vertices)) < 0.5
@@ -95,6 +94,13 @@ def _heights(vertices: np.ndarray, points: np.ndarray, normals: np.ndarray) -> t
             squared += (points[row, axis] - vertices[row, axis]) ** 2
         opposite[row] = squared - heights[row] ** 2 < (0.4 + 0.5 * abs(heights[row])) ** 2
     return heights, opposite
+
+
+def _in_box(points: np.ndarray) -> np.ndarray:
+    inside = np.ones(len(points), bool)
+    for axis in range(3):
+        inside &= (points[:, axis] > _LOW[axis]) & (points[:, axis] < _HIGH[axis])
+    return inside
 
 
 def _merged(mesh: Mesh, cell: float) -> Mesh:

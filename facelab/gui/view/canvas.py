@@ -54,22 +54,23 @@ class Frame:
 
 
 @cache
-def _widget() -> QtInteractor:
-    widget = QtInteractor(multi_samples=0, auto_update=False, lighting="none")
-    widget.resize(16, 16)
-    widget.grabFramebuffer()  # gives a hidden widget its OpenGL context
-    atexit.register(widget.close)
-    return widget
+def widget() -> QtInteractor:
+    """It is never shown and takes no input, so it needs none of VTK's interaction."""
+    hidden = QtInteractor(off_screen=True, multi_samples=0, auto_update=False, lighting="none")
+    hidden.resize(16, 16)
+    hidden.grabFramebuffer()  # gives a hidden widget its OpenGL context
+    atexit.register(hidden.close)
+    return hidden
 
 
 def render(renderer: vtkRenderer, camera: Camera, size: tuple[int, int], region: QRect | None = None) -> Frame:
     """The scene as `camera` (in its coordinates) sees it in a picture of `size`, or only a `region` of that."""
-    if not _widget().isValid():
+    if not widget().isValid():
         raise FaceLabError("The 3D view needs OpenGL 3.2. Update the graphics driver, or install Mesa.")
     region = region or QRect(0, 0, *size)
     width, height = region.width(), region.height()
     _aim(renderer, camera, size, region)
-    window = _widget().render_window
+    window = widget().render_window
     if not window.HasRenderer(renderer):
         window.AddRenderer(renderer)
     for each in window.GetRenderers():
