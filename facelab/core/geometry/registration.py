@@ -24,6 +24,8 @@ ICP_WIDTHS = (8.0, 6.0, 4.0, 3.0, 2.0, 2.0, 1.5, 1.5, 1.0, 1.0, 1.0, 1.0)
 _TURN_DAMPING, _SHIFT_DAMPING = 20.0, 0.02
 
 kernel = compiled(fastmath=True, error_model="numpy")
+# A step takes a microsecond, and counting references to its arrays a fifth as long. Without that, it cannot allocate.
+_step = compiled(fastmath=True, error_model="numpy", _nrt=False)
 
 
 class Shape(NamedTuple):
@@ -138,7 +140,7 @@ def register(
     return Fit.of(state)
 
 
-@kernel
+@_step
 def descend(shape: Shape, surface: Surface, state: State, widths: np.ndarray, exact: int) -> None:
     """Takes a step for each width, then measures. After the first `exact` steps it reuses `state.factor`."""
     measure(shape, surface, state)
@@ -146,7 +148,7 @@ def descend(shape: Shape, surface: Surface, state: State, widths: np.ndarray, ex
         take_step(shape, surface, state, widths[count], count < exact)
 
 
-@kernel
+@_step
 def take_step(shape: Shape, surface: Surface, state: State, width: float, exact: bool) -> None:
     """After `measure`: one step of `descend`."""
     first = np.intp(0)  # a literal would have its own copy of the callees compiled
@@ -158,7 +160,7 @@ def take_step(shape: Shape, surface: Surface, state: State, width: float, exact:
     measure(shape, surface, state)
 
 
-@kernel
+@_step
 def measure(shape: Shape, surface: Surface, state: State) -> None:
     """Deforms and places the points, and finds each one's plane and residual."""
     moved, normals, pose, planes, weights = state.moved, state.normals, state.pose, surface.planes, state.weights
@@ -204,7 +206,7 @@ def measure(shape: Shape, surface: Surface, state: State) -> None:
         state.seen[point] = shape.trust[point] * np.float32(found[2, point] > 0)
 
 
-@kernel
+@_step
 def gradient(shape: Shape, state: State, width: float) -> None:
     """Puts the cost's negative gradient in `state.step`, and each point's share in the loss in `state.room[3]`."""
     moved, normals, force, step, basis = state.moved, state.normals, state.room, state.step, shape.basis
@@ -231,7 +233,7 @@ def gradient(shape: Shape, state: State, width: float) -> None:
         step[POSE + mode] = total
 
 
-@kernel
+@_step
 def factorise(shape: Shape, state: State, first: int) -> None:
     """After `gradient`: the Cholesky factor of the normal equations for the unknowns from `first` on."""
     jacobian, factor, moved, basis, count = state.jacobian, state.factor, state.moved, shape.basis, len(shape.trust)
@@ -269,7 +271,7 @@ def factorise(shape: Shape, state: State, first: int) -> None:
             )
 
 
-@kernel
+@_step
 def solve(state: State, first: int) -> None:
     """Turns the negative gradient in `state.step` into the Gauss-Newton step, and takes it for the weights."""
     factor, step = state.factor, state.step
@@ -293,7 +295,7 @@ def copy_into(target: np.ndarray, source: np.ndarray) -> None:
         target[index] = source[index]
 
 
-@kernel
+@_step
 def _move(pose: np.ndarray, step: np.ndarray) -> None:
     """Puts a small turn (by Cayley's formula), shift and change of size, in the shape's frame, before `pose`."""
     x, y, z = step[0] / 2, step[1] / 2, step[2] / 2
