@@ -17,7 +17,6 @@ from facelab.core.geometry.registration import (
     State,
     Surface,
     copy_into,
-    descend,
     factorise,
     floats,
     gradient,
@@ -25,6 +24,7 @@ from facelab.core.geometry.registration import (
     shape_of,
     solve,
     state_for,
+    take_step,
 )
 from facelab.core.geometry.transform import Transform
 from facelab.core.matching.overlay import Overlay, covered_vertices, own_surface
@@ -109,20 +109,15 @@ class LuJain(Rigid):
         self, probe: ControlPoints, gallery: Arrays, rounds: int, only: int | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Distances (g,), poses (g, 3, 4), weights (g, k) and the best model (g,), of all models or `only` one."""
-        scores, rigid_poses = self.align(probe, gallery, self.steps)
+        scores, poses = self.align(probe, gallery, self.steps)
         sizes, count = gallery["sizes"][0], len(scores)
-        poses, weights, best = rigid_poses.copy(), np.zeros((count, sizes.sum()), np.float32), np.zeros(count, np.int32)
-        lowest = np.full(count, np.inf)
-        for model in range(len(sizes)) if only is None else [only]:
-            first, size = int(sizes[:model].sum()), sizes[model]
-            shape = shape_of(probe.shape.points.T, np.zeros((size, self.points, 3)), self.stiffness)
-            found = scores.copy(), rigid_poses.copy(), np.zeros((count, size), np.float32)
-            room = state_for(shape), state_for(probe.shape)
-            _fit_all(shape, *room, gallery["planes"], gallery["field"], first, rounds, self.solver == "bfgs", *found)
-            better = found[0] < lowest
-            lowest[better], poses[better], best[better], weights[better] = found[0][better], found[1][better], model, 0
-            weights[better, first : first + size] = found[2][better]
-        return np.where(np.isfinite(lowest), lowest, np.nan), poses, weights, best
+        weights, best = np.zeros((count, sizes.sum()), np.float32), np.zeros(count, np.int32)
+        models = np.column_stack([np.arange(len(sizes)), np.cumsum(sizes) - sizes, sizes])
+        shape = shape_of(probe.shape.points.T, np.zeros((sizes.max(), self.points, 3)), self.stiffness)
+        given = gallery["planes"], gallery["field"], models if only is None else models[[only]]
+        room = shape, state_for(shape), state_for(probe.shape)
+        _fit_all(*room, *given, rounds, self.solver == "bfgs", scores, poses, weights, best)
+        return scores, poses, weights, best
 
     def _shifts(self, probe: ControlPoints, pose: np.ndarray, weights: np.ndarray, field: np.ndarray) -> np.ndarray:
         """(n, 3): how far the model has moved under each control point."""
@@ -149,61 +144,91 @@ def _fit_all(
     rigid_state: State,
     planes: np.ndarray,
     fields: np.ndarray,
-    first: int,
+    models: np.ndarray,
     rounds: int,
     bfgs: bool,
     scores: np.ndarray,
     poses: np.ndarray,
     weights: np.ndarray,
+    best: np.ndarray,
 ) -> None:
-    """Steps 2 to 4 of the paper's section 2.5 for one model of each gallery scan, from its rigid fit."""
-    icp_steps, before = np.full(1, WIDTH, np.float32), np.empty(weights.shape[1], np.float32)
-    frozen = Shape(state.moved, shape.basis[:0], shape.trust, shape.stiffness[:0], *shape[4:])
+    """Replaces each gallery scan's rigid fit with that of its best model. `shape` and `state` have room for any.
+
+    A row of `models` holds one's number, first mode and size. A scan's are fitted in turn, while it is in the cache.
+    """
     for scan in range(len(planes)):
-        surface = Surface(planes[scan], _PLACE)
-        fit = State(poses[scan], weights[scan], *state[2:])
-        copy_into(fit.moved.reshape(-1), shape.points.reshape(-1))
-        for done in range(rounds):
-            copy_into(before, fit.weights)
-            if done & (done + 1) == 0:  # ever more seldom, as the points settle on the model
-                _gather(fields[scan], first, fit.pose, fit.moved, shape.basis)
-            if bfgs:
-                _bfgs(shape, surface, fit)
-            else:  # the paper's equation 5
-                measure(shape, surface, fit)
-                gradient(shape, fit, icp_steps[0])
-                factorise(shape, fit, np.intp(POSE))
-                solve(fit, np.intp(POSE))
-                measure(shape, surface, fit)
-            descend(frozen, surface, State(fit.pose, *rigid_state[1:]), icp_steps, len(icp_steps))
-            scores[scan], change = distance(rigid_state), 0.0
-            for mode in range(len(before)):
-                change = max(change, abs(fit.weights[mode] - before[mode]))
-            if change < _CONVERGED:
-                break
+        surface, rigid_pose, rigid_score = Surface(planes[scan], _PLACE), poses[scan].copy(), scores[scan]
+        scores[scan] = np.nan
+        for row in range(len(models)):
+            first, size = models[row, 1], models[row, 2]
+            model = Shape(shape.points, shape.basis[:size], shape.trust, shape.stiffness[:size], *shape[4:])
+            factor = state.factor.reshape(-1)[: (POSE + size) ** 2].reshape(POSE + size, -1)
+            equations = state.jacobian[: POSE + size], factor, state.step[: POSE + size], state.pixels
+            fit = State(rigid_pose.copy(), np.zeros(size, np.float32), *(state[2:7] + equations))
+            _alternate(model, surface, fit, rigid_state, fields[scan], first, rounds, bfgs)
+            score = distance(fit) if rounds else rigid_score
+            if not (np.isnan(score) or score >= scores[scan]):
+                scores[scan], best[scan], weights[scan] = score, models[row, 0], 0
+                copy_into(poses[scan].reshape(-1), fit.pose.reshape(-1))
+                copy_into(weights[scan, first:], fit.weights)
+
+
+@compiled
+def _alternate(
+    shape: Shape, surface: Surface, fit: State, rigid: State, field: np.ndarray, first: int, rounds: int, bfgs: bool
+) -> None:
+    """Steps 2 to 4 of the paper's section 2.5, for one model. `rigid` lends room for the equations of ICP."""
+    width, before = np.float32(WIDTH), np.empty_like(fit.weights)
+    frozen = Shape(fit.moved, shape.basis[:0], shape.trust, shape.stiffness[:0], *shape[4:])
+    rigid = State(fit.pose, rigid.weights, *(fit[2:7] + rigid[7:]))  # what one measures serves the other
+    copy_into(fit.moved.reshape(-1), shape.points.reshape(-1))
+    for done in range(rounds):
+        copy_into(before, fit.weights)
+        if done & (done + 1) == 0:  # ever more seldom, as the points settle on the model
+            _gather(field, first, fit.pose, fit.moved, shape.basis)
+            measure(shape, surface, fit)
+        if bfgs:
+            _bfgs(shape, surface, fit)
+        else:  # the paper's equation 5
+            gradient(shape, fit, width)
+            factorise(shape, fit, np.intp(POSE))
+            solve(fit, np.intp(POSE))
+            measure(shape, surface, fit)
+        take_step(frozen, surface, rigid, width, np.bool_(True))
+        change = 0.0
+        for mode in range(len(before)):
+            change = max(change, abs(fit.weights[mode] - before[mode]))
+        if change < _CONVERGED:
+            break
 
 
 @compiled(fastmath=True)
 def _gather(field: np.ndarray, first: int, pose: np.ndarray, points: np.ndarray, basis: np.ndarray) -> None:
     """Fills `basis` (k, 3, n) with the model's motions under `points` (3, n), reversed and in the probe's frame."""
     left, bottom, density = _FIELD_PLACE
+    across, up, size = 3 * field.shape[2], 3 * field.shape[2] * field.shape[1], 3 * len(basis)
+    nodes, flat, mixed = field.reshape(-1), basis.reshape(size, -1), np.empty(size, np.float32)
     for point in range(points.shape[1]):
         a, b, c = points[0, point], points[1, point], points[2, point]
         x = pose[0, 0] * a + pose[0, 1] * b + pose[0, 2] * c + pose[0, 3]
         y = pose[1, 0] * a + pose[1, 1] * b + pose[1, 2] * c + pose[1, 3]
         x = min(max((x - left) * density, 0.0), field.shape[1] - 1.001)
         y = min(max((y - bottom) * density, 0.0), field.shape[0] - 1.001)
-        row, column = int(y), int(x)
-        for mode in range(len(basis)):
-            a = b = c = np.float32(0)
-            for up in range(2):
-                for right in range(2):
-                    share = np.float32((1 - abs(y - row - up)) * (1 - abs(x - column - right)))
-                    a += share * field[row + up, column + right, first + mode, 0]
-                    b += share * field[row + up, column + right, first + mode, 1]
-                    c += share * field[row + up, column + right, first + mode, 2]
-            for axis in range(3):
-                basis[mode, axis, point] = -(pose[0, axis] * a + pose[1, axis] * b + pose[2, axis] * c)
+        start, s, t = int(y) * up + int(x) * across + 3 * first, np.float32(x - int(x)), np.float32(y - int(y))
+        # Two nodes side by side, and the two above them; in a loop of its own, the mixing runs on vector units.
+        low, high = nodes[start:], nodes[start + up :]
+        low_right, high_right = low[across:], high[across:]
+        for row in range(size):
+            below, above = low[row] + s * (low_right[row] - low[row]), high[row] + s * (high_right[row] - high[row])
+            mixed[row] = below + t * (above - below)
+        for row in range(size):
+            flat[row, point] = mixed[row]
+    (xx, xy, xz, _), (yx, yy, yz, _), (zx, zy, zz, _) = pose[0], pose[1], pose[2]
+    for mode in range(len(basis)):
+        for point in range(points.shape[1]):
+            a, b, c = -basis[mode, 0, point], -basis[mode, 1, point], -basis[mode, 2, point]
+            basis[mode, 0, point], basis[mode, 1, point] = xx * a + yx * b + zx * c, xy * a + yy * b + zy * c
+            basis[mode, 2, point] = xz * a + yz * b + zz * c
 
 
 @compiled
