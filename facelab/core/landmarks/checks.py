@@ -1,5 +1,6 @@
 """Finding the mistakes that people make when they place landmarks."""
 
+import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,6 +10,7 @@ import numpy as np
 from facelab.core.errors import LandmarkError
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.transform import Transform, fit_similarity
+from facelab.core.geometry.vectors import lengths_of
 from facelab.core.landmarks.labels import STABLE, mirrored
 from facelab.core.landmarks.sets import LandmarkSet, Source
 
@@ -130,26 +132,26 @@ def _aligned(shape: np.ndarray, target: np.ndarray) -> np.ndarray:
 def _robust_fit(source: np.ndarray, target: np.ndarray) -> Transform:
     fit = fit_similarity(source, target)
     for _ in range(6):
-        errors = np.linalg.norm(fit(source) - target, axis=1)
-        fit = fit_similarity(source, target, 1 / (1 + (errors / (1.5 * np.median(errors) + 1)) ** 2) ** 2)
+        errors = lengths_of(fit(source) - target)
+        median = statistics.median(errors.tolist())  # NumPy's takes longer than the fit
+        fit = fit_similarity(source, target, 1 / (1 + (errors / (1.5 * median + 1)) ** 2) ** 2)
     return fit
 
 
 def _check_shape(labels: list[str], points: np.ndarray, reference: np.ndarray) -> list[Finding]:
-    def fitted(points: np.ndarray) -> tuple[np.ndarray, float]:
-        moved = _robust_fit(reference, points).inverse()(points)
-        return moved, float(np.linalg.norm(moved - reference, axis=1).mean())
+    def fitted(points: np.ndarray) -> tuple[np.ndarray, float, float]:
+        fit = _robust_fit(reference, points)
+        moved = fit.inverse()(points)
+        return moved, float(lengths_of(moved - reference).mean()), fit.scale
 
     findings = []
-    size = _robust_fit(reference, points).scale
-    straight, error = fitted(points)
-    # With every side swapped, the points form the mirror image of a face.
-    reflected, reflected_error = fitted(points * (-1, 1, 1))
+    straight, error, size = fitted(points)
     pairs = [each for label in labels if label < mirrored(label) for each in (label, mirrored(label))]
-    if pairs and error > 5 and reflected_error < 0.5 * error:
+    # With every side swapped, the points form the mirror image of a face.
+    if pairs and error > 5 and (reflected := fitted(points * (-1, 1, 1)))[1] < 0.5 * error:
         message = "left and right are swapped throughout (they are the subject's, not the viewer's)"
         findings.append(Finding(Fault.SIDES, tuple(pairs), message))
-        straight = reflected
+        straight = reflected[0]
 
     points = straight
     while (pair := _likeliest_swap(points, reference)) is not None:
@@ -157,10 +159,12 @@ def _check_shape(labels: list[str], points: np.ndarray, reference: np.ndarray) -
         fault = Fault.SIDES if mirrored(first) == second else Fault.NEIGHBOURS
         findings.append(Finding(fault, (first, second), f"{first} and {second} seem to be swapped"))
         points[list(pair)] = points[list(pair[::-1])]
-    if not findings and not LIKELY_SIZES[0] < size < LIKELY_SIZES[1]:
+    if findings:
+        points = fitted(points)[0]
+    elif not LIKELY_SIZES[0] < size < LIKELY_SIZES[1]:
         message = f"the face is {size:.3g} times the usual size, so the scan's units may be wrong"
         findings.append(Finding(Fault.SIZE, (labels[0],), message))
-    for label, distance in zip(labels, np.linalg.norm(fitted(points)[0] - reference, axis=1), strict=True):
+    for label, distance in zip(labels, lengths_of(points - reference), strict=True):
         if distance > (ASTRAY_STABLE if label in STABLE else ASTRAY_MOBILE):
             findings.append(Finding(Fault.ASTRAY, (label,), f"{label} is {distance:.0f} mm from its usual place"))
     return findings

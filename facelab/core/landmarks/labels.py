@@ -1,6 +1,7 @@
 """The labels that the algorithms rely on. Sides are the subject's; numbers run from their right to their left."""
 
 import re
+from functools import lru_cache
 
 FIDUCIALS = (
     "eye_outer_right", "eye_inner_right", "eye_inner_left", "eye_outer_left",
@@ -25,6 +26,7 @@ _OTHER_SIDE = {one: other for pair in (("left", "right"), *_SHORT_SIDES) for one
 _NO_SIDE = ("cleft", "clefts", "bright", "upright")
 
 
+@lru_cache(maxsize=4096)
 def mirrored(label: str) -> str:
     """The label of the same point on the face's other side, in the same letter case; a midline label is its own."""
     if label in _OPPOSITE:

@@ -67,7 +67,7 @@ def _substitute(factor: np.ndarray, vector: np.ndarray) -> np.ndarray:
 
 
 @compiled(fastmath=True, forceinline=True)
-def _dot(a: np.ndarray, b: np.ndarray, count: int) -> float:
+def _dot(a: np.ndarray, b: np.ndarray, count: int) -> np.float32:
     total = np.float32(0)
     for index in range(count):
         total += a[index] * b[index]

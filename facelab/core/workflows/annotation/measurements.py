@@ -64,9 +64,9 @@ def take_readings(
         landmarks = scan.all_landmarks(landmarks)
     kinds = {each.kind for each in measurements if all(map(landmarks.placed, each.points))}
     surface = scan.geodesics if Kind.SURFACE in kinds else None
-    midplane = _midplane(scan) if Kind.TO_MIDPLANE in kinds else None
+    frame, midplane = scan.frame, _midplane(scan) if Kind.TO_MIDPLANE in kinds else None
     return {
-        each.name: take_reading(each, landmarks, surface, midplane if each.kind == Kind.TO_MIDPLANE else scan.frame)
+        each.name: take_reading(each, landmarks, surface, midplane if each.kind == Kind.TO_MIDPLANE else frame)
         for each in measurements
     }
 
