@@ -152,6 +152,7 @@ class MainWindow(QMainWindow):
             widget.hide()
             widget.deleteLater()
         self._pages.removeWidget(project_view)
+        self.banner.hide()  # it spoke of that project
         self._refresh()
         return True
 
