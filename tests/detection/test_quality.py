@@ -51,7 +51,7 @@ def test_the_map_marks_a_cover_and_not_the_skin(head, cover):
 def test_after_import_neither_landmarks_nor_quality_run_the_network(head, study, tmp_path, monkeypatch):
     write_scan(tmp_path / "baby.ply", head.mesh.with_vertices(0.06 * head.vertices))
     scan = study.scan(import_scans(study, [tmp_path / "baby.ply"]).done[0])
-    monkeypatch.setattr(face_module, "landmark_network", None)
+    monkeypatch.setattr(face_module, "trained", None)
     assert (scan.info.units, scan.info.view_scale) == ("cm", 0.6)
     assert len(scan.detected()) == 20
     assert scan.quality.coverage > 0.95

@@ -1,25 +1,35 @@
 """Running the landmark network on a face whose pose is roughly known, and what comes of it."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from facelab.core.compiled import compiled
-from facelab.core.detection.inference import trained
-from facelab.core.detection.network import Predictions, features, landmark_network
-from facelab.core.detection.views import FINE_SPACING, face_part, fine_view, standard_frame
+from facelab.core.detection.inference import Program, run, trained
+from facelab.core.detection.network import BEHIND, VOTE_ORIGINS, features, landmark_layers, with_units
+from facelab.core.detection.views import (
+    AVERAGE,
+    FINE,
+    FINE_PLACE,
+    FINE_SPACING,
+    FRAME_WEIGHTS,
+    face_part,
+    standard_frame,
+)
+from facelab.core.geometry.matrices import fitted_matrix, inverted, moved
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.raster import z_buffer
 from facelab.core.geometry.thinning import thin
 from facelab.core.geometry.transform import Transform
-from facelab.core.geometry.vectors import lengths_of
+from facelab.core.geometry.vectors import between, squared
 from facelab.core.landmarks.frame import face_frame_of
 from facelab.core.landmarks.labels import MANUAL, mirrored
 from facelab.core.lazy import cached_property
 
 OPPOSITE = np.array([MANUAL.index(mirrored(label)) for label in MANUAL])
+_MIRROR = np.array([-1.0, 1, 1])
 
 # Tuned on the training scanner and on seed 1 of the benchmark's.
 _NO_FACE = -4.0  # log odds at which no further pass is worth its time
@@ -77,64 +87,77 @@ def read_face(mesh: Mesh, frame: Transform) -> FoundFace:
     Each pass looks through the frame that the last one gave, every other one in a mirror, where the network errs
     differently. The result is the mean of those that were well aligned: two on a clean scan.
     """
-    part = thin(face_part(mesh, frame), _DETAIL)
-    view, passes = Transform(), []
-    for number in range(_MOST_PASSES):
-        last = _one_pass(part, view, mirror=bool(number % 2))
-        view = standard_frame(last.landmarks)
-        if lengths_of(view(last.landmarks) - last.view(last.landmarks)).max() < _ALIGNED:
-            passes.append(last)
-        if last.out.odds < _NO_FACE or len(passes) >= 2 + (last.errors.sum() > _POOR * len(MANUAL)):
-            break
-    passes = passes or [last]
-
-    def mean(values: Iterable[Any]) -> Any:
-        return sum(values) / len(passes)
-
-    points, last, back = mean(each.landmarks for each in passes), passes[-1], frame.inverse()
-    # Passes that disagree have missed by at least their spread, whatever they expected.
-    spread = view.scale * mean(lengths_of(each.landmarks - points) for each in passes)
-    return FoundFace(
-        landmarks=back(points),
-        errors=np.hypot(mean(each.errors for each in passes), spread),
-        view=last.view @ frame,
-        depth=last.depth.astype(np.float16),
-        cover=_chances(last.out.cover[0], last.depth, last.mirror),
-        odds=mean(each.out.odds.item() for each in passes),
-        apparent_size=mean(math.exp(each.out.log_size.item()) for each in passes),
-    )
+    part, network = thin(face_part(mesh, frame), _DETAIL), trained("landmarks").program(landmark_layers)
+    face = _mean_pass(part.vertices, part.faces, network)
+    points, view = frame.inverse()(face.landmarks), Transform.from_matrix(face.matrix) @ frame
+    return FoundFace(points, face.errors, view, face.depth.astype(np.float16), face.cover, face.odds, face.size)
 
 
 class _Pass(NamedTuple):
-    """The network's output for one `view` of a mesh, with its landmarks (20, 3) on that mesh and their errors."""
+    """A `FoundFace` for compiled loops, with the `matrix` of its view."""
 
-    view: Transform
-    mirror: bool
-    depth: np.ndarray
-    out: Predictions
     landmarks: np.ndarray
     errors: np.ndarray
+    matrix: np.ndarray
+    depth: np.ndarray
+    cover: np.ndarray
+    odds: float
+    size: float
 
 
-def _one_pass(part: Mesh, view: Transform, *, mirror: bool) -> _Pass:
-    depth = fine_view(part, view)[0]
-    shown = np.ascontiguousarray(depth[None, :, :: -1 if mirror else 1])
-    out = landmark_network(trained("landmarks"), features(shown, FINE_SPACING))
-    points, errors = out.points[0].astype(float), out.errors[0].astype(float)
+@compiled
+def _mean_pass(vertices: np.ndarray, faces: np.ndarray, network: Program) -> _Pass:
+    view, passes = np.eye(4), []
+    for number in range(_MOST_PASSES):
+        last = _one_pass(vertices, faces, network, view, number % 2 == 1)
+        view, scale, _ = fitted_matrix(last.landmarks, AVERAGE.copy(), FRAME_WEIGHTS.copy(), np.bool_(True))
+        if max(_distances(moved(last.landmarks, view), moved(last.landmarks, last.matrix))) < _ALIGNED:
+            passes.append(last)
+        if last.odds < _NO_FACE or len(passes) >= 2 + (sum(last.errors) > _POOR * len(last.errors)):
+            break
+    if not passes:
+        passes.append(last)
+    points, errors, spread = np.zeros(AVERAGE.shape), np.zeros(len(AVERAGE)), np.zeros(len(AVERAGE))
+    share, odds, size, last = 1 / len(passes), 0.0, 0.0, passes[-1]
+    for each in passes:
+        points, errors = points + share * each.landmarks, errors + share * each.errors
+        odds, size = odds + share * each.odds, size + share * each.size
+    for each in passes:  # those that disagree have missed by at least their spread, whatever they expected
+        spread = spread + share * scale * _distances(each.landmarks, points)
+    return _Pass(points, np.hypot(errors, spread), last.matrix, last.depth, last.cover, odds, size)
+
+
+@compiled
+def _one_pass(vertices: np.ndarray, faces: np.ndarray, network: Program, view: np.ndarray, mirror: bool) -> _Pass:
+    depth = z_buffer(vertices, faces, view, FINE_PLACE, np.intp(FINE[0]), np.intp(FINE[1]))[0]
+    shown = (depth[:, ::-1].copy() if mirror else depth).reshape(1, *FINE)
+    odds, size, _, means, cover = run(network, features(shown, FINE_SPACING))
+    points, errors, log_size = with_units(means[0, 0], size[0, 0, 0, 0], VOTE_ORIGINS)
     if mirror:
-        points, errors = points[OPPOSITE] * (-1, 1, 1), errors[OPPOSITE]
-    return _Pass(view, mirror, depth, out, view.inverse()(points), errors)
+        points, errors = points[OPPOSITE] * _MIRROR, errors[OPPOSITE]
+    chances = _chances(cover[0], depth, mirror)
+    return _Pass(
+        moved(points, inverted(view)), errors, view, depth, chances, np.float64(odds[0, 0, 0, 0]), np.exp(log_size)
+    )
 
 
-@compiled(fastmath={"afn"}, nogil=False)
-def _chances(odds: np.ndarray, depth: np.ndarray, mirror: bool) -> np.ndarray:
-    """`FoundFace.cover` from the network's log odds. Where there is no surface, they mean nothing."""
-    cover = np.zeros(odds.shape, np.uint8)
-    for row in range(odds.shape[0]):
-        for column in range(odds.shape[1]):
-            here, top, left = odds[row, -1 - column if mirror else column], 2 * row, 2 * column
-            if here > -7:  # or it would round to 0
-                four = depth[top, left], depth[top, left + 1], depth[top + 1, left], depth[top + 1, left + 1]
-                surface = four[0] > -100 or four[1] > -100 or four[2] > -100 or four[3] > -100
-                cover[row, column] = np.rint(255 / (1 + math.exp(-here))) * surface
+@compiled
+def _distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    distances = np.empty(len(points))
+    for at in range(len(points)):
+        distances[at] = np.sqrt(squared(between(points, at, others, at)))
+    return distances
+
+
+@compiled(fastmath={"afn"})
+def _chances(blocks: np.ndarray, depth: np.ndarray, mirror: bool) -> np.ndarray:
+    """`FoundFace.cover` from the network's log odds, in blocks of two by two. They mean nothing off the surface."""
+    cover = np.zeros((2 * blocks.shape[0], 2 * blocks.shape[1]), np.uint8)
+    for row, column in np.ndindex(cover.shape):
+        seen, top, left = cover.shape[1] - 1 - column if mirror else column, 2 * row, 2 * column
+        odds = blocks[row // 2, seen // 2, row % 2 * 2 + seen % 2]
+        if odds > -7:  # or it would round to 0
+            four = depth[top, left], depth[top, left + 1], depth[top + 1, left], depth[top + 1, left + 1]
+            surface = four[0] > BEHIND or four[1] > BEHIND or four[2] > BEHIND or four[3] > BEHIND
+            cover[row, column] = np.rint(255 / (1 + np.exp(-odds))) * surface
     return cover

@@ -18,6 +18,9 @@ _CONVOLVE, _ADD, _ENLARGE, _FLATTEN, _VOTE = range(5)
 _FIELDS = ("kind", "source", "other", "start", "stop", "width", "size", "stride", "linear")
 _STEP = np.dtype([(name, "i8") for name in _FIELDS])
 
+Program = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""A network's steps, their weights, and the numbers of the images that are its outputs."""
+
 
 class StoredLayers:
     """A network's trained weights (size * size * channels in, channels out) and biases."""
@@ -26,12 +29,12 @@ class StoredLayers:
 
     def __init__(self, weights: dict[str, np.ndarray]) -> None:
         self._weights = weights
-        self._recorded = cache(self._record)
+        self.program = cache(self._record)
 
     def run(self, network: Callable[[Any, Any], tuple[Any, ...]], images: np.ndarray) -> list[np.ndarray]:
-        return _run(np.ascontiguousarray(images, np.float32), *self._recorded(network))
+        return run(self.program(network), np.ascontiguousarray(images, np.float32))
 
-    def _record(self, network: Callable[[Any, Any], tuple[Any, ...]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _record(self, network: Callable[[Any, Any], tuple[Any, ...]]) -> Program:
         recorder = _Recorder(self._weights)
         outputs = [each.number for each in network(recorder, _Images(recorder, 0))]
         return np.array(recorder.steps, _STEP), np.concatenate(recorder.panels), np.array(outputs, np.int64)
@@ -87,8 +90,9 @@ class _Recorder:
 
 
 @compiled
-def _run(first: np.ndarray, steps: np.ndarray, weights: np.ndarray, outputs: np.ndarray) -> list[np.ndarray]:
-    images = [first]
+def run(program: Program, first: np.ndarray) -> list[np.ndarray]:
+    """A network's outputs for some float32 images."""
+    (steps, weights, outputs), images = program, [first]
     for step in steps:
         source = images[step.source]
         if step.kind == _CONVOLVE:

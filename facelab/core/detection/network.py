@@ -5,6 +5,7 @@ is near and where. The landmark network takes a fine frontal view and gives the 
 large a face of such proportions is.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
@@ -22,12 +23,10 @@ POSE_POINTS = average_landmarks().positions(("eye_outer_right", "eye_outer_left"
 _CELL = 8  # pixels of the fine view that share one vote
 _ROWS, _COLUMNS = (np.indices((FINE[0] // _CELL, FINE[1] // _CELL)).reshape(2, -1) + 0.5) * _CELL - 0.5
 VOTERS = np.c_[_COLUMNS, _ROWS] * FINE_SPACING + FINE_ORIGIN
-_BEHIND = -100.0  # mm: a surface further back is the back of the head, seen through a hole
+BEHIND = -100.0  # mm: a surface further back is the back of the head, seen through a hole
 _REACH = 10.0  # mm for an output of one
-# From the mean vote (x, y, z, log error, column, row) to a point. Each cell votes for x and y from its own place, and
-# for z from the average face's.
-_FROM_VOTE = np.vstack([_REACH * np.eye(4, 3), _CELL * FINE_SPACING * np.eye(2, 3)]).astype(np.float32)
-_VOTE_ORIGINS = np.c_[np.tile(VOTERS[0], (len(MANUAL), 1)), AVERAGE[:, 2]].astype(np.float32)
+# Each cell votes for x and y from its own place, and for z from the average face's. These are the first cell's.
+VOTE_ORIGINS = np.c_[np.tile(VOTERS[0], (len(MANUAL), 1)), AVERAGE[:, 2]].astype(np.float32)
 
 
 class Layers(Protocol):
@@ -64,12 +63,7 @@ class Predictions(NamedTuple):
     errors: Any  # (n, 20) mm to expect
     log_size: Any  # (n,) of the real face, against the average adult's
     votes: Any  # (n, voters, 20) the log of each voter's weight, but for a constant
-    blocks: Any  # `cover` in blocks of two by two
-
-    @property
-    def cover(self) -> Any:
-        """(n, rows / 2, columns / 2) log odds that the surface is not skin."""
-        return self.blocks.swapaxes(2, 3).reshape(-1, FINE[0] // 2, FINE[1] // 2)
+    cover: Any  # (n, rows / 2, columns / 2) log odds that the surface is not skin
 
 
 def bump_network(weights: Weights, spin_images: Any) -> Any:
@@ -86,15 +80,21 @@ def pose_network(weights: Weights, images: Any) -> tuple[Any, Any]:
 
 def landmark_network(weights: Weights, images: Any) -> Predictions:
     """Each patch of the view votes for each landmark and its error; the result is their weighted mean."""
-    (odds, size, votes, means, cover), arrays = weights.run(_landmark_layers, images), weights.arrays
-    return Predictions(
-        odds=odds.reshape(-1),
-        points=(means[:, 0, ..., None] * arrays.asarray(_FROM_VOTE)).sum(2) + arrays.asarray(_VOTE_ORIGINS),
-        errors=arrays.exp(means[:, 0, :, 3]),
-        log_size=0.2 * size.reshape(-1),
-        votes=votes.reshape(len(images), len(VOTERS), -1)[..., : len(MANUAL)],
-        blocks=cover.reshape(-1, FINE[0] // 4, FINE[1] // 4, 2, 2),
+    odds, size, votes, means, cover = weights.run(landmark_layers, images)
+    points, errors, log_size = with_units.__wrapped__(
+        means[:, 0], size.reshape(-1), weights.arrays.asarray(VOTE_ORIGINS)
     )
+    votes = votes.reshape(len(images), len(VOTERS), -1)[..., : len(MANUAL)]
+    cover = cover.reshape(-1, FINE[0] // 4, FINE[1] // 4, 2, 2).swapaxes(2, 3).reshape(-1, FINE[0] // 2, FINE[1] // 2)
+    return Predictions(odds.reshape(-1), points, errors, log_size, votes, cover)
+
+
+@compiled
+def with_units(means: Any, size: Any, origins: Any) -> tuple[Any, Any, Any]:
+    """The `points`, `errors` and `log_size` of `Predictions`, from mean votes of x, y, z, log error, column and row."""
+    points = _REACH * means[..., :3] + origins
+    points[..., :2] += _CELL * FINE_SPACING * means[..., 4:]
+    return points, math.e ** means[..., 3], 0.2 * size
 
 
 def _bump_layers(layers: Layers, images: Any) -> tuple[Any]:
@@ -111,7 +111,8 @@ def _pose_layers(layers: Layers, images: Any) -> tuple[Any]:
     return (layers.conv("out", x, 1 + POSE_POINTS.size, 1, linear=True),)
 
 
-def _landmark_layers(layers: Layers, images: Any) -> tuple[Any, ...]:
+def landmark_layers(layers: Layers, images: Any) -> tuple[Any, ...]:
+    """The log odds, the size, the votes, their means and the cover, as the last layers leave them."""
     fine = _stage(layers, "fine", layers.conv("stem", images, 16, 4, 2), 32)
     cells = _stage(layers, "middle", fine, 64)
     cells = cells + layers.conv("middle_second_residual", cells, 64)
@@ -150,7 +151,7 @@ def features(depths: np.ndarray, spacing: float) -> np.ndarray:
             above, pixels = depths[view, min(row + 1, rows - 1)], images[view, row].ravel()
             for column in range(columns):  # without a branch, so that it runs on vector units
                 z, at = here[column], 6 * column
-                present = z > _BEHIND
+                present = z > BEHIND
                 across = (blurred[row + 1, column + 2] - blurred[row + 1, column]) * np.float32(0.5)
                 upward = (blurred[row + 2, column + 1] - blurred[row, column + 1]) * np.float32(0.5)
                 pixels[at], pixels[at + 1] = (
@@ -176,7 +177,7 @@ def _blurred(depth: np.ndarray) -> np.ndarray:
     sums = np.zeros((2, rows + 8, columns + 8), np.float32)  # of depth and of presence
     for row in range(rows):
         for column in range(columns):
-            present = depth[row, column] > _BEHIND
+            present = depth[row, column] > BEHIND
             sums[0, row + 4, column + 4] = depth[row, column] if present else np.float32(0)
             sums[1, row + 4, column + 4] = present
     old, new = sums.ravel(), np.zeros(sums.size, np.float32)

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.algebra import solve_positive
 from facelab.core.resources import resource
 
@@ -15,12 +16,15 @@ _POSE_SLACK = 4.0  # mm that all may shift together
 _CLICK = 0.4  # mm, in each coordinate
 _MOST_EXCESS = 5.0  # times its expected error that the network is believed to miss by; more is a stray click
 _SURPRISE = 3.0  # standard deviations, beyond which a placed point pulls no harder
+_EVERY = np.arange(60)
 
 
 @cache
 def _tables() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     with np.load(resource("detector_prior.npz")) as file:
-        mean, shapes, errors = (file[name].astype(float) for name in ("mean", "covariance", "error_covariance"))
+        mean, shapes, errors = (
+            file[name].astype(float, order="C") for name in ("mean", "covariance", "error_covariance")
+        )
     together = np.tile(np.eye(3), (len(mean) // 3,) * 2)
     return mean, _WIDENING * shapes + _SLACK**2 * np.eye(len(mean)) + _POSE_SLACK**2 * together, errors
 
@@ -35,16 +39,15 @@ def combine(seen: np.ndarray, errors: np.ndarray, placed: np.ndarray) -> tuple[n
     known = np.isfinite(placed[:, 0])
     if known.any():
         errors = _widened(errors, np.linalg.norm(placed - seen, axis=1)[known], known)
-    spread = errors.repeat(3)
-    noise = together * np.outer(spread, spread)
-    mean, covariance = _observe(mean, prior, slice(None), seen.ravel(), noise)
+    mean, covariance = _observe(mean, prior, _EVERY, seen.ravel(), together, errors.repeat(3))
     if known.any():
-        variances = np.diag(covariance).reshape(-1, 3).mean(1)[known] + _CLICK**2
+        variances = covariance.diagonal().reshape(-1, 3).mean(1)[known] + _CLICK**2
         surprise = np.linalg.norm(placed - mean.reshape(-1, 3), axis=1)[known] / np.sqrt(variances)
-        doubts = _CLICK**2 + variances * np.maximum(surprise / _SURPRISE - 1, 0)
-        mean, covariance = _observe(mean, covariance, known.repeat(3), placed[known].ravel(), np.diag(doubts.repeat(3)))
-    left = np.diag(covariance).reshape(-1, 3).sum(1) / np.diag(noise).reshape(-1, 3).sum(1)
-    return mean.reshape(-1, 3), errors * np.sqrt(left)
+        doubts = np.sqrt(_CLICK**2 + variances * np.maximum(surprise / _SURPRISE - 1, 0)).repeat(3)
+        clicked = np.flatnonzero(known.repeat(3))
+        mean, covariance = _observe(mean, covariance, clicked, placed[known].ravel(), np.eye(len(doubts)), doubts)
+    left, before = (each.diagonal().reshape(-1, 3).sum(1) for each in (covariance, together))
+    return mean.reshape(-1, 3), np.sqrt(left / before)
 
 
 def _widened(errors: np.ndarray, misses: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -57,9 +60,24 @@ def _widened(errors: np.ndarray, misses: np.ndarray, known: np.ndarray) -> np.nd
     return errors * np.maximum(1 + (correlation * excess).max(1), lost)
 
 
+@compiled(fastmath=True)
 def _observe(
-    mean: np.ndarray, covariance: np.ndarray, which: np.ndarray | slice, values: np.ndarray, noise: np.ndarray
+    mean: np.ndarray,
+    covariance: np.ndarray,
+    which: np.ndarray,
+    values: np.ndarray,
+    together: np.ndarray,
+    errors: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A Gaussian after seeing `values` for the coordinates `which`, with errors of covariance `noise`."""
-    gain = solve_positive(np.ascontiguousarray(covariance[which][:, which] + noise), covariance[which]).T
-    return mean + gain @ (values - mean[which]), covariance - gain @ covariance[which]
+    """A Gaussian after seeing `values` for the coordinates `which`, off by `errors` times a covariance `together`."""
+    joint, rows = np.empty(together.shape), covariance[which]
+    for row, column in np.ndindex(joint.shape):
+        joint[row, column] = rows[row, which[column]] + together[row, column] * errors[row] * errors[column]
+    gain, new_mean, new_covariance = solve_positive(joint, rows), mean.copy(), covariance.copy()
+    for row in range(len(mean)):
+        for seen in range(len(which)):
+            share = gain[seen, row]
+            new_mean[row] += share * (values[seen] - mean[which[seen]])
+            for column in range(len(mean)):
+                new_covariance[row, column] -= share * rows[seen, column]
+    return new_mean, new_covariance

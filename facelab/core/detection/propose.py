@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from facelab.core.compiled import compiled
 from facelab.core.detection.face import FoundFace, read_face
 from facelab.core.detection.prior import combine
 from facelab.core.detection.quality import NOISY_MM, Quality, measure_quality
@@ -14,7 +15,7 @@ from facelab.core.detection.views import AVERAGE, pixel_values, standard_frame
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.nearby import closest_within
 from facelab.core.geometry.transform import Transform, fit_similarity
-from facelab.core.geometry.vectors import lengths_of
+from facelab.core.geometry.vectors import between, squared
 from facelab.core.landmarks.labels import MANUAL
 from facelab.core.landmarks.sets import Landmark, LandmarkSet, Source
 
@@ -75,15 +76,34 @@ def _onto_skin(mesh: Mesh, face: FoundFace, points: np.ndarray, measure: Measure
 
     A point under or over intact skin goes on to it. One beyond an edge of the scan, or behind a cover, stays.
     """
-    scale = face.view.scale
-    gaps = closest_within(mesh.vertices, mesh.faces, points, _REACH / scale) - points
-    seen, distances = face.view(points), scale * lengths_of(gaps)  # NaN where no surface is within reach
-    in_front = pixel_values(face.depth, seen) - seen[:, 2]  # NaN where the scan has a hole
-    touching, covered = distances < _TOUCHING, pixel_values(face.cover, seen) > 127
-    behind_cover = touching & (in_front > 5)  # as an eye's corner is, when seen from beside a pair of glasses
-    shown = np.where(covered, behind_cover, touching | ((np.abs(in_front) < _LAYER) & (distances < _REACH)))
     # A noisy surface is rougher than the skin, and a point within its roughness is nearer the truth where it is.
-    noise = measure(face).noise_mm if face.errors.mean() > _CLEAN else 0.0
-    slack = min(noise, _MOST_SLACK) if noise > NOISY_MM else 0.0
-    share = np.maximum(1 - scale * slack / np.maximum(distances, 1e-9), 0)
-    return np.where(shown[:, None], points + share[:, None] * gaps, points), shown
+    noise = measure(face).noise_mm if face.errors.sum() > _CLEAN * len(points) else 0.0
+    slack, seen = min(noise, _MOST_SLACK) if noise > NOISY_MM else 0.0, face.view(points)
+    in_front, covered = pixel_values(face.depth, seen) - seen[:, 2], pixel_values(face.cover, seen) > 127
+    return _moved_to_skin(mesh.vertices, mesh.faces, points, in_front, covered, face.view.scale, slack)
+
+
+@compiled
+def _moved_to_skin(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    points: np.ndarray,
+    in_front: np.ndarray,
+    covered: np.ndarray,
+    scale: float,
+    slack: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`in_front` (n,) is how far before each point the scan is seen, NaN in a hole; there it may be `covered`."""
+    closest, moved, shown = closest_within(vertices, faces, points, _REACH / scale), points.copy(), covered.copy()
+    for at in range(len(points)):
+        gap = between(points, at, closest, at)
+        distance = np.sqrt(squared(gap))  # NaN if no surface is within reach
+        touching = scale * distance < _TOUCHING
+        if covered[at]:
+            shown[at] = touching and in_front[at] > 5  # as an eye's corner is, when seen from beside a pair of glasses
+        else:
+            shown[at] = touching or (abs(in_front[at]) < _LAYER and scale * distance < _REACH)
+        if shown[at] and distance > slack:
+            for axis in range(3):
+                moved[at, axis] += (1 - slack / distance) * gap[axis]
+    return moved, shown

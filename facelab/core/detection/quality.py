@@ -10,14 +10,15 @@ from facelab.core.detection.face import FoundFace
 from facelab.core.detection.views import FINE, FINE_ORIGIN, FINE_SPACING, face_part, fine_view, pixel_values
 from facelab.core.geometry.algebra import quantile, solve_positive
 from facelab.core.geometry.mesh import Mesh
-from facelab.core.geometry.nearby import between, squared
 from facelab.core.geometry.transform import Transform
+from facelab.core.geometry.vectors import between, squared
 
 # Where a scan is called poor. Laser and structured-light scans measure 0.05 to 0.3 mm of noise, depth cameras 0.7 to 2.
 NOISY_MM, COVERED_SHARE, PARTIAL_SHARE = 0.6, 0.05, 0.8
 
 _Y, _X = np.indices(FINE) * FINE_SPACING + np.array(FINE_ORIGIN)[::-1, None, None]
 _OVAL = (_X / 54) ** 2 + ((_Y + 8) / 66) ** 2 < 1  # from above the brows to the chin
+_OVAL_PIXELS = int(_OVAL.sum())
 # Forehead, cheeks and chin: away from the eyes, nose and mouth, whose own shape would pass for noise.
 _SMOOTH = (np.abs(_Y - 30) > 11) & ((np.abs(_X) > np.where(_Y > -22, 22, 33)) | (_Y > 40) | (_Y < -57))
 _BACK = -85.0  # mm behind the nose tip, beyond which no part of the oval lies
@@ -60,6 +61,11 @@ class Quality:
         return cls(noise.item(), spacing.item(), coverage.item(), covered.item(), cover, view)
 
 
+def covered_share(face: FoundFace) -> float:
+    """`Quality.covered`, from the depth map that the network saw, with no need of the mesh."""
+    return _shares(face.depth.astype(np.float32), face.cover)[1]
+
+
 def measure_quality(mesh: Mesh, face: FoundFace) -> Quality:
     """The quality of a `mesh` in mm, on which `face` was found."""
     part, scale = face_part(mesh, face.view), face.view.scale
@@ -74,21 +80,36 @@ def _measured(
     """The four figures of `Quality`, from the fine view of a mesh."""
     # Only what a viewer sees counts, and not the teeth or sockets inside a modelled head.
     shown, smooth = np.empty(depth.size, np.int32), np.empty(depth.size, np.int32)
-    shown_count = smooth_count = covered = oval = 0
+    shown_count = smooth_count = 0
     for row in range(FINE[0]):
         for column in range(FINE[1]):
-            is_shown, is_skin = _OVAL[row, column] & (depth[row, column] > _BACK), cover[row // 2, column // 2] <= 127
+            is_shown, is_skin = _seen_at(depth, cover, row, column)
             shown[shown_count] = smooth[smooth_count] = triangles[row, column]
-            shown_count, smooth_count = (
-                shown_count + is_shown,
-                smooth_count + (is_shown & is_skin & _SMOOTH[row, column]),
-            )
-            covered, oval = covered + (is_shown & (not is_skin)), oval + _OVAL[row, column]
+            shown_count, smooth_count = shown_count + is_shown, smooth_count + (is_skin & _SMOOTH[row, column])
     sampled = smooth[:smooth_count] if smooth_count > 300 else shown[:shown_count]
     spacing, used = _spacing(points, faces, sampled[::8]), np.zeros(len(points), np.bool_)
     for face in sampled:
         used[faces[face, 0]] = used[faces[face, 1]] = used[faces[face, 2]] = True
-    return _noise(points, used, max(_PATCH, 4 * spacing)), spacing, (shown_count - covered) / oval, covered / oval
+    coverage, covered = _shares(depth, cover)
+    return _noise(points, used, max(_PATCH, 4 * spacing)), spacing, coverage, covered
+
+
+@compiled
+def _shares(depth: np.ndarray, cover: np.ndarray) -> tuple[float, float]:
+    """Of the face's oval: those that show skin, and something else."""
+    shown = skin = 0
+    for row in range(FINE[0]):
+        for column in range(FINE[1]):
+            is_shown, is_skin = _seen_at(depth, cover, row, column)
+            shown, skin = shown + is_shown, skin + is_skin
+    return skin / _OVAL_PIXELS, (shown - skin) / _OVAL_PIXELS
+
+
+@compiled(inline="always")
+def _seen_at(depth: np.ndarray, cover: np.ndarray, row: int, column: int) -> tuple[bool, bool]:
+    """Whether a pixel of the fine view shows a part of the face's oval, and whether that is skin."""
+    shown = _OVAL[row, column] & (depth[row, column] > _BACK)
+    return shown, shown & (cover[row // 2, column // 2] <= 127)
 
 
 @compiled

@@ -3,9 +3,10 @@
 import numpy as np
 
 from facelab.core.compiled import compiled
+from facelab.core.geometry.matrices import moved
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
-from facelab.core.geometry.transform import Transform, fit_similarity, moved
+from facelab.core.geometry.transform import Transform, fit_similarity
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import MANUAL, STABLE
 
@@ -15,13 +16,15 @@ FINE = (112, 80)  # rows, columns: from under an open jaw to above the brows
 FINE_SPACING = 1.5
 FINE_ORIGIN = (-59.25, -106.0)  # symmetric in x, so that flipping the columns mirrors the face
 
+FINE_PLACE = (*FINE_ORIGIN, 1 / FINE_SPACING)
+
 _BOX_CENTRE, _BOX_REACH = np.array([0.0, -25, -35]), np.array([90.0, 115, 75])
-_FRAME_WEIGHTS = np.array([1.0 if label in STABLE else 0.3 if label == "chin" else 0.15 for label in MANUAL])
+FRAME_WEIGHTS = np.array([1.0 if label in STABLE else 0.3 if label == "chin" else 0.15 for label in MANUAL])
 
 
 def standard_frame(points: np.ndarray) -> Transform:
     """The face frame of the 20 `points`, scaled so that the face has the average size."""
-    return fit_similarity(points, AVERAGE, _FRAME_WEIGHTS)
+    return fit_similarity(points, AVERAGE, FRAME_WEIGHTS)
 
 
 def face_part(mesh: Mesh, frame: Transform) -> Mesh:
@@ -41,11 +44,12 @@ def fine_view(part: Mesh, frame: Transform | None = None, margin: int = 0) -> tu
 
 def pixel_values(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     """What an image over the fine view, of any resolution, holds at (n, 3) points. Its edges go on for ever."""
-    return image.take(_pixels(np.ascontiguousarray(points, np.float64), *image.shape))
+    return image.take(pixels_at(np.ascontiguousarray(points, np.float64), *image.shape))
 
 
 @compiled(nogil=False)
-def _pixels(points: np.ndarray, rows: int, columns: int) -> np.ndarray:
+def pixels_at(points: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """The flat indices that `pixel_values` reads."""
     pixels = np.empty(len(points), np.int64)
     for at in range(len(points)):
         x = ((points[at, 0] - FINE_ORIGIN[0]) / FINE_SPACING + 0.5) * (rows / FINE[0])

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from facelab.core.compiled import compiled
+from facelab.core.geometry.matrices import moved
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.geometry.raster import rasterize
-from facelab.core.geometry.transform import Transform, moved
+from facelab.core.geometry.transform import Transform
 from facelab.core.lazy import cached_property
 
 BEHIND_THE_FACE = -110.0

@@ -4,6 +4,7 @@ import numpy as np
 
 from facelab.core.compiled import compiled
 from facelab.core.geometry.nearest import to_triangle
+from facelab.core.geometry.vectors import between, squared
 
 _SLICES = 256
 
@@ -55,16 +56,6 @@ def _sides(vertices: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray
             at = (vertices[vertex, axis] - least) * (1 / width)
             sides[axis, vertex] = table[np.uint32(min(at if at > 0 else 0.0, _SLICES - 1.0))]
     return sides
-
-
-@compiled
-def between(starts: np.ndarray, start: int, ends: np.ndarray, end: int) -> tuple[float, float, float]:
-    return ends[end, 0] - starts[start, 0], ends[end, 1] - starts[start, 1], ends[end, 2] - starts[start, 2]
-
-
-@compiled
-def squared(vector: tuple[float, float, float]) -> float:
-    return vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2
 
 
 @compiled

@@ -7,7 +7,8 @@ advance by 0 or 1, where a branch would be mispredicted.
 import numpy as np
 
 from facelab.core.compiled import compiled
-from facelab.core.geometry.transform import Transform, moved
+from facelab.core.geometry.matrices import moved
+from facelab.core.geometry.transform import Transform
 
 _EDGE = 1e-9  # pixels exactly on a shared edge must not fall between its two triangles
 _LOW_HALF = 0xFFFFFFFF

@@ -1,6 +1,6 @@
 """Enrolling a project's gallery with a method: ahead of time when landmarks are detected, or for a search."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from facelab.core.errors import FaceLabError
 from facelab.core.matching.methods import METHODS, method_name
 from facelab.core.matching.protocol import Arrays, Method, stacked
 from facelab.core.progress import Progress, parallel_map
+from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
 
 if TYPE_CHECKING:
@@ -40,8 +41,12 @@ def enrol(
     progress: Progress,
     *,
     keep: bool = True,
+    map_scans: Callable[..., Iterator[Arrays | str]] = parallel_map,
 ) -> Gallery:
-    """A `packed` method's templates are read from the project, and those it lacks are added if `keep`."""
+    """A `packed` method's templates are read from the project, and those it lacks are added if `keep`.
+
+    `map_scans` stands in for `parallel_map`, for a caller that has more to do while each scan is in memory.
+    """
     name, keys = method_name(method), [study.scan(scan_id).face_key() for scan_id in ids]
     # Nothing tells when a researcher has edited their class, so its results are never reused.
     packed = method.packed and name in METHODS
@@ -52,18 +57,20 @@ def enrol(
         return _indexed(method, list(ids), stored, {})
     rows = {key: row for row, key in enumerate(stored_keys)}
 
-    def template(position: int) -> Arrays | str:
-        if (row := rows.get(keys[position])) is not None:
-            return {part: array[row] for part, array in stored.items()}
+    def template(scan: Scan) -> Arrays | str:
         try:
-            face = study.scan(ids[position]).face(controls)
+            face = scan.face(controls)
             return {**method.enrol(face), _COVERED: np.array(face.quality.covered if face.quality else 0.0)}
         except FaceLabError as error:
             return str(error)
 
     new = [position for position, key in enumerate(keys) if key not in rows]
-    made = dict(zip(new, parallel_map(template, new, progress, "Enrolling the gallery"), strict=True))
-    templates = [made[position] if position in made else template(position) for position in range(len(ids))]
+    scans = [study.scan(ids[position]) for position in new]
+    made = dict(zip(new, map_scans(template, scans, progress, "Enrolling the gallery"), strict=True))
+    templates = [
+        made[position] if position in made else {part: array[rows[key]] for part, array in stored.items()}
+        for position, key in enumerate(keys)
+    ]
     failures = {scan_id: each for scan_id, each in zip(ids, templates, strict=True) if isinstance(each, str)}
     enrolled = [each for each in templates if not isinstance(each, str)]
     if not enrolled:

@@ -74,10 +74,9 @@ def detect_missing(study: Study, scan_ids: Iterable[int], progress: Progress) ->
 
 
 def map_detecting(
-    study: Study, work: Callable[[Scan], Result], scan_ids: Iterable[int], progress: Progress, stage: str
+    study: Study, work: Callable[[Scan], Result], scans: Sequence[Scan], progress: Progress, stage: str
 ) -> Iterator[Result]:
     """`work` on each scan, as by `parallel_map`, and `detect_missing` while each is in memory."""
-    scans = [study.scan(scan_id) for scan_id in scan_ids]
     detection = _Detection(study, scans if _may_store(study) else [], MANUAL, True, progress)
     return detection.along_with(work, scans, progress, stage)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facelab.core.detection.quality import COVERED_SHARE, NOISY_MM, PARTIAL_SHARE
+from facelab.core.detection.quality import COVERED_SHARE, NOISY_MM, PARTIAL_SHARE, covered_share
 from facelab.core.geometry.mesh import Mesh
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import Role
@@ -89,5 +89,11 @@ def cover_notes(study: Study, covered: Mapping[int, float]) -> list[str]:
 def enrolment_notes(study: Study, scan_ids: Iterable[int], progress: Progress = silent) -> list[str]:
     """The `cover_notes` of those scans that have the role gallery."""
     scans = [scan for scan in study.scans(scan_ids) if scan.info.role == Role.GALLERY]
-    shares = parallel_map(lambda scan: quality.covered if (quality := scan.quality) else 0.0, scans, progress)
+
+    def share(scan: Scan) -> float:
+        if face := scan.found_face:
+            return covered_share(face)
+        return quality.covered if (quality := scan.quality) else 0.0
+
+    shares = parallel_map(share, scans, progress)
     return cover_notes(study, {scan.id: share for scan, share in zip(scans, shares, strict=True)})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,8 @@ def match(
     gallery, probes = require_scans(study, Role.GALLERY, gallery), require_scans(study, Role.PROBE, probes)
     controls = controls_for(study, method, progress)
     key = _run_key(study, method, probes, gallery, probe_landmarks)
-    enrolled = enrol(study, method, gallery, controls, progress, keep=by_role[Role.GALLERY])
+    map_scans = partial(map_detecting, study)
+    enrolled = enrol(study, method, gallery, controls, progress, keep=by_role[Role.GALLERY], map_scans=map_scans)
     columns = np.flatnonzero([scan_id not in enrolled.failures for scan_id in gallery])
 
     def compare(scan: Scan) -> Comparison | str:
@@ -104,7 +106,7 @@ def match(
     scores, failures = np.full((len(probes), len(gallery)), np.nan), dict(enrolled.failures)
     fits: dict[str, np.ndarray] = {}
     expressions: tuple[str, ...] = ()
-    for row, outcome in enumerate(map_detecting(study, compare, probes, progress, "Matching")):
+    for row, outcome in enumerate(map_scans(compare, list(map(study.scan, probes)), progress, "Matching")):
         if isinstance(outcome, str):
             failures[probes[row]] = outcome
             continue
@@ -129,7 +131,7 @@ def match(
     }
     learned_from, reasons = tuple(controls.scans) if controls else (), {str(key): why for key, why in failures.items()}
     info = RunInfo(method_name(method), method.settings, probes, gallery, key, learned_from, reasons, facts)
-    detect_missing(study, gallery, progress)  # last, as they are in the cache by now
+    detect_missing(study, gallery, progress)  # those that were enrolled already
     run = Run(info, scores, fits)
     return run if study.project.read_only else study.project.add_run(run)
 
