@@ -332,14 +332,3 @@ def test_the_command_takes_the_face_at_once(face, tmp_path, cli):
     with Project.open(tmp_path / "p.h5", read_only=True) as project:
         assert project.scans[0].frame.inverse().translation[0] == pytest.approx(260, abs=8)
     assert "faces" not in outcome.err
-
-
-def test_a_folder_of_bu_3dfe_gives_one_file_a_capture_and_says_so(cli, face, tmp_path):
-    files = [tmp_path / "BU" / "F0001" / f"F0001_{take}.ply" for take in ("NE00WH_F3D", "NE00WH_RAW", "HA04WH_RAW")]
-    for file in files:
-        face.scan(file)
-    outcome = cli("import", tmp_path / "bu.h5", tmp_path / "BU")
-    assert "_RAW files (1) are passed over" in outcome.err
-    with Project.open(tmp_path / "bu.h5", read_only=True) as project:
-        assert sorted(labels(project)) == ["F0001_HA04WH_RAW", "F0001_NE00WH_F3D"]
-    assert len(plan_import(files).entries) == 3

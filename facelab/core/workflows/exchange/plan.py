@@ -13,7 +13,7 @@ from facelab.core.formats.landmark_files import find_sidecar, landmark_stem, lan
 from facelab.core.formats.manifests import MANIFEST_SUFFIXES, Entry, Listing, parse_role, read_manifest
 from facelab.core.formats.meshes.depth_images import SUFFIXES as DEPTH_SUFFIXES
 from facelab.core.formats.meshes.depth_images import lacks_intrinsics
-from facelab.core.formats.naming import infer_labels, uncropped_twins
+from facelab.core.formats.naming import infer_labels
 from facelab.core.formats.scans import CLOSED_FORMATS, READERS, is_scan, scan_stem, scan_suffix
 from facelab.core.formats.tables import WORKBOOKS
 from facelab.core.formats.units import parse_units
@@ -120,23 +120,12 @@ class _Search:
 
     def _add_folders(self, folders: list[Path], root: Path) -> None:
         scans = {folder: self._without_maps(_scans_in(folder, self.failures)) for folder in folders}
-        files = self._one_a_capture([scan for found in scans.values() for scan in found])
-        self._add(self._guessed(list(map(Entry, files)), root))
+        self._add(self._guessed([Entry(scan) for found in scans.values() for scan in found], root))
         for folder, found in scans.items():
             if (folder / "manifest.csv").is_file():
                 self._add_path(folder / "manifest.csv")
             elif not found:
                 self.failures.append(f"{folder} holds no scans. FaceLab reads {', '.join(READERS)}.")
-
-    def _one_a_capture(self, files: list[Path]) -> list[Path]:
-        """BU-3DFE has each capture whole and cropped. Its landmarks lie on the cropped one."""
-        twins = uncropped_twins([file.name for file in files])
-        if any(twins):
-            self.notes.append(
-                f"BU-3DFE's _RAW files ({sum(twins):,}) are passed over, as each repeats the capture of an _F3D file. "
-                "To import them, give the files themselves and not their folder."
-            )
-        return [file for file, twin in zip(files, twins, strict=True) if not twin]
 
     def _without_maps(self, files: list[Path]) -> list[Path]:
         """Among meshes, a 16-bit image with no intrinsics is more likely some map of theirs than a depth image."""
