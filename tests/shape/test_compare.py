@@ -77,6 +77,13 @@ def test_a_scan_of_unknown_size_is_brought_to_the_other(project, study):
     assert "size does not show" in result.notes[-1]
 
 
+def test_an_unknown_size_is_taken_from_the_unchanged_skin_and_not_from_the_landmarks(project, study):
+    after, marks = BEFORE.with_vertices(with_implant(BEFORE.vertices)), with_implant(MARKS)
+    unsized = add(project, "after", after, 1.04 * marks * (1.03, 1, 1), units="arbitrary", mm_per_unit=1.04)
+    result = compare(study, add(project, "before", BEFORE, MARKS), unsized)
+    assert result.motion.scale == pytest.approx(1 / 1.04, rel=5e-4)
+
+
 def test_the_scan_with_unusable_landmarks_is_named(project, study):
     with pytest.raises(FaceLabError, match="after: The landmarks coincide"):
         compare(study, add(project, "before", BEFORE, MARKS), add(project, "after", BEFORE, 0 * MARKS))

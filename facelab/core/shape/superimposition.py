@@ -10,7 +10,7 @@ from facelab.core.errors import FaceLabError
 from facelab.core.geometry.depth import DepthMap
 from facelab.core.geometry.deviation import on_face
 from facelab.core.geometry.registration import register, shape_of
-from facelab.core.geometry.transform import Transform, fit_rigid
+from facelab.core.geometry.transform import Transform, fit_rigid, fit_similarity
 from facelab.core.landmarks.labels import STABLE
 from facelab.core.landmarks.sets import LandmarkSet
 
@@ -27,6 +27,8 @@ DEFAULT_REGION = "forehead"
 PATCH_RADIUS = 15.0
 
 _WIDTHS = (6.0,) * 4 + (3.0,) * 4 + (1.5,) * 6 + (0.7,) * 8 + (0.4,) * 8
+_NARROWER = (0.2,) * 8
+_SIZE_STIFFNESS = 400.0  # only for a scrap of a face, which leaves the size open
 _FEWEST_POINTS = 60  # of those 2 mm apart: about 2.5 square centimetres
 
 
@@ -73,6 +75,28 @@ class Region:
         return chosen.get(self.name, True) & (on_face(points) | (forehead & (points[:, 2] > -70)))
 
 
+def size_ratio(reference: Face, other: Face) -> float:
+    """What brings the other scan to the reference's size, for files that have no unit in common.
+
+    Landmarks tell it only to a percent or two, which would pass for a large volume. So the whole face is then fitted,
+    under a loss that narrows until only the skin that has not changed counts.
+    """
+    labels = [label for label in STABLE if reference.landmarks.placed(label) and other.landmarks.placed(label)]
+    start = Transform()
+    if len(labels) >= 3:
+        start = fit_similarity(*(each.frame(each.landmarks.positions(labels)) for each in (reference, other)))
+    shape = shape_of(_points_in(reference, Region("face")))._replace(size=start.scale, size_stiffness=_SIZE_STIFFNESS)
+    fit = register(shape, other.depth, start, _WIDTHS + _NARROWER)
+    return 1 / (fit.pose if np.isfinite(fit.residuals).sum() >= _FEWEST_POINTS else start).scale
+
+
+def _points_in(face: Face, region: Region) -> np.ndarray:
+    """(n, 3) in its face frame, 2 mm apart."""
+    points = face.depth.sample(face.depth.grid.points()[::2, ::2].reshape(-1, 2))
+    points = points[np.isfinite(points[:, 2])]
+    return points[region.holds(face, points)]
+
+
 def superimpose(reference: Face, other: Face, region: Region) -> tuple[Transform, np.ndarray, np.ndarray]:
     """The motion from the other's coordinates to the reference's.
 
@@ -85,9 +109,7 @@ def superimpose(reference: Face, other: Face, region: Region) -> tuple[Transform
         labels = [label for label in STABLE if reference.landmarks.placed(label) and other.landmarks.placed(label)]
         motion = fit_rigid(other.landmarks.positions(labels), reference.landmarks.positions(labels))
         return motion, np.zeros((0, 3)), np.zeros(0)
-    points = reference.depth.sample(reference.depth.grid.points()[::2, ::2].reshape(-1, 2))
-    points = points[np.isfinite(points[:, 2])]
-    points = points[region.holds(reference, points)]
+    points = _points_in(reference, region)
     fit = register(shape_of(points), other.depth, None, _WIDTHS) if len(points) >= _FEWEST_POINTS else None
     if fit is None or np.isfinite(fit.residuals).sum() < _FEWEST_POINTS:
         raise FaceLabError(

@@ -15,8 +15,7 @@ from facelab.core.geometry.deviation import Deviation, SurfaceDistance, on_face,
 from facelab.core.geometry.mesh import Mesh, triangle_areas
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.thinning import thin
-from facelab.core.geometry.transform import Transform, fit_similarity
-from facelab.core.landmarks.labels import STABLE
+from facelab.core.geometry.transform import Transform
 from facelab.core.lazy import cached_property
 from facelab.core.matching.overlay import Overlay, Stage
 from facelab.core.matching.protocol import Face
@@ -24,7 +23,7 @@ from facelab.core.paths import AnyPath
 from facelab.core.progress import Progress, parallel_map, silent
 from facelab.core.project.records import ScanInfo
 from facelab.core.shape.fields import built_in_regions, template_areas, widened
-from facelab.core.shape.superimposition import DEFAULT_REGION, PATCH_RADIUS, REGIONS, Region, superimpose
+from facelab.core.shape.superimposition import DEFAULT_REGION, PATCH_RADIUS, REGIONS, Region, size_ratio, superimpose
 from facelab.core.shape.volumes import Columns, RegionChange, SurfaceChange
 from facelab.core.study.scan import Scan
 from facelab.core.study.study import Study
@@ -171,7 +170,7 @@ def compare(
         _prepared, scans, progress, "Reading the scans"
     )
     scale, whole = _common_scale(*infos), scans[1].mesh
-    resize = Transform(scale=scale or _size_ratio(reference, other))
+    resize = Transform(scale=scale or size_ratio(reference, other))
     if resize.scale != 1:
         other = Face(other.mesh.with_vertices(resize(other.mesh.vertices)), other.landmarks.scaled(resize.scale), False)
         whole = whole.with_vertices(resize(whole.vertices))
@@ -314,14 +313,6 @@ def _common_scale(reference: ScanInfo, other: ScanInfo) -> float | None:
         return 1.0 if reference.sized and other.sized else None
     ratio = reference.mm_per_unit / other.mm_per_unit
     return ratio if 1 / _SAME_UNIT < ratio < _SAME_UNIT else None
-
-
-def _size_ratio(reference: Face, other: Face) -> float:
-    """By the landmarks that expressions do not move."""
-    labels = [label for label in STABLE if reference.landmarks.placed(label) and other.landmarks.placed(label)]
-    if len(labels) < 3:
-        return 1.0
-    return fit_similarity(other.landmarks.positions(labels), reference.landmarks.positions(labels)).scale
 
 
 def _displacements(reference: Face, other: Face, pose: Transform) -> tuple[Displacement, ...]:
