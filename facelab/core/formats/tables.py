@@ -17,7 +17,6 @@ WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 50
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
-_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", "-", "–", "—", "?", "."}
 _FAILED = re.compile(rf"(?![-+]?(?:inf|∞)){NOT_A_NUMBER}|#(?:num|value|div/0|ref)!")  # a program's or a spreadsheet's
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?", re.ASCII)
@@ -139,15 +138,15 @@ class _Cells(dict[object, str]):
     def __missing__(self, value: object) -> str:
         if not isinstance(value, str):
             return "" if value != value else str(value)
-        text = f"'{value}" if _FORMULA.match(value) else str(value)
-        self[value] = '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text
+        self[value] = f"'{value}" if _FORMULA.match(value) else str(value)
         return self[value]
 
 
 def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Numbers are written in full; None and NaN leave the cell empty; text can never be taken for a formula."""
-    cell = _Cells({None: ""}).__getitem__
-    return "".join((",".join(map(cell, row)) or '""' * len(row)) + "\r\n" for row in chain([header], rows))
+    text, cell = io.StringIO(), _Cells({None: ""}).__getitem__
+    csv.writer(text).writerows(map(cell, row) for row in chain([header], rows))
+    return text.getvalue()
 
 
 def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
