@@ -169,11 +169,12 @@ def _search(
 @compiled
 def places(vertices: np.ndarray, faces: np.ndarray, found: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(n, 3): the points of the faces `found` whose corners have these (n, 3) weights."""
-    points = np.zeros_like(weights)
+    points = np.empty_like(weights)
     for row in range(len(found)):
-        for corner in range(3):
-            for axis in range(3):
-                points[row, axis] += weights[row, corner] * vertices[faces[found[row], corner], axis]
+        a, b, c = faces[found[row], 0], faces[found[row], 1], faces[found[row], 2]
+        u, v, w = weights[row, 0], weights[row, 1], weights[row, 2]
+        for axis in range(3):
+            points[row, axis] = u * vertices[a, axis] + v * vertices[b, axis] + w * vertices[c, axis]
     return points
 
 

@@ -11,6 +11,7 @@ from facelab.core.geometry.nearest import Hits, places, to_triangle
 from facelab.core.geometry.repair import faces_round
 
 _CELLS = 48  # along the longest side of the mesh's box
+_FACES_A_WALK = 200  # whose reading in order takes about as long as one walk waits for memory
 
 
 class SurfaceWalker:
@@ -29,6 +30,9 @@ class SurfaceWalker:
         """The nearest place on the surface to each of (n, 3) finite points, walking from them or from `near` (n, 3)."""
         points = np.ascontiguousarray(points, np.float64)
         near = points if near is None else np.ascontiguousarray(near, np.float64)
+        if len(points) * _FACES_A_WALK > len(self.mesh.faces):
+            for array in (self.mesh.vertices, self.mesh.faces, *self._fans):
+                array.max()  # brings it into the cache in order, several times as fast as the walks would at random
         grid = self._low, self._density, self._starts
         return Hits(*_walk(self.mesh.vertices, self.mesh.faces, *self._fans, *grid, points, near))
 
@@ -82,15 +86,15 @@ def _walk(
     for query in range(len(points)):
         x, y, z = points[query, 0], points[query, 1], points[query, 2]
         # From vertex to vertex first, which is cheap; then over the triangles round each.
-        vertex, before, best = starts[_cell(near, query, low, density, grid.shape)], -1, np.inf
+        vertex, before = starts[_cell(near, query, low, density, grid.shape)], -1
+        best = (vertices[vertex, 0] - x) ** 2 + (vertices[vertex, 1] - y) ** 2 + (vertices[vertex, 2] - z) ** 2
         while vertex != before:
             before = vertex
             for slot in range(first[before], first[before + 1]):
-                for corner in range(3):
-                    a = faces[fans[slot], corner]
-                    distance = (vertices[a, 0] - x) ** 2 + (vertices[a, 1] - y) ** 2 + (vertices[a, 2] - z) ** 2
-                    if distance < best:
-                        best, vertex = distance, a
+                fan = fans[slot]
+                a = faces[fan, (faces[fan, 0] == before) + 2 * (faces[fan, 1] == before)]  # its next corner
+                distance = (vertices[a, 0] - x) ** 2 + (vertices[a, 1] - y) ** 2 + (vertices[a, 2] - z) ** 2
+                best, vertex = min(best, distance), a if distance < best else vertex
         before, best, face, u, v = -1, np.inf, fans[first[vertex]], 0.0, 0.0
         while vertex != before:
             before = vertex
