@@ -1,4 +1,4 @@
-"""FaceLab's own closest-point search and voxel binning beside the libraries that could replace them.
+"""FaceLab's own closest-point searches, voxel binning and fit of a turn beside the libraries that could replace them.
 
 python -m benchmarks.geometry
 """
@@ -9,10 +9,13 @@ from functools import partial
 
 import numpy as np
 import pyvista as pv
+from scipy.spatial.transform import Rotation
 
 from facelab.core.geometry.mesh import Mesh
+from facelab.core.geometry.nearby import closest_within
 from facelab.core.geometry.nearest import SurfaceLocator
 from facelab.core.geometry.thinning import cubes
+from facelab.core.geometry.transform import fit_similarity
 from facelab.core.simulation.face import make_face
 
 
@@ -48,8 +51,17 @@ def main() -> None:
             points = rng.choice(mesh.vertices, count) + rng.normal(0, 1, (count, 3))
             own, other = (seconds(partial(search, mesh, points)) for search in (ours, vtks))
             print(f"{count:,} points on {len(mesh.faces):,} triangles: {own:.4f} s; VTK {other / own:.1f} times that")
+        near = seconds(partial(closest_within, mesh.vertices, mesh.faces, points[:20], 8.0))
+        print(
+            f"20 points near it, with no tree: {near:.4f} s; VTK {seconds(partial(vtks, mesh, points[:20])) / near:.1f} times that"
+        )
         own, other = seconds(partial(cubes, mesh.vertices, 1.0)), seconds(partial(sorting, mesh.vertices))
         print(f"{len(mesh.vertices):,} points into voxels: {own:.4f} s; numpy {other / own:.1f} times that")
+    pair = rng.normal(size=(2, 20, 3))
+    own, other = (
+        seconds(lambda fit=fit: [fit(*pair) for _ in range(1000)]) for fit in (fit_similarity, Rotation.align_vectors)
+    )
+    print(f"1,000 fits of 20 points: {own:.4f} s; SciPy, for the turn alone, {other / own:.1f} times that")
 
 
 if __name__ == "__main__":
