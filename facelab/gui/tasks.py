@@ -16,7 +16,7 @@ from facelab.gui import heap
 
 Result = TypeVar("Result")
 IDLE_MS = 1000  # after the last task, until free memory goes back to the system
-_LONG_TASK = 0.1  # CPU seconds; it goes back at once after such a task, which may have made copies of a dense scan
+_LONG_TASK = 0.05  # CPU seconds; it goes back at once after such a task, which may have made copies of a dense scan
 
 
 @dataclass(eq=False)

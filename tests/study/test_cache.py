@@ -1,6 +1,7 @@
 """Results are reused while all that made them stays the same, and storing them never gets in a job's way."""
 
 import os
+from functools import partial
 
 import numpy as np
 import pytest
@@ -122,3 +123,14 @@ def test_a_score_does_not_rest_on_stored_proposals_nor_a_rate_on_the_probes_land
         assert matching.is_current(study, unaided.info)
         add_face(study.project, 1)
         assert facelab.evaluate(study.project, "rigid").scores[0, 0] == pytest.approx(unaided.scores[0, 0])
+
+
+def test_only_dense_scans_lose_what_is_forgotten_and_the_current_one_keeps_it():
+    memory, built = cache.Cache(None), []
+    scans = {"light": (1, 200_000), "dense": (2, 1_000_000), "current": (3, 1_000_000)}
+    for _ in range(2):
+        for name, scan in scans.items():
+            for part in ("mesh", "geodesics"):
+                memory.held(*scan, part, None, partial(built.append, (name, part)))
+        memory.forget_of_dense(["geodesics"], but=3)
+    assert built[6:] == [("dense", "geodesics")]

@@ -12,6 +12,7 @@ from facelab.core.geometry.transform import Transform, rotation
 
 FURTHEST = 30.0
 """Surface further away than this, in mm, is something else than the same skin."""
+_IN_FRONT = 2000  # mm before the nose tip, from where rays look for the face
 # Yaw and pitch. The front alone misses the sides and the jaw's underside; from lower down one sees in through the neck.
 _VIEWS = (0, 0), (-45, 0), (45, 0), (0, -30)
 _VIEW_REACH, _VIEW_PIXEL = 150.0, 1.5  # mm
@@ -24,7 +25,8 @@ class SurfaceDistance:
     def __init__(self, locator: SurfaceLocator, frame: Transform) -> None:
         self._locator, mesh = locator, locator.mesh
         self._on_edge = _on_edge(mesh.faces, len(mesh.vertices))
-        seen = rasterize(mesh.vertices, mesh.faces, (-60, -70), 4.0, (35, 31), frame)[1]
+        eyes = np.mgrid[-60:61:4, -70:67:4, _IN_FRONT : _IN_FRONT + 1].reshape(3, -1).T
+        seen = locator.cast(frame.inverse()(eyes), -frame.rotation[2]).faces
         facing = mesh.shading_normals[mesh.faces[seen[seen >= 0]]] @ frame.rotation[2]
         self._outward = -1.0 if facing.sum() < 0 else 1.0
 

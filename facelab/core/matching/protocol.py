@@ -10,11 +10,14 @@ import numpy as np
 from facelab.core.detection.quality import Quality
 from facelab.core.geometry.depth import FACE_GRID, DepthMap, Grid, face_depth
 from facelab.core.geometry.mesh import Appearance, Mesh
+from facelab.core.geometry.thinning import thin
 from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.frame import checked_face_frame
 from facelab.core.landmarks.sets import LandmarkSet
 from facelab.core.lazy import cached_property
 from facelab.core.matching.overlay import Overlay
+
+_DENSE, _DENSE_CELL = 1_000_000, 0.5  # triangles above which a scan is first thinned to mm that a depth map cannot show
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -71,7 +74,9 @@ class Face:
             wanted = 2 * quality.noise_mm * quality.spacing_mm - 1
             rounds = int(np.clip(round(wanted / (2 / 3 * quality.spacing_mm) ** 2), 0, 6))
         covered = (lambda points: quality.not_skin(back(points)) > 0.5) if quality and quality.covered else None
-        return face_depth(self.mesh, frame, smoothing=smoothing, grid=grid, rounds=rounds, covered=covered)
+        dense = len(self.mesh.faces) > _DENSE and not rounds
+        mesh = thin(self.mesh, _DENSE_CELL / frame.scale) if dense else self.mesh
+        return face_depth(mesh, frame, smoothing=smoothing, grid=grid, rounds=rounds, covered=covered)
 
 
 def stacked(scans: Sequence[Arrays]) -> dict[str, np.ndarray]:

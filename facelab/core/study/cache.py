@@ -7,10 +7,11 @@ an edit nor an upgrade can leave a stale one in use.
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,6 +27,7 @@ Value = TypeVar("Value")
 Arrays = Mapping[str, np.ndarray]
 
 _KEPT_SCANS, _KEPT_TRIANGLES = 6, 4_500_000  # in memory: the scan on show, its neighbours, and those being worked on
+_DENSE = 500_000  # triangles
 # Results are saved in batches, as each save waits for the disk. A reader must reopen the file, so it waits longer.
 _BYTES_A_SAVE, _SECONDS_A_SAVE = 8 << 20, 3.0
 _BYTES_A_READERS_SAVE = 128 << 20
@@ -78,9 +80,9 @@ class Cache:
                 self._held.popitem(last=False)
             lock = held.locks.setdefault(name, threading.RLock())
         with lock:
-            if name not in held.values or held.values[name][0] != key:
-                held.values[name] = key, build()
-            return held.values[name][1]
+            if (entry := held.values.get(name)) is None or entry[0] != key:
+                entry = held.values[name] = key, build()
+            return entry[1]
 
     def stored(self, slot: CacheSlot, inputs: object, compute: Callable[[], Arrays]) -> Arrays:
         """`compute()`, kept in the project for as long as its `inputs` (anything JSON can hold) stay the same."""
@@ -132,6 +134,13 @@ class Cache:
         """Frees what is in memory."""
         with self._lock:
             self._held.clear()
+
+    def forget_of_dense(self, names: Iterable[Hashable], *, but: int | None) -> None:
+        """Frees what is held under some names for the scans on which that takes much room, but for one scan."""
+        with self._lock:
+            dense = [held for scan_id, held in self._held.items() if scan_id != but and held.triangles > _DENSE]
+        for held, name in product(dense, names):
+            held.values.pop(name, None)
 
     @contextmanager
     def _writer(self) -> Iterator[Project]:

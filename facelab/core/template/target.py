@@ -21,6 +21,7 @@ NotSkin = Callable[[np.ndarray], np.ndarray]
 
 _LOW, _HIGH = np.array([-105, -150, -150]), np.array([105, 120, 30])  # the box round a face, in the face frame
 _MOST_TRIANGLES, _CELL = 120_000, 1.0  # a denser face is merged into cells of this many mm
+_MERGED_FIRST = 1_000_000  # triangles; a denser scan is merged where it lies, as moving it would copy it
 _OUTSIDE = 4.0  # mm
 _FEW = 25  # walks that go astray on any scan, between the lips and in the nostrils
 CLEAN = 0.5  # mm of noise up to which a scan is taken as it is
@@ -40,8 +41,10 @@ class Target:
     """A scan moved by `frame` to the template's place and size, cropped, and smoothed if it has `noise` (mm)."""
 
     def __init__(self, mesh: Mesh, frame: Transform, template: Mesh, noise: float, not_skin: NotSkin | None) -> None:
+        if merged := len(mesh.faces) > _MERGED_FIRST:
+            mesh = cluster(mesh, _CELL / frame.scale).mesh
         part = mesh.with_vertices(frame(mesh.vertices))
-        if (kept := _in_box(part.vertices)[mesh.faces[:, 0]]).sum() > _MOST_TRIANGLES:
+        if (kept := _in_box(part.vertices)[mesh.faces[:, 0]]).sum() > _MOST_TRIANGLES and not merged:
             part = cluster(part, _CELL).mesh  # before cropping, which would copy all the triangles
             kept = _in_box(part.vertices)[part.faces[:, 0]]
         part = part.select(kept)[0]

@@ -91,6 +91,9 @@ class Session(QObject):
         if active:
             self._follow()
             self._read()
+            self._load_ahead()
+        else:  # other workspaces need the room, and only ever walk on the current scan
+            self.document.study.cache.forget_of_dense(["geodesics"], but=self.document.current_id)
 
     def select(self, label: str | None, *, armed: bool = True) -> None:
         """A point, or a curve or patch. Any drawing is given up."""
@@ -178,7 +181,10 @@ class Session(QObject):
     def _take_surface(self, surface: GeodesicSurface) -> None:
         self.surface = surface
         self._derive()
-        if (following := self.document.neighbour()) is not None:
+        self._load_ahead()
+
+    def _load_ahead(self) -> None:
+        if self.surface and self._active and (following := self.document.neighbour()) is not None:
 
             def prefetch(progress: Progress) -> GeodesicSurface:
                 self._load(following, progress)

@@ -127,7 +127,7 @@ def drawable(synthesizer: Synthesizer) -> tuple[Mesh, Appearance]:
 
 def _thinned(mesh: Mesh, appearance: Appearance) -> tuple[Mesh, Appearance]:
     thin = cluster(mesh, float(np.sqrt(4 * mesh.rough_area / _MOST_DRAWN)))
-    a, b, c = thin.merged[mesh.faces.T]
+    a, b, c = (thin.merged[corners] for corners in mesh.faces.T)
     kept, members = (a != b) & (b != c) & (c != a), np.empty(len(thin.mesh.vertices), int)
     members[thin.merged] = np.arange(len(mesh.vertices))
     rows: Mapping[str, np.ndarray] = {"vertex_colours": members, "corner_uv": kept, "face_texture": kept}
