@@ -3,17 +3,16 @@
 The Linux bundle has been built and started. The branches for Windows and macOS are untried.
 """
 
-import pkgutil
 import shutil
-import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
 
-import vtkmodules
-from PyInstaller.depend.bindepend import get_imports
 from PyInstaller.utils.hooks import copy_metadata
 from PySide6.QtGui import QImageReader
+
+sys.path.append(SPECPATH)
+import slimming
 
 ROOT = Path(SPECPATH).parent
 ICON = Path(workpath, "icon.png")  # PyInstaller turns it into the format of Windows or macOS
@@ -27,48 +26,20 @@ modules += [f"matplotlib.backends.backend_{name}" for name in ("agg", "pdf", "sv
 # The report lists these versions.
 metadata = [entry for name in ("facelab", "numpy", "scipy", "numba", "matplotlib") for entry in copy_metadata(name)]
 
-# pyvista can load any part of VTK, and the window needs a quarter of them.
-PROBE = "import sys, facelab.gui.view.scan_view, pyvista; pyvista.Plotter(off_screen=True); print(*sys.modules)"
-loaded = subprocess.run([sys.executable, "-c", PROBE], cwd=ROOT, capture_output=True, text=True, check=True).stdout
-vtk_parts = {each.name for each in pkgutil.iter_modules(vtkmodules.__path__, "vtkmodules.")}
-unused = [name for name in vtk_parts - {*loaded.split()} if name.startswith("vtkmodules.vtk")]
-
-# What libraries import if it happens to be installed.
-NOT_NEEDED = ["tkinter", "pytest", "hypothesis", "mypy", "sklearn", "IPython", "open3d", "torch", "trimesh"]
-NOT_NEEDED += ["setuptools", "PySide6.QtNetwork"]
-NOT_NEEDED += ["PIL._avif", "scipy.stats", "scipy.integrate", "pydoc_data", "readline", "ssl"]
-# Qt's plugins for screens without a desktop, and for GTK, which would mix the system's libraries with the bundle's.
-UNUSED_PLUGINS = ("/egldeviceintegrations/", "/generic/", "eglfs", "linuxfb", "vkkhrdisplay", "vnc", "gtk3")
-
 analysis = Analysis(
     [str(ROOT / "packaging" / "frozen.py")],
     pathex=[str(ROOT)],
     hiddenimports=modules,
     datas=[(str(ROOT / "resources"), "facelab/resources"), *metadata],
-    excludes=[*NOT_NEEDED, *unused],
+    excludes=slimming.unused_modules(ROOT),
     hooksconfig={"matplotlib": {"backends": "Agg"}},
     module_collection_mode={"facelab": "pyz+py"},  # numba caches only code whose source file exists
 )
-# The graphics driver comes from the user's system, and may need a newer C++ runtime than the build machine's.
-binaries = [entry for entry in analysis.binaries if not entry[0].startswith(("libstdc++.so", "libgcc_s.so"))]
-# pip records where the project was installed from, which is a path on the build machine.
-data = [entry for entry in analysis.datas if not entry[0].endswith(("direct_url.json", ".dist-info/RECORD"))]
-data = [entry for entry in data if not {"translations", "sample_data"} & {*Path(entry[0]).parts}]
-
-
-def linked_by(entries):
-    """The names of the libraries that they need, directly or not."""
-    return {name for _, source, kind in entries if kind != "SYMLINK" for name, _ in get_imports(source)}
-
-
+binaries, data = analysis.binaries, slimming.without_unused_files(analysis.datas)
 if sys.platform == "linux":
-    plugins = [each for each in binaries if "/plugins/" in each[0] and any(part in each[0] for part in UNUSED_PLUGINS)]
-    theirs = linked_by(plugins) | {Path(each[0]).name for each in plugins}
-    theirs -= linked_by(each for each in binaries if Path(each[0]).name not in theirs)
-    binaries, data = ([each for each in entries if Path(each[0]).name not in theirs] for entries in (binaries, data))
-# Of the languages that rich can colour, only Python is ever shown.
-LEXERS = ("pygments.lexers._mapping", "pygments.lexers.python", "pygments.lexers.special")
-code = PYZ([entry for entry in analysis.pure if not entry[0].startswith("pygments.lexers.") or entry[0] in LEXERS])
+    unused = slimming.unused_libraries(binaries)
+    binaries, data = ([each for each in entries if Path(each[0]).name not in unused] for entries in (binaries, data))
+code = PYZ(slimming.without_unused_files(analysis.pure))
 
 
 def program(name, console):
@@ -82,11 +53,7 @@ if sys.platform != "linux":
 folder = COLLECT(*programs, binaries, data, name="facelab", upx=False)
 
 if sys.platform == "linux":
-    # Stripping breaks what a wheel's build has relinked: the libraries in its `.libs` folder, and their users.
-    libraries = [path for path in Path(folder.name).rglob("*.so*") if not path.is_symlink()]
-    libraries = [path for path in libraries if not path.parent.name.endswith(".libs") and "PySide6" not in path.parts]
-    safe = [path for path in libraries if "vtk" in path.name or b".libs" not in path.read_bytes()]
-    subprocess.run(["strip", "--strip-unneeded", *safe], check=True)
+    slimming.shrink(Path(folder.name))
     shutil.copy(ROOT / "packaging" / "facelab.desktop", folder.name)
     shutil.copy(ROOT / "resources" / "icon.svg", Path(folder.name, "facelab.svg"))
 if sys.platform == "darwin":
