@@ -51,10 +51,9 @@ def main() -> None:
             points = rng.choice(mesh.vertices, count) + rng.normal(0, 1, (count, 3))
             own, other = (seconds(partial(search, mesh, points)) for search in (ours, vtks))
             print(f"{count:,} points on {len(mesh.faces):,} triangles: {own:.4f} s; VTK {other / own:.1f} times that")
-        near = seconds(partial(closest_within, mesh.vertices, mesh.faces, points[:20], 8.0))
-        print(
-            f"20 points near it, with no tree: {near:.4f} s; VTK {seconds(partial(vtks, mesh, points[:20])) / near:.1f} times that"
-        )
+        own = seconds(partial(closest_within, mesh.vertices, mesh.faces, points[:20], 8.0))
+        other = seconds(partial(vtks, mesh, points[:20]))
+        print(f"20 points near it, with no tree: {own:.4f} s; VTK {other / own:.1f} times that")
         own, other = seconds(partial(cubes, mesh.vertices, 1.0)), seconds(partial(sorting, mesh.vertices))
         print(f"{len(mesh.vertices):,} points into voxels: {own:.4f} s; numpy {other / own:.1f} times that")
     pair = rng.normal(size=(2, 20, 3))
