@@ -35,20 +35,25 @@ def _blas(scipy_is_loaded: bool) -> ThreadpoolController:
 
 
 def parallel_map(
-    work: Callable[[Item], Result], items: Sequence[Item], progress: Progress = silent, stage: str = "", ahead: int = 0
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    progress: Progress = silent,
+    stage: str = "",
+    ahead: int = 0,
+    load: Callable[[Item], Item] = lambda item: item,
 ) -> Iterator[Result]:
     """`work` on each item, in order. It runs on threads, so its hot loops must release the GIL.
 
     Only a few items run ahead of the consumer, which bounds memory and makes cancelling quick. A consumer that pauses,
-    as to save, asks for more with `ahead`.
+    as to save, asks for more with `ahead`. Each item first goes through `load`, on the consumer's own thread.
     """
     if threading.current_thread().name.startswith(_WORKER):  # the batch around this one has the cores already
-        yield from map(work, items)
+        yield from map(work, map(load, items))
         return
     if not items:
         return
     workers = core_count()
-    waiting, limited = iter(items), None
+    waiting, limited = map(load, items), None
     running: deque[Future[Result]] = deque()
     with ExitStack() as limits, ThreadPoolExecutor(workers, _WORKER) as pool:
         try:

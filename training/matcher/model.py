@@ -23,6 +23,7 @@ from facelab.core.matching.face_model import (
     POINTS,
     SENSOR_MODES,
     FaceModel,
+    landmark_offsets,
 )
 from facelab.core.matching.protocol import Face
 from facelab.core.matching.robust import Robust, enrolled
@@ -149,7 +150,7 @@ def _model(ict: ICT, examples: Examples, worth: np.ndarray, rng: Rng) -> FaceMod
     )
     clicked = examples.landmarks + rng.normal(0, 2, examples.landmarks.shape)
     framed = [face_frame(LandmarkSet.from_positions(MANUAL, each, Source.DETECTED))(each) for each in clicked]
-    offsets = [model.landmark_offsets(each, model.sizing(each)) for each in framed]
+    offsets = [landmark_offsets(each)[1] for each in framed]
     return replace(model, landmark_regression=np.linalg.lstsq(offsets, weights[:, :COARSE_MODES], rcond=1e-3)[0])
 
 

@@ -112,20 +112,26 @@ def surface_of(depth: DepthMap) -> Surface:
 
 
 def state_for(shape: Shape, pose: Transform | None = None) -> State:
-    return State(floats((pose or Transform()).matrix[:3]), *_room_for(len(shape.basis), len(shape.trust)))
+    return new_state(shape, (pose or Transform()).matrix)
 
 
 @compiled(nogil=False)
-def _room_for(modes: int, count: int) -> tuple[np.ndarray, ...]:
-    f4, size = np.float32, POSE + modes
-    points = np.zeros((3, count), f4), np.zeros((3, count), f4), np.zeros(count, f4), np.zeros(count, f4)
-    equations = (
-        np.zeros((4, count), f4),
-        aligned(size * count).reshape(size, count),
-        np.zeros((size, size), f4),
-        np.zeros(size, f4),
+def new_state(shape: Shape, matrix: np.ndarray) -> State:
+    """`state_for` for compiled loops. The pose is the first three rows of `matrix`."""
+    f4, size, count = np.float32, POSE + len(shape.basis), len(shape.trust)
+    return State(
+        pose=matrix[:3].astype(f4),
+        weights=np.zeros(len(shape.basis), f4),
+        moved=np.zeros((3, count), f4),
+        normals=np.zeros((3, count), f4),
+        residuals=np.zeros(count, f4),
+        seen=np.zeros(count, f4),
+        room=np.zeros((4, count), f4),
+        jacobian=aligned(size * count).reshape(size, count),
+        factor=np.zeros((size, size), f4),
+        step=np.zeros(size, f4),
+        pixels=np.zeros(count, np.uint32),
     )
-    return (np.zeros(modes, f4),) + points + equations + (np.zeros(count, np.uint32),)  # noqa: RUF005
 
 
 def register(

@@ -2,8 +2,8 @@
 
 This is Chen and Han's window propagation, steered towards one goal as in A*. A window is a stretch of an edge that sees
 one source (the start, or a vertex that the path bends at) in a straight line through the unfolded triangles. It is
-kept only if it is the shortest way yet to one of a few samples along its edge; a path that needed a dropped one bends at
-a vertex instead, by a hair. The search needs neither a manifold nor a winding, and weighs every route at once.
+kept only if it is the shortest way yet to one of a few samples along its edge; a path that needed a dropped one bends
+at a vertex instead, by a hair. The search needs neither a manifold nor a winding, and weighs every route at once.
 """
 
 from typing import NamedTuple

@@ -5,12 +5,13 @@ from functools import cache
 
 import numpy as np
 
+from facelab.core.compiled import compiled
 from facelab.core.matching.face_model import learned_arrays
 
 TERMS = ("baseline", "shape", "difference", "detail", "surface")
 """A pair that stopped early lacks the last."""
 
-_TRAINED_RANGE = (np.e, 0.25, 0.14, 0.4, 0.05), (np.e, 3.0, 1.1, 1.8, 1.0)  # of the conditions
+_TRAINED_RANGE = (np.e, 0.25, 0.14, 0.4, 0.05), (np.e, 3.0, 1.1, 1.8, 1.0)  # of the conditions; the first is constant
 _MARGIN = 0.5  # on every threshold: without it, other simulated scanners met the promised rate with nothing to spare
 _CALIBRATED_OTHERS = 99
 _FEWEST_OTHERS, _ASSUMED_LIKENESS = 25, 4.0  # with fewer others it nears that of the demo's people, who are alike
@@ -33,10 +34,7 @@ class Calibration:
 
     def evidence(self, terms: np.ndarray, conditions: np.ndarray) -> np.ndarray:
         """(g, 5): each of the `terms` (g, 5) as its part of the natural log of the likelihood ratio, 0 if missing."""
-        parts, fitted = np.zeros(terms.shape), np.isfinite(terms[:, -1])
-        parts[:, :-1] = terms[:, :-1] * (conditions @ self.quick.T)
-        parts[fitted] = terms[fitted] * (conditions[fitted] @ self.full.T)
-        return parts
+        return _evidence(terms, conditions, self.quick, self.full)
 
     def threshold(self, false_accept_rate: float, others: np.ndarray) -> float:
         """The log ratio to exceed, for a probe whose log ratios with other people are `others`.
@@ -56,9 +54,24 @@ def likeness(others: np.ndarray) -> np.ndarray:
     return np.log(mean + np.exp(_LEAST_LIKENESS + lacking * (_ASSUMED_LIKENESS - _LEAST_LIKENESS)))
 
 
-def conditions(spreads: np.ndarray, shared: np.ndarray) -> np.ndarray:
-    """(g, 5) from pairs' joint noise, misfit and distinctness (g, 3), and the share of skin that both scans show."""
-    return np.log(np.clip(np.column_stack([np.full(len(shared), np.e), spreads, shared]), *_TRAINED_RANGE))
+@compiled(error_model="numpy")
+def conditions(probe: np.ndarray, gallery: np.ndarray, shared: np.ndarray) -> np.ndarray:
+    """(g, 5) from the scans' noise, misfit and distinctness, (3,) and (g, 3), and the share of skin that both show."""
+    found, (least, most) = np.empty((len(shared), len(_TRAINED_RANGE[0]))), _TRAINED_RANGE
+    for row, at in np.ndindex(found.shape):
+        value = np.sqrt(probe[at - 1] ** 2 + gallery[row, at - 1] ** 2) if 1 <= at <= len(probe) else shared[row]
+        found[row, at] = np.log(min(max(value, least[at]), most[at]))
+    return found
+
+
+@compiled(nogil=False)
+def _evidence(terms: np.ndarray, conditions: np.ndarray, quick: np.ndarray, full: np.ndarray) -> np.ndarray:
+    parts = np.zeros(terms.shape)
+    for row in range(len(terms)):
+        coefficients = full if np.isfinite(terms[row, -1]) else quick
+        for term, condition in np.ndindex(coefficients.shape):
+            parts[row, term] += terms[row, term] * coefficients[term, condition] * conditions[row, condition]
+    return parts
 
 
 @cache

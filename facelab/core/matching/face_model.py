@@ -1,13 +1,12 @@
 """The statistical face that `robust` fits to every scan. `training/matcher` learns it."""
 
-import math
 from dataclasses import dataclass, fields
 from functools import cache
 
 import numpy as np
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.registration import Shape, floats, shape_of
-from facelab.core.geometry.transform import Transform
 from facelab.core.landmarks.frame import average_landmarks
 from facelab.core.landmarks.labels import MANUAL, STABLE
 from facelab.core.lazy import cached_property
@@ -18,7 +17,7 @@ MOTION_MODES, COARSE_MODES, SENSOR_MODES, IDENTITY_MODES = 48, 24, 4, 80
 NUISANCE_MODES = MOTION_MODES + SENSOR_MODES
 """The modes in which two scans of one person differ."""
 
-_STABLE = np.isin(MANUAL, STABLE)
+_STABLE, _AVERAGE = np.isin(MANUAL, STABLE), average_landmarks().positions(MANUAL)
 _AT_REST = 1.0  # mm of motion, below which a face is called neutral
 
 
@@ -56,36 +55,58 @@ class FaceModel:
         """(n, 3): the points' displacements by the weights of the first modes."""
         return np.tensordot(weights, self.modes[: len(weights)], 1)
 
-    def sizing(self, landmarks: np.ndarray) -> Transform:
-        """Scales the average face to one with these (20, 3) manual landmarks, both in the face frame."""
-        stable = np.isfinite(landmarks[:, 0]) & _STABLE
-        if stable.sum() < 3:
-            return Transform()
-        ours, theirs = self._landmarks[stable], landmarks[stable]
-        here, there = ours.sum(0) / len(ours), theirs.sum(0) / len(ours)
-        scale = math.sqrt(np.vdot(theirs - there, theirs - there) / np.vdot(ours - here, ours - here))
-        return Transform(translation=there - scale * here, scale=scale)
-
-    def landmark_offsets(self, landmarks: np.ndarray, sizing: Transform) -> np.ndarray:
-        """(61,): the landmarks' offsets from the average's, with their `sizing` undone, and a constant."""
-        offsets = (sizing.inverse()(landmarks) - self._landmarks).ravel()
-        return np.concatenate([np.where(np.isnan(offsets), 0, offsets), [1]])
-
     def nearest_expressions(self, weights: np.ndarray) -> np.ndarray:
         """For weights (g, k), the index of the named expression that they go furthest along, however faintly worn."""
-        along = weights[:, :MOTION_MODES] @ self._expression_axes
-        along[:, self.expressions == "neutral"] = _AT_REST
-        return along.argmax(1).astype(np.int8)
+        return _furthest_along(floats(weights), self._expression_axes, self.expressions.tolist().index("neutral"))
 
     @cached_property
     def _expression_axes(self) -> np.ndarray:
         sizes = np.sqrt((self.modes[:MOTION_MODES] ** 2).sum(2).mean(1))
         named = self.expression_weights * sizes
-        return floats((named * sizes / np.linalg.norm(named, axis=1, keepdims=True)).T)
+        return floats(named * sizes / np.linalg.norm(named, axis=1, keepdims=True))
 
-    @cached_property
-    def _landmarks(self) -> np.ndarray:
-        return average_landmarks().positions(MANUAL)
+
+@compiled(fastmath=True, nogil=False)
+def _furthest_along(weights: np.ndarray, axes: np.ndarray, neutral: int) -> np.ndarray:
+    found = np.full(len(weights), neutral, np.int8)
+    for row in range(len(weights)):
+        furthest = np.float32(_AT_REST)
+        for axis in range(len(axes)):
+            along = np.float32(0)
+            for mode in range(MOTION_MODES):
+                along += weights[row, mode] * axes[axis, mode]
+            if along > furthest and axis != neutral:
+                found[row], furthest = axis, along
+    return found
+
+
+@compiled(error_model="numpy")
+def landmark_offsets(landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From (20, 3) manual landmarks in the face frame, of which some may be NaN.
+
+    The (4, 4) matrix that scales the average face to their size; and (61,) their offsets from the average's with that
+    undone, and a constant.
+    """
+    stable = [at for at in range(len(landmarks)) if _STABLE[at] and np.isfinite(landmarks[at, 0])]
+    sizing, here, there = np.eye(4), np.zeros(3), np.zeros(3)
+    if len(stable) >= 3:
+        for at in stable:
+            here, there = here + _AVERAGE[at] / len(stable), there + landmarks[at] / len(stable)
+        ours = theirs = 0.0
+        for at in stable:
+            for axis in range(3):
+                ours, theirs = (
+                    ours + (_AVERAGE[at, axis] - here[axis]) ** 2,
+                    theirs + (landmarks[at, axis] - there[axis]) ** 2,
+                )
+        for axis in range(3):
+            sizing[axis, axis] = np.sqrt(theirs / ours)
+            sizing[axis, 3] = there[axis] - sizing[axis, axis] * here[axis]
+    offsets = np.ones(landmarks.size + 1)
+    for at, axis in np.ndindex(landmarks.shape):
+        offset = (landmarks[at, axis] - sizing[axis, 3]) / sizing[axis, axis] - _AVERAGE[at, axis]
+        offsets[3 * at + axis] = 0 if np.isnan(offset) else offset
+    return sizing, offsets
 
 
 def learned_arrays(kind: type) -> dict[str, np.ndarray]:

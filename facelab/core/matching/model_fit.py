@@ -3,7 +3,7 @@
 The fit puts all scans in correspondence, and leaves a Gaussian likelihood over the weights of identity.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,11 @@ from facelab.core.geometry.registration import (
     floats,
     kernel,
     measure,
-    state_for,
+    new_state,
     surface_of,
     take_step,
 )
-from facelab.core.matching.face_model import COARSE_MODES, NUISANCE_MODES, FaceModel
+from facelab.core.matching.face_model import NUISANCE_MODES, FaceModel, landmark_offsets
 from facelab.core.matching.likelihood import distinctness, identity_likelihood
 
 # All were tuned on simulated depth-camera frames, stereo meshes and covered faces.
@@ -35,14 +35,13 @@ _MOTION_ERROR = 0.12  # of a point's motion, which the modes describe only so we
 _LOSS_WIDTH = 1.2  # in errors
 _COVER_HEIGHT, _HIGHEST_SKIN = 3.5, 4.0  # in front of the model: in residuals, and at most in mm
 _DENSE = 0.35  # samples a mm², beyond which more add nothing
-_SIZE_ERROR = {True: 0.007, False: 0.15}  # of a scanner, and of a size that was estimated
+_SCANNED_SIZE_ERROR, _ESTIMATED_SIZE_ERROR = 0.007, 0.15
 
 _LEAST_SEEN = 0.12
 TOO_LITTLE = "The scan shows too little of a face to be matched. Check its landmarks and units."
 
 
-@dataclass(frozen=True, eq=False)
-class ModelFit:
+class ModelFit(NamedTuple):
     """`pose` (3, 4) takes the model, deformed by `weights`, to the scan's face frame.
 
     For each of the model's n points: `points` (3, n) is where it meets the scan, in the model's frame, and `residuals`
@@ -64,49 +63,62 @@ class ModelFit:
 
 def fit_model(model: FaceModel, depth: DepthMap, landmarks: np.ndarray, sized: bool) -> ModelFit:
     """Fits pose, expression and identity to a depth map, starting from its (20, 3) landmarks in the same frame."""
-    coarse, surface = _fit_coarsely(model, depth, landmarks), surface_of(depth)
-    shape = model.whole._replace(trust=np.ones_like(model.whole.trust), size_stiffness=_SIZE_ERROR[sized] ** -2)
-    state = state_for(shape)
-    state.pose[:], state.weights[:COARSE_MODES] = coarse.pose, coarse.weights
-    if sized:  # then size is a part of identity
-        size = np.linalg.norm(coarse.pose[:, 0])
-        state.pose[:, :3] /= size
-        state.weights[NUISANCE_MODES:] = (size - 1) * model.growth
-    expression = floats(coarse.weights @ shape.basis[:COARSE_MODES].reshape(COARSE_MODES, -1)).reshape(3, -1)
-    skin, sparseness, misfit = _descend_finely(
-        shape, surface, state, expression, depth.density.ravel(), floats(model.areas), model.neighbours
-    )
-    if not skin @ model.worth >= _LEAST_SEEN * len(skin):
+    start, surface = (model.coarse, model.coarse_neighbours, model.landmark_regression), surface_of(depth)
+    whole = model.whole, model.neighbours, floats(model.areas), model.growth
+    fit = _fit(_fit_coarsely(*start, surface, landmarks), *whole, surface, depth.density.ravel(), sized)
+    if not fit.skin @ model.worth >= _LEAST_SEEN * len(fit.skin):
         raise FaceLabError(TOO_LITTLE)
-    points = state.moved - state.residuals * state.normals
-    identity = identity_likelihood(state.factor, state.weights), distinctness(state.factor, state.weights)
-    return ModelFit(state.pose, state.weights, points, state.residuals, skin, sparseness, misfit, *identity)
-
-
-def _fit_coarsely(model: FaceModel, depth: DepthMap, landmarks: np.ndarray) -> State:
-    """The average face's pose, size and expression, unmoved by whatever stands well in front of it."""
-    average, surface, sizing = model.coarse, surface_of(depth), model.sizing(landmarks)
-    shape = average._replace(
-        trust=average.trust.copy(),
-        stiffness=_COARSE_STIFFNESS * average.stiffness,
-        size_stiffness=_COARSE_SIZE_STIFFNESS,
-        size=sizing.scale,
-    )
-    state = state_for(shape, sizing)
-    # The surface alone would not lead a closed mouth to a wide open one.
-    state.weights[:] = model.landmark_offsets(landmarks, sizing) @ model.landmark_regression
-    _descend_coarsely(shape, surface, state, average.trust, model.coarse_neighbours)
-    return state
+    return fit
 
 
 @kernel
-def _descend_coarsely(shape: Shape, surface: Surface, state: State, worth: np.ndarray, neighbours: np.ndarray) -> None:
+def _fit_coarsely(
+    average: Shape, neighbours: np.ndarray, regression: np.ndarray, surface: Surface, landmarks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The average face's pose and weights of expression, unmoved by whatever stands well in front of it."""
+    sizing, offsets = landmark_offsets(landmarks)
+    stiffness = np.float32(_COARSE_STIFFNESS) * average.stiffness
+    shape = Shape(average.points, average.basis, average.trust.copy(), stiffness, _COARSE_SIZE_STIFFNESS, sizing[0, 0])
+    state = new_state(shape, sizing)
+    for offset, mode in np.ndindex(regression.shape):  # the surface alone would not lead a closed mouth to an open one
+        state.weights[mode] += offsets[offset] * regression[offset, mode]
     measure(shape, surface, state)
     for width, height in _COARSE_STEPS:
         skin = _skin(state, neighbours, height)
         for point in range(len(skin)):
-            _set_trust(shape, state, point, worth[point] * skin[point] + 1e-6)
+            _set_trust(shape, state, point, average.trust[point] * skin[point] + 1e-6)
         take_step(shape, surface, state, np.float32(width), np.bool_(True))
+    return state.pose, state.weights
+
+
+@kernel
+def _fit(
+    start: tuple[np.ndarray, np.ndarray],
+    whole: Shape,
+    neighbours: np.ndarray,
+    areas: np.ndarray,
+    growth: np.ndarray,
+    surface: Surface,
+    density: np.ndarray,
+    sized: bool,
+) -> ModelFit:
+    """From the coarse fit's pose and weights. `density` is the depth map's, flat."""
+    size_error = _SCANNED_SIZE_ERROR if sized else _ESTIMATED_SIZE_ERROR
+    shape = Shape(whole.points, whole.basis, np.ones_like(whole.trust), whole.stiffness, size_error**-2, 1.0)
+    state, expression = new_state(shape, start[0]), np.zeros_like(whole.points)
+    for mode, weight in enumerate(start[1]):
+        state.weights[mode] = weight
+        expression += weight * whole.basis[mode]
+    if sized:  # then size is a part of identity
+        size = np.sqrt(state.pose[0, 0] ** 2 + state.pose[1, 0] ** 2 + state.pose[2, 0] ** 2)
+        for row, column in np.ndindex(3, 3):
+            state.pose[row, column] /= size
+        for mode in range(len(growth)):
+            state.weights[NUISANCE_MODES + mode] = (size - 1) * growth[mode]
+    skin, sparseness, misfit = _descend_finely(shape, surface, state, expression, density, areas, neighbours)
+    points = state.moved - state.residuals * state.normals
+    likelihood, distinct = identity_likelihood(state.factor, state.weights), distinctness(state.factor, state.weights)
+    return ModelFit(state.pose, state.weights, points, state.residuals, skin, sparseness, misfit, likelihood, distinct)
 
 
 @kernel
@@ -121,7 +133,7 @@ def _descend_finely(
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Returns the `skin`, `sparseness` and `misfit` of `ModelFit`, with no skin if too little is seen.
 
-    `expression` (3, n) is how far the coarse fit moved each point, and `density` is the depth map's, flat.
+    `expression` (3, n) is how far the coarse fit moved each point.
     """
     measure(shape, surface, state)
     count, seen = len(areas), 0.0

@@ -12,8 +12,8 @@ from facelab.core.geometry.registration import (
     descend,
     floats,
     kernel,
+    new_state,
     shape_of,
-    state_for,
 )
 from facelab.core.matching.face_model import NUISANCE_MODES, FaceModel
 from facelab.core.matching.model_fit import ModelFit
@@ -22,6 +22,7 @@ from facelab.core.matching.protocol import Arrays
 WIDTHS = (0.8, 0.6, 0.5, 0.4, 0.3, 0.3)
 """Of the loss at each step of the fit of two clean scans, in mm."""
 
+_WIDTHS = floats(WIDTHS)
 _EXACT_STEPS = 3  # the others reuse the cost's curvature
 _SIZE_STIFFNESS = 400.0
 _NOISE_LEFT = 0.3  # of a sensor's noise, in the depth map; measured on simulated depth cameras
@@ -108,12 +109,11 @@ def fit_pairs(
     `probe` is its `point_bytes`. Returns (len(rows),): the log odds that a point disagrees by more than `tolerance`
     mm and the two scans' noise.
     """
-    average = _moving_face(model)
-    room = average.points.copy(), average.basis, average.trust.copy(), average.stiffness.copy()
-    shape = Shape(*room, _SIZE_STIFFNESS)
-    theirs = gallery["points"], gallery["point_bytes"]
-    settings = floats(WIDTHS[:steps]), float(tolerance), float(stiffness)
-    return _fit_pairs(shape, surface, state_for(shape), average.trust, probe, *theirs, *settings, rows, poses, weights)
+    theirs, settings = (
+        (gallery["points"], gallery["point_bytes"]),
+        (_WIDTHS[:steps], float(tolerance), float(stiffness)),
+    )
+    return _fit_pairs(_moving_face(model), surface, probe, *theirs, *settings, rows, poses, weights)
 
 
 @lru_cache(maxsize=2)
@@ -123,10 +123,8 @@ def _moving_face(model: FaceModel) -> Shape:
 
 @kernel
 def _fit_pairs(
-    shape: Shape,
+    average: Shape,
     surface: Surface,
-    state: State,
-    worth: np.ndarray,
     probe: np.ndarray,
     points: np.ndarray,
     gallery: np.ndarray,
@@ -137,7 +135,9 @@ def _fit_pairs(
     poses: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
-    """`shape` and `state` are working room."""
+    worth = average.trust
+    shape = Shape(average.points.copy(), average.basis, worth.copy(), average.stiffness.copy(), _SIZE_STIFFNESS, 1.0)
+    state = new_state(shape, np.eye(4))
     count, mismatches = len(worth), np.empty(len(rows))
     squared_tolerances, widened = np.empty(count, np.float32), np.empty(len(widths), np.float32)
     for index in range(len(rows)):

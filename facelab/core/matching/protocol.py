@@ -7,8 +7,10 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
+from facelab.core.compiled import compiled
 from facelab.core.detection.quality import Quality
 from facelab.core.geometry.depth import FACE_GRID, DepthMap, Grid, face_depth
+from facelab.core.geometry.matrices import inverted
 from facelab.core.geometry.mesh import Appearance, Mesh
 from facelab.core.geometry.thinning import thin
 from facelab.core.geometry.transform import Transform
@@ -68,12 +70,14 @@ class Face:
         A noisy scan is smoothed further, as its noise needs.
         """
         frame = frame or self.frame
-        quality, rounds, back = self.quality, 0, frame.inverse()
+        quality, rounds = self.quality, 0
         if quality:
             # The blur that suited simulated depth cameras best. A round blurs by 2/3 of the spacing.
             wanted = 2 * quality.noise_mm * quality.spacing_mm - 1
-            rounds = int(np.clip(round(wanted / (2 / 3 * quality.spacing_mm) ** 2), 0, 6))
-        covered = (lambda points: quality.not_skin(back(points)) > 0.5) if quality and quality.covered else None
+            rounds = min(max(round(wanted / (2 / 3 * quality.spacing_mm) ** 2), 0), 6)
+        covered = (
+            (lambda points: quality.not_skin(frame.inverse()(points)) > 0.5) if quality and quality.covered else None
+        )
         dense = len(self.mesh.faces) > _DENSE and not rounds
         mesh = thin(self.mesh, _DENSE_CELL / frame.scale) if dense else self.mesh
         return face_depth(mesh, frame, smoothing=smoothing, grid=grid, rounds=rounds, covered=covered)
@@ -84,11 +88,16 @@ def stacked(scans: Sequence[Arrays]) -> dict[str, np.ndarray]:
     return {name: np.stack([scan[name] for scan in scans]) for name in scans[0]}
 
 
+@compiled(nogil=False)
 def poses_between(probe_frame: np.ndarray, poses: np.ndarray, gallery_frames: np.ndarray) -> np.ndarray:
     """(g, 3, 4) from gallery meshes to the probe's, given `poses` (g, 3, 4) between the (4, 4) frames of the two."""
-    back = np.linalg.inv(probe_frame)
-    joined = back[:3, :3] @ (poses @ gallery_frames)
-    joined[:, :, 3] += back[:3, 3]
+    back, joined = inverted(probe_frame), np.zeros(poses.shape)
+    for scan, inner, column in np.ndindex(poses.shape):
+        framed = 0.0
+        for at in range(4):
+            framed += poses[scan, inner, at] * gallery_frames[scan, at, column]
+        for row in range(3):
+            joined[scan, row, column] += back[row, inner] * framed + (inner == 0 and column == 3) * back[row, 3]
     return joined
 
 

@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from facelab.core.compiled import compiled
 from facelab.core.geometry.depth import DepthMap, Grid
 from facelab.core.geometry.registration import floats, register, shape_of, surface_of
 from facelab.core.geometry.transform import Transform
@@ -20,6 +21,7 @@ from facelab.core.matching.face_model import NUISANCE_MODES, FaceModel, built_in
 from facelab.core.matching.likelihood import log_likelihood_ratios, self_ratio
 from facelab.core.matching.model_fit import fit_model
 from facelab.core.matching.overlay import Overlay, Stage, covered_vertices, own_surface
+from facelab.core.matching.pair_fit import compare_detail
 from facelab.core.matching.protocol import Arrays, Comparison, Face, Method, poses_between, setting, stacked
 
 _GRID = Grid(left=-77.5, bottom=-102.5, spacing=1.25, rows=152, columns=125)
@@ -104,16 +106,11 @@ class Robust(Method):
 
     def pairs(self, probe: Arrays, gallery: Arrays) -> Pairs:
         """Every pair by the two scans' fits of the face model, with none yet fitted directly."""
-        ratios = log_likelihood_ratios(probe["likelihood"], gallery["likelihood"])
-        detail, shared = pair_fit.compare_detail(probe["point_bytes"], gallery["point_bytes"], floats(self.model.worth))
-        terms = np.full((len(ratios), len(TERMS)), np.nan)
-        # In a population unlike the model's everybody is rare alike, and only the difference tells them apart.
-        difference = np.maximum((probe["self_ratio"] + gallery["self_ratio"][:, 0]) / 2 - ratios, 0)
-        # All are bounded: real faces are not Gaussian, and a population may share detail that the model lacks.
-        bounded = np.arcsinh(ratios / 12), np.log(25 / (difference + 5)), 6 * np.tanh(detail / 6)
-        terms[:, 0], terms[:, 1:-1] = 1, np.transpose(bounded)
-        poses, weights = np.tile(probe["pose"], (len(ratios), 1, 1)), probe["weights"] - gallery["weights"]
-        return Pairs(terms, conditions(np.hypot(probe["spreads"], gallery["spreads"]), shared), poses, weights)
+        ours, theirs = (
+            (scan["likelihood"], scan["self_ratio"], scan["point_bytes"], scan["spreads"]) for scan in (probe, gallery)
+        )
+        terms, found = _quick_terms(ours, theirs, floats(self.model.worth))
+        return Pairs(terms, found, probe["pose"][None].repeat(len(terms), 0), probe["weights"] - gallery["weights"])
 
     def fit_directly(
         self, probe: Arrays, gallery: Arrays, pairs: Pairs, rows: np.ndarray, steps: int = len(pair_fit.WIDTHS)
@@ -173,8 +170,10 @@ class Robust(Method):
     def _scored(self, probe: Arrays, gallery: Arrays, most_fitted: int | None) -> Pairs:
         pairs = self.pairs(probe, gallery)
         ratios = self.calibration.evidence(pairs.terms, pairs.conditions).sum(1)
-        rows = np.flatnonzero(ratios > (STOP_BELOW if self.early_stop else -np.inf))
-        self.fit_directly(probe, gallery, pairs, rows[np.argsort(-ratios[rows])[:most_fitted]])
+        (rows,) = (ratios > (STOP_BELOW if self.early_stop else -np.inf)).nonzero()
+        if most_fitted is not None:
+            rows = rows[np.argsort(-ratios[rows])[:most_fitted]]
+        self.fit_directly(probe, gallery, pairs, rows)
         return pairs
 
     def _compare(self, probe: Arrays, gallery: Arrays, most_fitted: int | None) -> Comparison:
@@ -187,6 +186,20 @@ class Robust(Method):
         }
         expressions = tuple(self.model.expressions.tolist())
         return Comparison(_distances(ratios), fits, expressions, stopped=np.isnan(pairs.terms[:, -1]))
+
+
+@compiled(error_model="numpy")
+def _quick_terms(probe: tuple, gallery: tuple, worth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `terms` and `conditions` of `Pairs`, from the scans' likelihoods, self ratios, point bytes and spreads."""
+    ratios, (detail, shared) = log_likelihood_ratios(probe[0], gallery[0]), compare_detail(probe[2], gallery[2], worth)
+    terms = np.full((len(ratios), len(TERMS)), np.nan)
+    for row, ratio in enumerate(ratios):
+        # In a population unlike the model's everybody is rare alike, and only the difference tells them apart.
+        difference = max((probe[1][0] + gallery[1][row, 0]) / 2 - ratio, 0)
+        # All are bounded: real faces are not Gaussian, and a population may share detail that the model lacks.
+        terms[row, 0], terms[row, 1] = 1, np.arcsinh(ratio / 12)
+        terms[row, 2], terms[row, 3] = np.log(25 / (difference + 5)), 6 * np.tanh(detail[row] / 6)
+    return terms, conditions(probe[3], gallery[3], shared)
 
 
 def enrolled(probe: Arrays) -> Arrays:

@@ -16,6 +16,7 @@ from facelab.core.workflows.batch import Batch
 from facelab.core.workflows.enrolment import enrol
 
 _SCANS_PER_SAVE = 50
+_SCANS_AHEAD, _MOST_TRIANGLES_AHEAD = 20, 150_000  # that are read before their turn, and the most that each may have
 _STAGE = "Detecting landmarks"
 
 _Outcome = tuple[dict[str, Landmark], str] | FaceLabError | None  # what a `Proposer` gave, if it was asked
@@ -105,12 +106,19 @@ class _Detection:
     ) -> Iterator[Result]:
         """`work` on each scan. Those among them that are `lacking` get their points, a few at a time."""
 
-        def both(scan: Scan) -> tuple[_Outcome, Result]:
+        def load(scan: Scan) -> Scan:
+            """Here and not in the batch, whose threads would otherwise wait for the project during each save."""
             scan = scan.aside()
-            return self._propose(scan), work(scan)
+            if ahead and scan.id in self.lacking:
+                with suppress(FaceLabError):  # it fails again, by name, when it is used
+                    _ = scan.mesh, scan.found_face
+            return scan
 
+        largest = max((info.triangles for info in self.lacking.values()), default=0)
+        ahead = _SCANS_AHEAD if largest < _MOST_TRIANGLES_AHEAD else 0
+        outcomes = parallel_map(lambda scan: (self._propose(scan), work(scan)), scans, progress, stage, ahead, load)
         try:
-            for scan, (outcome, result) in zip(scans, parallel_map(both, scans, progress, stage), strict=True):
+            for scan, (outcome, result) in zip(scans, outcomes, strict=True):
                 if outcome:
                     self._keep(self.lacking[scan.id], outcome)
                 yield result
