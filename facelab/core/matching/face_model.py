@@ -80,7 +80,7 @@ def _furthest_along(weights: np.ndarray, axes: np.ndarray, neutral: int) -> np.n
     return found
 
 
-@compiled(error_model="numpy")
+@compiled(error_model="numpy", fastmath=False)  # or it would take its caller's, and overlook NaN
 def landmark_offsets(landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From (20, 3) manual landmarks in the face frame, of which some may be NaN.
 
