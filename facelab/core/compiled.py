@@ -51,6 +51,10 @@ class _Loop:
     """
 
     def __init__(self, function: Callable[..., Any], options: dict[str, object]) -> None:
+        if getattr(sys, "frozen", False):
+            # A bundle's code knows its file by a relative path, so numba would cache it anew for each working folder.
+            file = Path(__file__).parents[2] / function.__code__.co_filename
+            function.__code__ = function.__code__.replace(co_filename=str(file))
         self._function, self._options = function, options
         self._dispatcher: Any = None
         update_wrapper(self, function)
