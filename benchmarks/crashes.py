@@ -183,7 +183,10 @@ def main() -> None:
                 do_job(job, project, files, rng)
 
         stopped: dict[str, Counter[str]] = {"kills": Counter(), "write failures": Counter()}
-        for number in range(options.kills + options.failures):
+        # A trial that compacts the project early may never run out of room, and then another takes its place.
+        for number in range(options.kills + 3 * options.failures):
+            if number >= options.kills and stopped["write failures"].total() == options.failures:
+                break
             if number % TRIALS_PER_PROJECT == 0:
                 shutil.copy(start, path)
                 reported = Reported()
