@@ -59,10 +59,10 @@ def parallel_map(
         try:
             for done in range(len(items)):
                 progress(stage, done, len(items))
-                if (blas := _blas("scipy.linalg.cython_blas" in sys.modules)) is not limited:
-                    limits.enter_context(
-                        (limited := blas).limit(limits=1)
-                    )  # its threads would fight ours for the cores
+                blas = _blas("scipy.linalg.cython_blas" in sys.modules)
+                if blas is not limited:  # its own threads would fight ours for the cores
+                    limits.enter_context(blas.limit(limits=1))
+                    limited = blas
                 while len(running) < min(max(2 * workers, ahead), len(items) - done):
                     running.append(pool.submit(work, next(waiting)))
                 yield running.popleft().result()

@@ -194,11 +194,13 @@ def scan_names(study: Study, paths: Sequence[Path]) -> dict[Path, str]:
 
 def _describe(path: Path, scan: ScanFile, units: str, face: int | None = None) -> tuple[ScanInfo, Search]:
     """Finds the face, or that one of several, and from its size the units unless they are given."""
-    name, vertices, triangles = (
-        os.fsencode(path.name).decode(errors="replace"),
-        *map(len, (scan.mesh.vertices, scan.mesh.faces)),
+    info = ScanInfo(
+        scan_stem(path),
+        file_name=os.fsencode(path.name).decode(errors="replace"),
+        space=scan.space,
+        vertices=len(scan.mesh.vertices),
+        triangles=len(scan.mesh.faces),
     )
-    info = ScanInfo(scan_stem(path), file_name=name, space=scan.space, vertices=vertices, triangles=triangles)
     found = search(scan.mesh, likely := units or scan.units)
     if not found.faces and likely != units and (unaided := search(scan.mesh, "")).faces:
         found, likely = unaided, ""  # a depth image's values were not the usual ones
